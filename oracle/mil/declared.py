@@ -40,7 +40,8 @@ def narrow(value: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def as_input(feed: np.ndarray, var: Any) -> np.ndarray:
     """Like `predict`, accept any dtype but only the declared shape."""
-    feed = np.asarray(feed)
+    # Core ML has no scalar inputs: it declares them with shape (1,).
+    feed = np.atleast_1d(feed) if var.shape == (1,) else np.asarray(feed)
     _check_shape(feed, var)
     return narrow(feed, dtype_of(var))
 

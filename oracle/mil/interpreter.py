@@ -36,6 +36,20 @@ def interpret(
     return [value.copy() if isinstance(value, np.ndarray) else value for value in outputs]
 
 
+def supported_op_types() -> set[str]:
+    return {*KERNELS, *_CONTROL}
+
+
+def op_types(program: Any) -> set[str]:
+    """The types of the ops in `main`, nested blocks included."""
+    found, blocks = set(), [program.functions["main"]]
+    while blocks:
+        for op in blocks.pop().operations:
+            found.add(op.op_type)
+            blocks += op.blocks
+    return found
+
+
 def _run_block(block: Any, scope: Scope) -> list[Any]:
     for op in block.operations:
         results = _CONTROL.get(op.op_type, _run_op)(op, scope)

@@ -30,11 +30,15 @@ def per_channel(values: Array, x: Array) -> Array:
 
 def like(x: Array, result: Array) -> Any:
     """Give a real `result` the kind of `x`: some ops declare integers in, integers out."""
-    if x.dtype.kind == "f" or result.dtype.kind != "f":
+    return result if x.dtype.kind == "f" else whole(result)
+
+
+def whole(result: Array) -> Any:
+    if result.dtype.kind != "f":
         return result
     # Infinities and NaN land outside int32, where the overflow check catches them.
     result = np.clip(np.nan_to_num(result, nan=2.0**62), -(2.0**62), 2.0**62)
-    options = (rounding(result).astype(np.int64) for rounding in (np.trunc, np.floor, np.rint))
+    options = (rounding(result).astype(np.int64) for rounding in (np.trunc, np.floor))
     return either("how a fractional result becomes an integer", *options)
 
 

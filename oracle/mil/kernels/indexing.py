@@ -7,7 +7,6 @@ import numpy as np
 from oracle.mil.declared import is_since_ios17
 from oracle.mil.kernels.common import like, positive_axis
 from oracle.mil.problems import Invalid, Unverified, require
-from oracle.mil.readings import either
 from oracle.mil.registry import Array, kernel
 
 Index = tuple[Any, ...]
@@ -130,10 +129,10 @@ def _write(data: Array, index: Index, updates: Array, mode: str) -> Any:
     require(targets.shape == updates.shape, f"updates {updates.shape} for {targets.shape} places")
     targets, updates = targets.ravel(), updates.ravel()
     if mode == "update":
-        last, first = data.copy(), data.copy()
-        last.put(targets, updates)
-        first.put(targets[::-1], updates[::-1])
-        return either("which update wins at a repeated index", last, first)
+        # MIL writes the updates in order, so at a repeated index the last one stays.
+        result = data.copy()
+        result.put(targets, updates)
+        return result
     require(mode in _COMBINE, f"unknown mode {mode}")
     if data.dtype.kind == "b":
         raise Unverified(f"MIL does not define {mode} for bools")

@@ -1,23 +1,26 @@
 """Matrix products and attention."""
 
+from typing import Any
+
 import numpy as np
 
+from oracle.mil.declared import dtype_of
 from oracle.mil.kernels.activation import softmax
-from oracle.mil.kernels.common import broadcast_shape
+from oracle.mil.kernels.common import broadcast_shape, whole
 from oracle.mil.problems import Unverified, require
 from oracle.mil.registry import Array, kernel
 
 
 @kernel()
-def matmul(x: Array, y: Array, transpose_x: bool, transpose_y: bool) -> Array:
+def matmul(op: Any, x: Array, y: Array, transpose_x: bool, transpose_y: bool) -> Any:
     x = x.swapaxes(-1, -2) if transpose_x and x.ndim > 1 else x
     y = y.swapaxes(-1, -2) if transpose_y and y.ndim > 1 else y
-    return _product(x, y)
+    return _as_declared(op, _product(x, y))
 
 
 @kernel()
-def linear(x: Array, weight: Array, bias: Array) -> Array:
-    return _product(x, weight.T) + bias
+def linear(op: Any, x: Array, weight: Array, bias: Array) -> Any:
+    return _as_declared(op, _product(x, weight.T) + bias)
 
 
 @kernel()
@@ -39,6 +42,11 @@ def scaled_dot_product_attention(
     if scores.size and np.isneginf(scores).all(-1).any():
         raise Unverified("MIL does not define attention for a query with every key masked")
     return _product(softmax(scores, -1), value)
+
+
+def _as_declared(op: Any, result: Array) -> Any:
+    """Since iOS17 a float constant may multiply an integer input, and the input's dtype wins."""
+    return result if dtype_of(op.outputs[0]).kind == "f" else whole(result)
 
 
 def _product(x: Array, y: Array) -> Array:

@@ -1,4 +1,6 @@
-"""Tensor lists, which TensorFlow's loops use. An unwritten element is None."""
+"""Tensor lists, which TensorFlow's loops use. Elements start as zeros, or as None if their
+shape is not known yet.
+"""
 
 from typing import Any
 
@@ -13,7 +15,10 @@ Tensors = list[Array | None]
 
 @kernel()
 def make_list(init_length: int, dynamic_length: bool, elem_shape: Any, dtype: str) -> Tensors:
-    return [None] * init_length
+    if any(isinstance(size, str) for size in elem_shape):
+        return [None] * init_length
+    shape = [size.item() for size in elem_shape]
+    return [np.zeros(shape, dtype.replace("fp", "float"))] * init_length
 
 
 @kernel()
@@ -32,7 +37,7 @@ def list_scatter(ls: Tensors, indices: Ints, value: Array) -> Tensors:
     result = list(ls)
     for index, element in zip(indices, value, strict=True):
         require(index >= 0, f"negative index {index}")
-        result += [None] * (index + 1 - len(result))
+        result += [np.zeros_like(element)] * (index + 1 - len(result))
         result[index] = element
     return result
 
