@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,6 +36,7 @@ def kernel(op_type: str | None = None) -> Callable[[KernelT], KernelT]:
     def register(function: KernelT) -> KernelT:
         parameters = inspect.signature(function).parameters
 
+        @wraps(function)
         def call(op: Any, inputs: dict[str, Any]) -> Any:
             arguments = {
                 name: _as_annotated(value, parameters[name].annotation)

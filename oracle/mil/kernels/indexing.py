@@ -112,7 +112,7 @@ def _along_axis(op: Any, x: Array, indices: Array, axis: int) -> Index:
         other == axis or indices.shape[other] <= x.shape[other] for other in range(x.ndim)
     )
     require(fits, f"indices {indices.shape} do not fit {x.shape}")
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
     index[axis] = _checked(op, indices, x.shape[axis])
     return tuple(index)
 

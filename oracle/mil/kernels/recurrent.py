@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.mil.kernels.activation import relu, sigmoid, sigmoid_hard
-from oracle.mil.problems import require
+from oracle.mil.problems import Unverified, require
 from oracle.mil.readings import either
 from oracle.mil.registry import Array, kernel
 
@@ -55,7 +55,11 @@ def gru(
     recurrent_activation: str,
     activation: str,
     bias: Array | None = None,
+    reset_after: bool = False,
+    input_bias: Array | None = None,
 ) -> tuple[Any, ...]:
+    if reset_after or input_bias is not None:
+        raise Unverified("MIL gives no equations for reset_after and input_bias")
     w_reset, w_new, w_update = np.split(weight_hh.T, 3, -1)
 
     def step(reset_first: bool, inputs: Array, h: Array) -> State:
