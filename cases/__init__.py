@@ -1,0 +1,1 @@
+"""The op catalogue, one family to a module. It is installed as `oracle.cases`."""

@@ -1,0 +1,60 @@
+"""ONNX Runtime on the CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oracle.route import Backend, Job, Route, Stage
+from oracle.stages import tf_model, to_onnx, torch_model
+
+
+def _load(serialised: bytes, job: Job) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
+    job.output_names = [output.name for output in session.get_outputs()]
+    # The legacy exporter drops inputs that the graph does not use.
+    used = [each.name for each in session.get_inputs()]
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        named = dict(zip(to_onnx.names(job), arrays, strict=True))
+        return session.run(None, {name: named[name] for name in used})
+
+    return run
+
+
+def _load_script(job: Job) -> str:
+    return (
+        "import onnxruntime\n"
+        'session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])\n'
+        f"named = dict(zip({to_onnx.names(job)}, feeds))\n"
+        "outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})"
+    )
+
+
+LOAD = Stage("load", _load, _load_script, needs=("onnxruntime",))
+BACKEND = Backend(
+    "onnxruntime",
+    (
+        Route(
+            "torch.onnx.ort",
+            "torch",
+            (torch_model.MODULE, torch_model.EXPORT, to_onnx.FROM_PROGRAM, LOAD),
+            tier="quick",
+        ),
+        Route("torch.onnx-legacy.ort", "torch", (torch_model.MODULE, to_onnx.LEGACY, LOAD)),
+        Route(
+            "tf.onnx.ort",
+            "tf",
+            (tf_model.FUNCTION, tf_model.TRACE, to_onnx.FROM_TF, LOAD),
+            tier="quick",
+        ),
+    ),
+    module="onnxruntime",
+    requirement="pytest-op-oracle[onnxruntime]",
+    label=lambda: "ONNX Runtime",
+    aliases=("ort",),
+)

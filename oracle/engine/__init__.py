@@ -1,0 +1,1 @@
+"""Run cells. Nothing here knows of pytest, and nothing imports a framework."""

@@ -1,0 +1,114 @@
+"""Keep workers warm, and replace those that die."""
+
+import sys
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from oracle.case import build
+from oracle.engine.canary import canary
+from oracle.errors import OracleError, UsageError
+from oracle.route import Backend, Route
+from oracle.sources import Source
+from oracle.space import Space
+from oracle.worker import messages
+from oracle.worker.process import STARTUP_SECONDS, Died, Worker
+
+FRAMEWORKS = {"torch": "torch", "tf": "tensorflow"}
+
+
+class Pool:
+    """Backends with one interpreter share a worker: their imports overlap, and so do exports."""
+
+    def __init__(self, commands: Mapping[str, Sequence[str]]) -> None:
+        self._commands = commands
+        self._workers: dict[object, Worker] = {}
+        self._broken: dict[str, str] = {}
+        self.environment: dict[str, dict[str, str]] = {}
+        self.labels: dict[str, str] = {}
+
+    def reference(self, source: str) -> Worker:
+        worker = self._worker("reference", [sys.executable])
+        if source not in worker.ready:
+            worker.ready[source] = ready = self._prepare(worker, [FRAMEWORKS[source]])
+            self.environment.setdefault("reference", {}).update(ready.versions)
+        return worker
+
+    def target(self, backend: Backend, route: Route, private: bool = False) -> Worker:
+        """A `private` worker is for a spec whose set-up would change the converter for others."""
+        if route.name in self._broken:
+            raise OracleError(self._broken[route.name])
+        worker = self._worker(self._key(backend, private), self._command(backend))
+        if route.name not in worker.ready:
+            try:
+                ready = self._prepare(worker, route.needs, backend)
+                self._sing(worker, route)
+            except OracleError as error:
+                self._broken[route.name] = f"the route {route.name} is broken: {error}"
+                raise OracleError(self._broken[route.name]) from None
+            worker.ready[route.name] = ready
+            self.environment.setdefault(backend.name, {}).update(ready.versions)
+            self.labels[backend.name] = ready.label
+        return worker
+
+    def check(self, backend: Backend, routes: Sequence[Route]) -> None:
+        """Raise a usage error unless another interpreter has what these routes import."""
+        worker = self._worker(self._key(backend, False), self._command(backend))
+        try:
+            self._prepare(worker, [module for route in routes for module in route.needs], backend)
+        except OracleError as error:
+            raise UsageError(f"--oracle-python {backend.name}: {error}") from None
+
+    def release(self, backend: Backend) -> None:
+        if worker := self._workers.pop(self._key(backend, True), None):
+            worker.close()
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def _command(self, backend: Backend) -> Sequence[str]:
+        return self._commands.get(backend.name, [sys.executable])
+
+    def _key(self, backend: Backend, private: bool) -> object:
+        return tuple(self._command(backend)), private
+
+    def _worker(self, key: object, command: Sequence[str]) -> Worker:
+        if key in self._workers and not self._workers[key].alive:
+            self._workers.pop(key).close()
+        if key not in self._workers:
+            self._workers[key] = Worker(command)
+        return self._workers[key]
+
+    def _prepare(
+        self, worker: Worker, modules: list[str], backend: Backend | None = None
+    ) -> messages.Ready:
+        ready = self._ask(worker, messages.Prepare(modules, backend.name if backend else ""))
+        assert isinstance(ready, messages.Ready)
+        if ready.missing:
+            hint = f' Run: pip install "{backend.requirement}"' if backend else ""
+            raise OracleError(f"`{worker.command}` has no {', '.join(ready.missing)}.{hint}")
+        return ready
+
+    def _sing(self, worker: Worker, route: Route) -> None:
+        space = Space(canary, route.source)
+        case = build(space, space.nearest({"batch": 2}))
+        ran = self._ask(
+            worker, messages.Run(Source("oracle.engine.canary"), "canary", route.name, [case])
+        )
+        assert isinstance(ran, messages.Ran)
+        if ran.failure:
+            raise OracleError(f"x + x failed at {ran.failure.stage}: {ran.failure.message}")
+        outputs = [output.array for output in ran.runs[0]]
+        if not np.array_equal(outputs, [2 * case.runs[0]["x"]]):
+            raise OracleError(f"x + x gave {outputs} for {case.runs[0]['x']}")
+
+    @staticmethod
+    def _ask(worker: Worker, request: messages.Request) -> messages.Reply:
+        try:
+            reply = worker.ask(request, STARTUP_SECONDS)
+        except Died as death:
+            raise OracleError(str(death)) from None
+        if isinstance(reply, messages.Blunder):
+            raise OracleError(reply.message)
+        return reply

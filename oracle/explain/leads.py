@@ -1,0 +1,135 @@
+"""Sort a cell's failing cases into findings, explaining each new one."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from oracle.case import Case
+from oracle.conditions import Condition, holds, split
+from oracle.engine.trial import Trial
+from oracle.explain.infer import Evidence, incidental, infer
+from oracle.explain.shrink import shrink
+from oracle.judge.verdict import Verdict
+from oracle.report.records import Origin
+from oracle.space import Point
+
+# Budgets count runs, not seconds, so that a finding does not depend on the machine's speed.
+SHRINK_RUNS = 40
+# A crash or a timeout also costs a new worker, so a search stops after this many.
+DEATHS = 8
+# Explanations in one cell. Failures beyond them are grouped by symptom.
+EXPLANATIONS = 8
+
+
+@dataclass
+class Lead:
+    """A finding in the making, or a known one."""
+
+    kind: str
+    # A part of the error's signature.
+    signature: str
+    condition: Condition
+    minimal: Case | None = None
+    known: bool = False
+    reason: str = ""
+    link: str = ""
+    gate: str = ""
+    # One for each alternative of a condition that was inferred in this run.
+    evidence: list[Evidence] = field(default_factory=list)
+    hits: list[tuple[Case, Origin]] = field(default_factory=list)
+
+    def resembles(self, verdict: Verdict) -> bool:
+        return verdict.outcome == self.kind and self.signature in verdict.signature
+
+    def explains(self, facts: Point, verdict: Verdict) -> bool:
+        return self.resembles(verdict) and holds(self.condition, facts)
+
+
+class Investigation:
+    def __init__(self, trial: Trial, leads: list[Lead], deadline: float, gate: str = "") -> None:
+        self.trial, self.space = trial, trial.space
+        self.leads = leads
+        # When the whole run's time budget ends, and with it all explaining.
+        self.deadline = deadline
+        self.gate = gate
+
+    def file(self, case: Case, origin: Origin) -> None:
+        """Put a failing case under the lead that explains it, opening one if none does."""
+        lead = self._lead_for(case, self.trial.verdict(case))
+        if lead is None:
+            verdict = self.trial.verdict(case, alone=True)
+            if not verdict.failed:
+                return
+            # Shrinking may slip to another fault, which leaves this case still to explain.
+            while (lead := self._lead_for(case, verdict) or self._widened(case, verdict)) is None:
+                if self._explained() >= EXPLANATIONS or time.monotonic() > self.deadline:
+                    lead = self._unexplained(case, verdict)
+                    break
+                self._explain(case, verdict)
+        lead.hits.append((case, origin))
+
+    def _lead_for(self, case: Case, verdict: Verdict) -> Lead | None:
+        facts = self.space.facts(case.params)
+        return next((lead for lead in self.leads if lead.explains(facts, verdict)), None)
+
+    def _explained(self) -> int:
+        return sum(len(lead.evidence) for lead in self.leads)
+
+    def _widened(self, case: Case, verdict: Verdict) -> Lead | None:
+        """A case that misses a condition only by its sizes or values is the same fault."""
+        facts, loose = self.space.facts(case.params), incidental(self.space)
+        for lead in filter(lambda lead: lead.resembles(verdict), self.leads):
+            for place, evidence in enumerate(lead.evidence):
+                options = {
+                    s: t for s, t in lead.condition[place].items() if split(s)[0] not in loose
+                }
+                if options and holds([options], facts):
+                    evidence.failing.append(facts)
+                    lead.condition[place] = evidence.clauses()
+                    return lead
+        return None
+
+    def _unexplained(self, case: Case, verdict: Verdict) -> Lead:
+        for lead in self.leads:
+            if not lead.condition and lead.resembles(verdict):
+                return lead
+        self.leads.append(Lead(verdict.outcome, verdict.signature, [], case, gate=self.gate))
+        return self.leads[-1]
+
+    def _explain(self, case: Case, verdict: Verdict) -> None:
+        def same(other: Case, result: Verdict) -> bool | None:
+            if result.outcome == "pass":
+                # Nothing can be wrong with no values.
+                return None if other.empty and verdict.outcome == "value" else False
+            fresh = result.symptom == verdict.symptom and not self._lead_for(other, result)
+            return fresh or None
+
+        def classify(cases: list[Case]) -> list[bool | None]:
+            if verdict.silent:
+                return [*map(same, cases, self.trial.verdicts(cases))]
+            # Most of these are expected to fail loudly, and would spoil any pack.
+            return [None if spent() else same(c, self.trial.verdict(c, alone=True)) for c in cases]
+
+        def fails(other: Case) -> bool:
+            return bool(same(other, self.trial.verdict(other, alone=True)))
+
+        minimal = shrink(self.space, case, fails, self._budget(SHRINK_RUNS, DEATHS))
+        spent = self._budget(10 * SHRINK_RUNS, 3 * DEATHS)
+        evidence = infer(self.space, minimal, classify)
+        if minimal is case:
+            evidence.failing.append(self.space.facts(case.params))
+        # One error message is one finding, however many ways lead to it.
+        twins = [each for each in self.leads if each.evidence and each.resembles(verdict)]
+        if verdict.silent or not twins:
+            twins = [Lead(verdict.outcome, verdict.signature, [], minimal, gate=self.gate)]
+            self.leads += twins
+        twins[0].evidence.append(evidence)
+        twins[0].condition.append(evidence.clauses())
+
+    def _budget(self, runs: int, deaths: int) -> Callable[[], bool]:
+        asked, died = self.trial.asked + runs, self.trial.deaths + deaths
+        return lambda: (
+            self.trial.asked >= asked
+            or self.trial.deaths >= died
+            or time.monotonic() > self.deadline
+        )

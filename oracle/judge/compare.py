@@ -1,0 +1,122 @@
+"""Compare one run's outputs with the right answers: structure, shape, dtype, then values."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from oracle.judge.verdict import Element, Expected, Verdict
+from oracle.report.records import Difference
+
+# A bound above this share of the output's typical size would let plain mistakes through.
+BLIND = 0.25
+WINDOW = (6, 8)
+
+
+def compare(
+    expected: Sequence[Expected], actual: Sequence[np.ndarray], narrows: Mapping[str, str]
+) -> Verdict:
+    """`narrows` maps a dtype to the one that the backend documents in its place."""
+    if len(expected) != len(actual):
+        message = f"expected {len(expected)} outputs, got {len(actual)}"
+        return Verdict(outcome="structure", message=message)
+    pairs = list(zip(expected, actual, strict=True))
+    for want, got in pairs:
+        if got.shape != want.value.shape:
+            message = f"output{want.path}: expected shape {want.value.shape}, got {got.shape}"
+            return Verdict(outcome="shape", message=message)
+    for want, got in pairs:
+        if got.dtype.name not in (want.dtype, narrows.get(want.dtype)):
+            message = f"output{want.path}: expected dtype {want.dtype}, got {got.dtype}"
+            return Verdict(outcome="dtype", message=message)
+    return combine([_values(output, *pair) for output, pair in enumerate(pairs)])
+
+
+def combine(verdicts: Sequence[Verdict]) -> Verdict:
+    """A failure if there is one; a pass only if every part passed."""
+    for verdict in sorted(verdicts, key=lambda each: not each.failed):
+        if verdict.outcome != "pass":
+            return verdict
+    return Verdict(
+        outcome="pass",
+        worst=max((verdict.worst for verdict in verdicts), default=0.0),
+        notes=sorted({note for verdict in verdicts for note in verdict.notes}),
+    )
+
+
+def fits(array: np.ndarray, dtype: str) -> bool:
+    """Whether integers survive a narrowing to `dtype`."""
+    return array.dtype.kind not in "iu" or np.array_equal(array, array.astype(dtype))
+
+
+def _values(output: int, want: Expected, got: np.ndarray) -> Verdict:
+    if not fits(want.value, got.dtype.name):
+        return Verdict(outcome="unverified", message=f"the result does not fit in {got.dtype}")
+    with np.errstate(all="ignore"):
+        shares = [_share(answer, got, want.bound) for answer in (want.value, *want.alternatives)]
+        share = np.minimum.reduce(shares)
+        blind = _blind(want)
+    wrong = share > 1
+    if wrong.any():
+        return _wrong(output, want, got, share, blind)
+    if blind.sum() * 2 > blind.size:
+        message = "the error bound is too wide to detect a fault, or intermediates may overflow"
+        return Verdict(outcome="unverified", message=message)
+    notes = ["some elements could not be verified: their bound is too wide"] if blind.any() else []
+    return Verdict(outcome="pass", worst=float(share[~blind].max(initial=0)), notes=notes)
+
+
+def _share(answer: np.ndarray, got: np.ndarray, bound: np.ndarray) -> np.ndarray:
+    """Each element's error over its bound."""
+    if answer.dtype.kind != "f":
+        return np.where((answer == got) | np.isinf(bound), 0.0, np.inf)
+    # Rounding first makes a result beyond the dtype's range expect infinity.
+    same = (answer.astype(got.dtype) == got) | (np.isnan(answer) & np.isnan(got))
+    finite = np.isfinite(answer) & np.isfinite(got)
+    error = np.abs(got.astype(np.float64) - answer)
+    share = np.where(finite, error / bound, np.inf)
+    share = np.where(same & ~(share <= 1), 0.0, share)
+    return np.where(np.isinf(bound) & np.isfinite(answer) | np.isnan(bound), 0.0, share)
+
+
+def _blind(want: Expected) -> np.ndarray:
+    if want.value.dtype.kind != "f":
+        return np.isinf(want.bound)
+    finite = np.isfinite(want.value)
+    size = np.where(finite, np.abs(want.value), 0)
+    typical = size.mean() if size.any() else np.inf
+    wide = (want.bound > BLIND * np.maximum(size, typical)) | np.isinf(want.bound)
+    return wide & finite | np.isnan(want.bound)
+
+
+def _wrong(
+    output: int, want: Expected, got: np.ndarray, share: np.ndarray, blind: np.ndarray
+) -> Verdict:
+    wrong = share > 1
+    at = tuple(int(i) for i in np.unravel_index(share.argmax(), share.shape))
+    message = (
+        f"output{want.path}: {wrong.sum()} of {wrong.size} elements are wrong; at {list(at)} "
+        f"expected {_number(want.value[at])} ± {want.bound[at]:.2g}, got {_number(got[at])}"
+    )
+    window: list[int | slice] = list(at)
+    for axis, span in zip((-1, -2), WINDOW[::-1], strict=True):
+        if -axis <= len(at):
+            start = max(min(at[axis] - span // 2, share.shape[axis] - span), 0)
+            window[axis] = slice(start, min(start + span, share.shape[axis]))
+
+    def rows(array: np.ndarray) -> np.ndarray:
+        return np.atleast_2d(array[tuple(window)])
+
+    spelled = (f"{i.start}:{i.stop}" if isinstance(i, slice) else str(i) for i in window)
+    difference = Difference(
+        output=f"output{want.path}",
+        window=f"[{', '.join(spelled)}]",
+        expected=[[*map(_number, row)] for row in rows(want.value)],
+        actual=[[*map(_number, row)] for row in rows(got)],
+        marks=["".join(row) for row in rows(np.where(wrong, "x", np.where(blind, "?", ".")))],
+    )
+    element = Element(output, at, repr(want.value[at].item()), float(want.bound[at]))
+    return Verdict(outcome="value", message=message, difference=difference, element=element)
+
+
+def _number(value: np.generic) -> str:
+    return f"{value:.7g}" if value.dtype.kind == "f" else str(value)

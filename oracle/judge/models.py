@@ -1,0 +1,156 @@
+"""Error models: how far a correct implementation may be from the float64 result.
+
+A spec picks one by name. None knows the backend; each scales with the unit roundoff of the
+case's precision.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+Inputs = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One floating-point output of one run."""
+
+    # Floats are in float64, after rounding to the case's precision.
+    inputs: Inputs
+    value: np.ndarray
+    # The op in float64 on other inputs.
+    evaluate: Callable[[Inputs], np.ndarray]
+    # The NumPy reference with `p.jitter` set: a relative error on each sampling coordinate.
+    jittered: Callable[[tuple[float, ...]], np.ndarray]
+    precision: np.finfo
+
+    @property
+    def unit(self) -> float:
+        return float(self.precision.eps) / 2
+
+    @property
+    def floats(self) -> list[str]:
+        return [name for name, array in self.inputs.items() if array.dtype.kind == "f"]
+
+    @property
+    def underflow(self) -> float:
+        # float32 kernels may flush subnormal numbers to zero; float16 ones do not.
+        half = self.precision.bits == 16
+        return float(self.precision.smallest_subnormal if half else self.precision.smallest_normal)
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return self.evaluate(self.inputs | {n: change(self.inputs[n]) for n in self.floats})
+
+    def overflowing(self, bound: np.ndarray, magnitude: np.ndarray | float) -> np.ndarray:
+        """An element whose intermediates may overflow cannot be verified."""
+        return np.where(magnitude < float(self.precision.max), bound, np.inf)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    bound: np.ndarray | float
+    # Other results that are right too, element by element.
+    alternatives: list[np.ndarray] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Model:
+    allow: Callable[[Problem], Allowance]
+    # Whether infinities and a dtype's limits have one right answer. In a weighted sum they do
+    # not: it depends on the order of the terms, and on whether zero weights are skipped.
+    extremes: bool
+
+
+def exact(problem: Problem) -> Allowance:
+    return Allowance(0.0)
+
+
+def arithmetic(problem: Problem) -> Allowance:
+    return Allowance(_elementwise(problem, 4))
+
+
+def transcendental(problem: Problem) -> Allowance:
+    # Vectorised tanh, erf and sigmoid are polynomials that promise an absolute error.
+    return Allowance(_elementwise(problem, 32) + 8 * problem.unit)
+
+
+def _elementwise(problem: Problem, units: int) -> np.ndarray:
+    """Some roundings of the result, plus what two roundings of each input do to it."""
+    bound = units * problem.unit * np.abs(problem.value) + problem.underflow
+    for name in problem.floats:
+        moved = problem.inputs | {name: problem.inputs[name] * (1 - 2 * problem.unit)}
+        bound = bound + _distance(problem.evaluate(moved), problem.value)
+    return bound
+
+
+def sum_of_products(problem: Problem) -> Allowance:
+    magnitude = np.abs(problem.mapped(np.abs))
+    bound = _summed(problem, magnitude, np.abs(problem.mapped(np.ones_like)))
+    arrays = [*problem.inputs.values(), problem.value]
+    if all(np.array_equal(array, np.round(array)) for array in arrays):
+        # Every partial sum is an integer that the precision holds, in any order.
+        tight = 4 * problem.unit * np.abs(problem.value)
+        bound = np.where(magnitude * problem.unit <= 1, tight, bound)
+    return Allowance(problem.overflowing(bound, magnitude))
+
+
+def average(problem: Problem) -> Allowance:
+    """A sum and a division. Dividing each term first is as right, so integers are not exact."""
+    magnitude = np.abs(problem.mapped(np.abs))
+    terms = max(array.size for array in problem.inputs.values()) / max(problem.value.size, 1)
+    largest = max(np.abs(array).max(initial=0) for array in problem.inputs.values())
+    bound = _summed(problem, magnitude, max(terms, 1))
+    return Allowance(problem.overflowing(bound, np.maximum(magnitude, largest * terms)))
+
+
+def _summed(problem: Problem, magnitude: np.ndarray, terms: np.ndarray | float) -> np.ndarray:
+    # Roundings of a long sum add up like a random walk, so with the root of its length.
+    growth = 8 + 2 * np.sqrt(terms)
+    return growth * (problem.unit * magnitude + problem.underflow)
+
+
+def interpolation(problem: Problem, units: int = 16) -> Allowance:
+    """Rounded weights on the first input's samples, plus coordinate error times local slope."""
+    largest = float(np.abs(next(iter(problem.inputs.values()))).max(initial=0))
+    centre = problem.jittered((0.0, 0.0, 0.0))
+    slope = np.maximum.reduce([_distance(moved, centre) for moved in _jitters(problem)])
+    bound = units * (problem.unit * largest + problem.underflow) + slope
+    return Allowance(problem.overflowing(bound, 4 * largest))
+
+
+def cubic(problem: Problem) -> Allowance:
+    # Keys' polynomial cancels terms as large as 6, so its four weights on one axis may be off
+    # by 32 roundings in all, and there are two axes.
+    return interpolation(problem, 64)
+
+
+def nearest(problem: Problem) -> Allowance:
+    """Exact, but a coordinate within rounding error of a boundary may fall on either side."""
+    centre = problem.jittered((0.0, 0.0, 0.0))
+    others = [moved for moved in _jitters(problem) if not np.array_equal(moved, centre, True)]
+    return Allowance(0.0, [np.where(moved == centre, problem.value, moved) for moved in others])
+
+
+def _jitters(problem: Problem) -> Iterator[np.ndarray]:
+    axes = max(next(iter(problem.inputs.values())).ndim - 2, 1)
+    for signs in itertools.product((-4 * problem.unit, 4 * problem.unit), repeat=axes):
+        yield problem.jittered(signs)
+
+
+def _distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """|one - other|, and 0 where either is not finite: those are judged by class."""
+    return np.where(np.isfinite(one) & np.isfinite(other), np.abs(one - other), 0)
+
+
+MODELS = {
+    "exact": Model(exact, extremes=True),
+    "arithmetic": Model(arithmetic, extremes=True),
+    "transcendental": Model(transcendental, extremes=True),
+    "sum_of_products": Model(sum_of_products, extremes=False),
+    "average": Model(average, extremes=False),
+    "interpolation": Model(interpolation, extremes=False),
+    "cubic": Model(cubic, extremes=False),
+    "nearest": Model(nearest, extremes=False),
+}

@@ -1,0 +1,71 @@
+"""What the judge is given, and what it answers."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from oracle.report.records import SILENT, Difference, Kind
+
+
+class Expected(Struct):
+    """The right answer for one output."""
+
+    # Where the output is in the source's result, such as "[0]['boxes']".
+    path: str
+    # That of the source's native run.
+    dtype: str
+    # float64 for floats.
+    value: np.ndarray
+    # Per element. Infinite where the element cannot be verified.
+    bound: np.ndarray
+    alternatives: list[np.ndarray] = []
+
+
+class Truth(Struct):
+    """The right answers for each run of a case."""
+
+    runs: list[list[Expected]] = []
+    reference: str = ""
+    # Why there are none.
+    missing: str = ""
+    notes: list[str] = []
+
+
+class Element(Struct):
+    """The worst element of a wrong output."""
+
+    output: int
+    index: tuple[int, ...]
+    expected: str
+    bound: float
+
+
+class Verdict(Struct, kw_only=True):
+    outcome: Literal["pass", "unverified"] | Kind
+    stage: str = ""
+    message: str = ""
+    signature: str = ""
+    # The run, of a dynamic case's several sizes, that failed.
+    run: int = 0
+    # The largest error as a share of its bound.
+    worst: float = 0.0
+    difference: Difference | None = None
+    element: Element | None = None
+    emitted: str = ""
+    notes: list[str] = []
+    # Whether the case had a graph to itself, at the backend's default settings.
+    alone: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in ("pass", "unverified")
+
+    @property
+    def silent(self) -> bool:
+        return self.outcome in SILENT
+
+    @property
+    def symptom(self) -> tuple[str, str, str]:
+        """Never the values: a wrong output may be stale memory, and differ on each run."""
+        return self.outcome, self.stage, self.signature

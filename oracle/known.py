@@ -1,0 +1,159 @@
+"""Known findings: `cases/known/<backend>.toml` in the catalogue and in a project."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import tomlkit
+
+from oracle import conditions
+from oracle.backends import backends, routes
+from oracle.case import Case, build
+from oracle.catalogue import BUILT_IN, Entry, is_built_in
+from oracle.errors import UsageError, unknown
+from oracle.report.records import Kind
+from oracle.space import Space
+
+FORMAT = 1
+# A larger case is built again from its parameters.
+MOST_VALUES = 400
+
+
+class Stored(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    dtype: str
+    shape: list[int]
+    values: list[bool | int | float]
+    # None for a constant.
+    run: int | None = None
+    symbols: list[tuple[int, str]] = []
+
+
+class Known(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    op: str
+    route: str
+    kind: Kind
+    reason: str
+    link: str = ""
+    # Words that the error's signature must contain.
+    error: str = ""
+    condition: Any
+    versions: dict[str, str] = {}
+    params: dict[str, Any]
+    inputs: list[Stored] = []
+
+    def case(self, space: Space) -> Case:
+        point = space.pinned({name: conditions.unspell(v) for name, v in self.params.items()})
+        if not self.inputs:
+            return build(space, point)
+        case = Case(
+            point, {}, [{} for _ in range(1 + max(each.run or 0 for each in self.inputs))], {}
+        )
+        for each in self.inputs:
+            array = np.array(each.values, each.dtype).reshape(each.shape)
+            (case.constants if each.run is None else case.runs[each.run])[each.name] = array
+            if each.symbols:
+                case.symbols[each.name] = each.symbols
+        return case
+
+
+class File(msgspec.Struct, forbid_unknown_fields=True):
+    format: int
+    finding: list[Known] = []
+
+
+def load(project: Path, entries: Sequence[Entry], whole: bool = True) -> list[Known]:
+    """`whole` says that `entries` are all the specs there are, so any other op is a typo."""
+    own = sorted((project / "cases" / "known").glob("*.toml"))
+    paths = [
+        *sorted((BUILT_IN / "known").glob("*.toml")),
+        *(p for p in own if not is_built_in(p, "known")),
+    ]
+    return [known for path in paths for known in read(path, entries, whole)]
+
+
+def read(path: Path, entries: Sequence[Entry], whole: bool = True) -> list[Known]:
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+        if isinstance(table.get("format"), int) and table["format"] > FORMAT:
+            raise ValueError(
+                f"format {table['format']} is newer than {FORMAT}; upgrade pytest-op-oracle"
+            )
+        findings = msgspec.convert(table, File).finding if table else []
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise UsageError(f"{path}: {error}") from None
+    for number, known in enumerate(findings, 1):
+        try:
+            _check(known, entries, whole, installed=path.stem in backends())
+        except Exception as error:
+            raise UsageError(f"{path}: finding {number} ({known.op}): {error}") from None
+    return findings
+
+
+def _check(known: Known, entries: Sequence[Entry], whole: bool, installed: bool) -> None:
+    specs = {name: e.spec for e in entries for name in (e.spec.name, *e.spec.aliases)}
+    if whole and known.op not in specs:
+        raise ValueError(unknown("op", known.op, specs))
+    if installed and known.route not in routes():
+        raise ValueError(unknown("route", known.route, routes()))
+    if not known.reason.strip():
+        raise ValueError("it needs a reason")
+    if known.op not in specs or known.route not in routes():
+        known.condition = conditions.parse(known.condition, None)
+        return
+    space = Space(specs[known.op], routes()[known.route][1].source)
+    known.op = space.spec.name
+    known.condition = conditions.parse(known.condition, [*space.declared, *space.spec.traits])
+    for name in known.params.keys() - space.declared.keys():
+        raise ValueError(unknown("parameter", name, space.declared))
+    if not conditions.holds(known.condition, space.facts(known.case(space).params)):
+        raise ValueError("its own case is outside its condition")
+
+
+def stored(case: Case) -> list[Stored]:
+    groups: list[tuple[int | None, dict[str, np.ndarray]]] = [
+        (None, case.constants),
+        *enumerate(case.runs),
+    ]
+    inputs = [
+        Stored(
+            name,
+            array.dtype.name,
+            list(array.shape),
+            # The shortest decimal that gives the same float32 or float16 back.
+            [float(str(n)) for n in array.flat]
+            if array.dtype.kind == "f"
+            else array.ravel().tolist(),
+            run,
+            case.symbols.get(name, []) if run == 0 else [],
+        )
+        for run, arrays in groups
+        for name, array in arrays.items()
+    ]
+    return inputs if sum(len(each.values) for each in inputs) <= MOST_VALUES else []
+
+
+def appended(text: str, known: Known) -> str:
+    """A file's text with one more finding. What is there, comments too, stays as it is."""
+    table = tomlkit.table()
+    for key, value in msgspec.to_builtins(known).items():
+        table[key] = _inline(value)
+        if key in ("inputs", "condition") and len(value) > 1:
+            table[key].multiline(True)  # type: ignore[union-attr]
+    start = text.rstrip() if tomllib.loads(text) else f"{text}\nformat = {FORMAT}".lstrip()
+    return f"{start}\n\n[[finding]]\n{table.as_string()}"
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: _inline(item) for key, item in value.items()})
+        return table
+    if isinstance(value, list | tuple):
+        array = tomlkit.array()
+        array.extend(map(_inline, value))
+        return array
+    return value

@@ -1,0 +1,92 @@
+"""What changed between two reports."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from oracle.conditions import holds
+from oracle.report.records import SILENT, Cell, Change, Finding, Matrix
+from oracle.report.store import Report
+
+What = Literal["regression", "fix"]
+
+
+def case_change(old: str, new: str) -> What | None:
+    """How one case's outcome has moved, if it matters."""
+    if old == new:
+        return None
+    if new == "pass":
+        return None if old == "unverified" else "fix"
+    # A loud failure that turns silent is worse: people stop noticing it.
+    if old == "pass" or (new in SILENT and old not in SILENT):
+        return "regression"
+    return "regression" if old == "unverified" and new != "unsupported" else None
+
+
+def case_changes(cell: Cell, outcomes: list[tuple[str, str]], when: str = "") -> list[Change]:
+    """`outcomes` has each case's (old, new)."""
+    changes = []
+    for (old, new), count in Counter(outcomes).items():
+        if what := case_change(old, new):
+            detail = f"{count} of {len(outcomes)} cases went from {old} to {new}"
+            detail += f", when {when}" if when and what == "regression" else ""
+            changes.append(Change(what, cell.name, detail))
+    return changes
+
+
+def versions(old: Matrix, new: Matrix) -> list[Change]:
+    found = {
+        (package, before, now)
+        for name, packages in new.environment.items()
+        for package, now in packages.items()
+        if package != "version"
+        and (before := old.environment.get(name, {}).get(package, now)) != now
+    }
+    return [
+        Change("version", package, f"{before} to {now}") for package, before, now in sorted(found)
+    ]
+
+
+def compare(old: Report, new: Report) -> list[Change]:
+    changes = versions(old.matrix, new.matrix)
+    cells = {cell.name: cell for cell in new.matrix.cells}
+    for before in old.matrix.cells:
+        now = cells.get(before.name)
+        if not before.cases:
+            continue
+        if now is None or not now.cases:
+            changes.append(Change("regression", before.name, "the cell did not run"))
+            continue
+        verdicts = {record.case: record.outcome for record in old.records.get(now.name, ())}
+        records = new.records.get(now.name, ())
+        shared = [(verdicts[each.case], each.outcome) for each in records if each.case in verdicts]
+        fresh = [each for each in now.findings if not any(_same(each, f) for f in before.findings)]
+        changes += case_changes(now, shared, "; ".join(each.condition for each in fresh))
+        if len(shared) < now.cases:
+            changes += _finding_changes(before, now, fresh)
+    return changes
+
+
+def _finding_changes(before: Cell, now: Cell, fresh: list[Finding]) -> Iterator[Change]:
+    """With other cases than before, a finding may be newly met and not newly there."""
+    had_silent = before.silent
+    for finding in fresh:
+        text = f"{finding.kind} when {finding.condition}"
+        worse = before.status == "pass" or (finding.silent and not had_silent)
+        # A known finding was there all along, unless the earlier run saw it fixed.
+        was_fixed = any(each.reason == finding.reason for each in before.fixed)
+        if was_fixed or (worse and not finding.known):
+            yield Change("regression", now.name, text)
+        elif not finding.known:
+            yield Change("new", now.name, text)
+    if before.passed and not now.passed and now.status != "partial" and before.status == "pass":
+        yield Change("regression", now.name, f"went from pass to {now.status}")
+    for fixed in now.fixed:
+        if fixed not in before.fixed:
+            yield Change("fix", now.name, f"{fixed.kind} when {fixed.condition}")
+
+
+def _same(one: Finding, other: Finding) -> bool:
+    if (one.kind, one.signature) != (other.kind, other.signature):
+        return False
+    return one.condition == other.condition or holds(other.clauses, one.case.params)

@@ -1,0 +1,159 @@
+"""A report in memory, and reading one from its folder."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from oracle import wire
+from oracle.case import Case
+from oracle.errors import UsageError
+from oracle.report.records import FORMAT, Cell, Matrix
+
+MATRIX, CASES = "matrix.json", "cases.zip"
+CASES_FORMAT = 1
+
+
+class Record(msgspec.Struct, array_like=True):
+    """The verdict on one case of a cell."""
+
+    case: str
+    outcome: str
+
+
+class Index(msgspec.Struct):
+    """`index.json` in `cases.zip`. Each case is beside it, as `<id>.msgpack`."""
+
+    format: int
+    run: str
+    cells: dict[str, list[Record]]
+
+
+class CellResult(msgspec.Struct):
+    """All that running a cell gives. It travels between processes, so nothing needs a shared disk."""
+
+    cell: Cell
+    # One for each finding.
+    scripts: list[str] = []
+    records: list[Record] = []
+    # id -> the encoded case
+    cases: dict[str, bytes] = {}
+    environment: dict[str, dict[str, str]] = {}
+    labels: dict[str, str] = {}
+    notes: list[str] = []
+
+
+@dataclass
+class Report:
+    matrix: Matrix
+    # Path within the report -> the script's text.
+    scripts: dict[str, str] = field(default_factory=dict)
+    # Cell name -> verdicts. Empty if the report was read without its cases.
+    records: dict[str, list[Record]] = field(default_factory=dict)
+    cases: dict[str, bytes] = field(default_factory=dict)
+
+    def cell(self, name: str) -> Cell:
+        return next(cell for cell in self.matrix.cells if cell.name == name)
+
+    def case(self, name: str) -> Case:
+        return wire.decode(self.cases[name], Case)
+
+    def add(self, result: CellResult) -> None:
+        cell, matrix = result.cell, self.matrix
+        matrix.cells.append(cell)
+        for finding, text in zip(cell.findings, result.scripts, strict=False):
+            finding.repro = self._place(f"repro/{cell.op}-{cell.route}", text)
+        self.records[cell.name] = result.records
+        self.cases |= result.cases
+        for name, versions in result.environment.items():
+            matrix.environment.setdefault(name, {}).update(versions)
+        matrix.labels |= result.labels
+        matrix.notes += [note for note in result.notes if note not in matrix.notes]
+
+    def results(self) -> list[CellResult]:
+        """The inverse of `add`."""
+        matrix = self.matrix
+        return [
+            CellResult(
+                cell,
+                [self.scripts.get(finding.repro, "") for finding in cell.findings],
+                self.records.get(cell.name, []),
+                self.cases if place == 0 else {},
+                matrix.environment,
+                matrix.labels,
+                matrix.notes,
+            )
+            for place, cell in enumerate(matrix.cells)
+        ]
+
+    def _place(self, stem: str, text: str) -> str:
+        """Cells that have the same finding share its script."""
+        number = 1
+        while self.scripts.setdefault(f"{stem}-{number}.py", text) != text:
+            number += 1
+        return f"{stem}-{number}.py"
+
+
+def read(folder: Path, finished: bool = True, with_cases: bool = False) -> Report:
+    """Cases are read if they are there; `with_cases` insists on them."""
+    folder = folder.parent if folder.name == MATRIX else folder
+    report = Report(read_matrix(folder))
+    if finished and not report.matrix.complete:
+        count = len(report.matrix.missing)
+        raise UsageError(
+            f"{folder / MATRIX}: the run is incomplete; {count or 'some'} cells did not run"
+        )
+    for path in sorted(folder.glob("repro/*.py")):
+        report.scripts[f"repro/{path.name}"] = path.read_text("utf-8")
+    if with_cases or (folder / CASES).exists():
+        _read_cases(folder / CASES, report)
+    return report
+
+
+def read_matrix(folder: Path) -> Matrix:
+    path = folder / MATRIX
+    try:
+        return _decode(path.read_text("utf-8-sig"), Matrix, FORMAT)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except (ValueError, msgspec.DecodeError) as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _read_cases(path: Path, report: Report) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            index = _decode(archive.read("index.json"), Index, CASES_FORMAT)
+            wanted = {record.case for records in index.cells.values() for record in records}
+            wanted |= {each.case.id for cell in report.matrix.cells for each in cell.findings}
+            if index.run != report.matrix.run:
+                raise ValueError(f"it is from another run than the {MATRIX} beside it")
+            report.records = index.cells
+            report.cases = {name: archive.read(f"{name}.msgpack") for name in wanted}
+    except FileNotFoundError:
+        raise UsageError(
+            f"{path}: the report's cases are missing; run it again to make them"
+        ) from None
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        zipfile.BadZipFile,
+        zlib.error,
+        msgspec.DecodeError,
+    ) as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _decode(text: str | bytes, kind: Any, newest: int) -> Any:
+    data = msgspec.json.decode(text, type=dict)
+    if not isinstance(data.get("format"), int):
+        raise ValueError("it has no format version, so it is not an oracle report")
+    if data["format"] > newest:
+        raise ValueError(
+            f"format {data['format']} is newer than {newest}; upgrade pytest-op-oracle"
+        )
+    return msgspec.convert(data, kind)

@@ -1,0 +1,63 @@
+"""The matrix and its findings as plain text."""
+
+from collections.abc import Iterator, Sequence
+
+from oracle.report import words
+from oracle.report.records import Cell, Change, Finding, Matrix
+
+
+def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
+    rows = list(dict.fromkeys(f"{cell.op} {words.variant(cell)}" for cell in matrix.cells))
+    texts = {(f"{c.op} {words.variant(c)}", c.route): words.cell_text(c) for c in matrix.cells}
+    routes = dict.fromkeys(cell.route for cell in matrix.cells)
+    columns = [[route, *(texts.get((row, route), "") for row in rows)] for route in routes]
+    tables: list[list[str]] = []
+    for column in columns:
+        size = max(map(len, column))
+        if not tables or len(tables[-1][0]) + 2 + size > width:
+            tables.append([row.ljust(max(map(len, rows))) for row in ["", *rows]])
+        tables[-1] = [
+            f"{line}  {text:<{size}}" for line, text in zip(tables[-1], column, strict=True)
+        ]
+    for table in tables:
+        yield from (line.rstrip() for line in table)
+        yield ""
+    yield words.LEGEND
+    yield "; ".join(
+        words.label(matrix, name) for name in dict.fromkeys(c.backend for c in matrix.cells)
+    )
+    yield f"seed {matrix.seed}, profile {matrix.profile}"
+    yield from matrix.notes
+    for cell in matrix.cells:
+        for fixed in cell.fixed:
+            yield f"fixed: {cell.name}: {fixed.kind} when {fixed.condition}"
+    if matrix.changes is not None:
+        yield from change_lines(matrix.changes)
+    if not matrix.complete:
+        yield f"INCOMPLETE: {len(matrix.missing) or 'some'} selected cells did not run"
+
+
+def change_lines(changes: Sequence[Change]) -> list[str]:
+    lines = [f"{each.what}: {each.where}: {each.detail}" for each in changes]
+    return lines + ["no regression"] * all(each.what != "regression" for each in changes)
+
+
+def finding_text(cell: Cell, finding: Finding, label: str) -> str:
+    fields = [
+        ("when", words.condition_text(finding)),
+        ("call", finding.call),
+        ("inputs", words.inputs_text(finding.case)),
+        ("case", words.params_text(finding.case)),
+        ("problem", finding.message),
+        ("", "\n".join(words.side_by_side(finding))),
+        ("against", cell.reference if finding.silent else ""),
+        ("instead", "\n".join(words.workaround_lines(finding))),
+    ]
+    title = (
+        f"{words.standing(finding)}: {finding.kind} at stage {finding.stage} on {label}, "
+        f"in {finding.count} of {cell.cases} cases"
+    )
+    indent = "\n" + " " * 11
+    return "\n".join(
+        [title, *(f"  {name:<9}{indent.join(text.splitlines())}" for name, text in fields if text)]
+    )

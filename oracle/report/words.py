@@ -1,0 +1,89 @@
+"""Wording that the terminal, the Markdown and the page share."""
+
+from oracle.report.records import CaseInfo, Cell, Finding, Matrix
+
+LEGEND = (
+    "n/m: cases passed of cases run. WRONG: a silently wrong result. "
+    "refused: the route says that it cannot. !: a new finding."
+)
+STATUS_WORDS = {"not-applicable": "n/a", "broken": "BROKEN"}
+# The worst thing that happened in a cell names it.
+LOUD_WORDS = {"crash": "crash", "timeout": "timeout", "error": "error", "unsupported": "refused"}
+
+
+def headline(cell: Cell) -> str:
+    kinds = {str(finding.kind) for finding in cell.findings}
+    loud = next((word for kind, word in LOUD_WORDS.items() if kind in kinds), None)
+    return "WRONG" if cell.silent else loud or STATUS_WORDS.get(cell.status, cell.status)
+
+
+def cell_text(cell: Cell) -> str:
+    new = "!" if any(finding.fails_run for finding in cell.findings) else ""
+    return headline(cell) + new + (f" {cell.passed}/{cell.cases}" if cell.cases else "")
+
+
+def variant(cell: Cell) -> str:
+    return cell.shapes if cell.dtype == "float32" else f"{cell.shapes} {cell.dtype}"
+
+
+def label(matrix: Matrix, backend: str) -> str:
+    version = matrix.environment.get(backend, {}).get("version", "")
+    return f"{matrix.labels.get(backend, backend)} {version}".strip()
+
+
+def standing(finding: Finding) -> str:
+    if finding.gate == "regression":
+        return "regression"
+    return "known" if finding.known else "in the baseline" if finding.gate else "new"
+
+
+def inputs_text(case: CaseInfo) -> str:
+    def shape(sizes: list[int], dynamic: list[int]) -> str:
+        return ", ".join(
+            f"{size}*" if axis in dynamic else str(size) for axis, size in enumerate(sizes)
+        )
+
+    text = "; ".join(
+        f"{each.name}: {each.dtype}[{shape(each.shape, each.dynamic)}]{' constant' * each.constant}"
+        for each in case.inputs
+    )
+    return text + (" (* dynamic)" if any(each.dynamic for each in case.inputs) else "")
+
+
+def params_text(case: CaseInfo) -> str:
+    return ", ".join(f"{name}={value}" for name, value in case.params.items() if value is not None)
+
+
+def condition_text(finding: Finding) -> str:
+    failed, tried = finding.checked
+    return finding.condition + (f" ({failed} of {tried} fresh cases like it fail)" if tried else "")
+
+
+def workaround_lines(finding: Finding) -> list[str]:
+    return [
+        f"the rewrite {each.rewrite} passes {each.passed} of {each.tried} failing cases tried"
+        for each in finding.workarounds
+    ]
+
+
+def side_by_side(finding: Finding) -> list[str]:
+    """Expected beside actual, with wrong elements starred."""
+    if not (window := finding.difference):
+        return []
+    got = [
+        [number + ("*" if mark == "x" else " ") for number, mark in zip(row, marks, strict=True)]
+        for row, marks in zip(window.actual, window.marks, strict=True)
+    ]
+    left, right = _aligned(window.expected), _aligned(got)
+    title = f"expected {window.output}{window.window}"
+    width = max(len(title), len(left[0]))
+    return [
+        f"{a:<{width}} | {b}".rstrip() for a, b in [(title, "got"), *zip(left, right, strict=True)]
+    ]
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        " ".join(text.rjust(width) for text, width in zip(row, widths, strict=True)) for row in rows
+    ]

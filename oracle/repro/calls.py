@@ -1,0 +1,212 @@
+"""A spec's call as source text, with one case's parameters written in."""
+
+import ast
+import copy
+import functools
+import inspect
+import linecache
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType, ModuleType
+from typing import Any
+
+from oracle.case import Case
+from oracle.spec import Params
+
+
+@dataclass
+class Op:
+    # What the call does, for people.
+    body: str
+    # `def op(...)`, after everything that it refers to.
+    source: str
+
+
+def specialise(function: Callable[..., Any], source: str, case: Case) -> Op:
+    definition = _definition(function) if isinstance(function, FunctionType) else None
+    if definition is None or len(definition.args.args) < 2:
+        # A partial or a callable object has no text of its own.
+        body = f"raise NotImplementedError({f'write {function!r} here'!r})"
+        return Op(repr(function), f"def op(**inputs):\n    {body}")
+    assert isinstance(function, FunctionType)
+    framework, p, *inputs = definition.args.args
+    absent = dict(
+        zip([each.arg for each in inputs][::-1], definition.args.defaults[::-1], strict=False)
+    )
+    absent = {name: default for name, default in absent.items() if name not in case.inputs(0)}
+    scope = _scope(function) | {p.arg: Params(**case.params)}
+    scope |= {name: eval(ast.unparse(default), scope) for name, default in absent.items()}
+    definition.name = "op"
+    definition.args.args = [each for each in inputs if each.arg not in absent]
+    definition.args.defaults = []
+    opaque = {each.arg for each in (framework, *definition.args.args)} | _assigned(definition)
+    definition = _Folder(scope, opaque).visit(definition)
+    body = "\n".join(map(ast.unparse, definition.body))
+    if len(definition.body) == 1:
+        body = body.removeprefix("return ")
+    # An absent input that the body assigns to must still start as its default.
+    for name in absent.keys() & opaque:
+        definition.body.insert(0, ast.parse(f"{name} = {scope[name]!r}").body[0])
+    needed: dict[str, str] = (
+        {} if framework.arg == source else {framework.arg: f"{framework.arg} = {source}"}
+    )
+    _gather(definition, {n: v for n, v in scope.items() if n not in opaque}, needed)
+    return Op(body, "\n".join([*needed.values(), ast.unparse(definition)]))
+
+
+def helper_source(name: str, function: Callable[..., Any]) -> str:
+    """Any function as `def name(...)`, after everything that it refers to."""
+    needed: dict[str, str] = {}
+    user = ast.parse(f"def f(): {name}").body[0]
+    assert isinstance(user, ast.FunctionDef)
+    _gather(user, {name: function}, needed)
+    return "\n".join(needed.values())
+
+
+class _Folder(ast.NodeTransformer):
+    """Replace each expression that depends only on the parameters by its value."""
+
+    def __init__(self, scope: dict[str, Any], opaque: set[str]) -> None:
+        self.scope, self.opaque = scope, opaque
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store):
+            if literal := self._value(node):
+                return literal
+        node = self.generic_visit(node)
+        if isinstance(node, ast.If | ast.IfExp) and _is_literal(node.test):
+            return node.body if ast.literal_eval(node.test) else node.orelse
+        if isinstance(node, ast.Call):
+            node.keywords = [each for keyword in node.keywords for each in _spread(keyword)]
+        if isinstance(node, ast.FunctionDef):
+            returns = [i for i, line in enumerate(node.body) if isinstance(line, ast.Return)]
+            node.body = node.body[: returns[0] + 1] if returns else node.body
+        if isinstance(node, ast.If | ast.For | ast.With) and not node.body:
+            node.body = [ast.Pass()]
+        return node
+
+    def _value(self, node: ast.expr) -> ast.expr | None:
+        if any(isinstance(each, ast.Name) and each.id in self.opaque for each in ast.walk(node)):
+            return None
+        try:
+            text = repr(eval(ast.unparse(node), self.scope))
+            literal = ast.parse(text, mode="eval").body
+        except Exception:
+            # Dead code need not make sense for these parameters.
+            return None
+        if text in ("inf", "-inf", "nan"):
+            return ast.parse(f"float({text!r})", mode="eval").body
+        return literal if _is_literal(literal) else None
+
+
+def _is_literal(node: ast.expr) -> bool:
+    try:
+        ast.literal_eval(node)
+    except ValueError:
+        return False
+    return True
+
+
+def _spread(keyword: ast.keyword) -> list[ast.keyword]:
+    """`**{"stride": 2}` as `stride=2`."""
+    if keyword.arg or not isinstance(keyword.value, ast.Dict) or not _is_literal(keyword.value):
+        return [keyword]
+    pairs = zip(ast.literal_eval(keyword.value), keyword.value.values, strict=True)
+    return [ast.keyword(name, value) for name, value in pairs]
+
+
+def _gather(definition: ast.FunctionDef, scope: dict[str, Any], needed: dict[str, str]) -> None:
+    """Add the helpers, modules and constants that `definition` refers to."""
+    names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
+    for name in sorted(names & scope.keys() - _assigned(definition)):
+        value = scope[name]
+        if name in needed:
+            continue
+        needed[name] = ""
+        if isinstance(value, ModuleType):
+            text = f"import {value.__name__}" + (f" as {name}" if name != value.__name__ else "")
+        elif isinstance(value, Params):
+            text = f"import types\n{name} = types.SimpleNamespace({repr(value).partition('(')[2]}"
+        elif (
+            isinstance(value, FunctionType)
+            and not _is_library(value)
+            and (helper := _definition(value))
+        ):
+            helper.name = name
+            _gather(helper, _scope(value), needed)
+            text = ast.unparse(helper)
+        elif hasattr(value, "__qualname__"):
+            text = f"from {value.__module__} import {value.__name__} as {name}"
+        else:
+            text = f"{name} = {value!r}"
+        del needed[name]
+        needed[name] = text
+
+
+def _is_library(function: FunctionType) -> bool:
+    ours = function.__module__.partition(".")[0] == "oracle"
+    return not ours and "/lib/python" in function.__code__.co_filename
+
+
+def _scope(function: FunctionType) -> dict[str, Any]:
+    return {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
+
+
+def _assigned(definition: ast.FunctionDef) -> set[str]:
+    names = set()
+    for node in ast.walk(definition):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.arg):
+            names.add(node.arg)
+        elif isinstance(node, ast.alias):
+            names.add((node.asname or node.name).partition(".")[0])
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef) and node is not definition:
+            names.add(node.name)
+    return names
+
+
+def _definition(function: FunctionType) -> ast.FunctionDef | None:
+    """The function or lambda as a plain `def`, without annotations or a docstring."""
+    code = function.__code__
+    spans = [
+        ((line, start), (last, end))
+        for line, last, start, end in code.co_positions()
+        if line and last and start is not None and end
+    ]
+
+    def overlap(node: ast.FunctionDef | ast.Lambda) -> tuple[int, int]:
+        # Several lambdas may start on one line: take the innermost that holds most of the code.
+        first, last = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+        return sum(first <= start and end <= last for start, end in spans), node.col_offset  # type: ignore[operator]
+
+    found = [
+        node
+        for node in ast.walk(_parse("".join(linecache.getlines(code.co_filename))))
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        and code.co_firstlineno
+        in [each.lineno for each in (node, *getattr(node, "decorator_list", ()))]
+    ]
+    if not found:
+        return None
+    node = copy.deepcopy(max(found, key=overlap))
+    definition = ast.parse("def f(): pass").body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    definition.args = node.args
+    if isinstance(node, ast.Lambda):
+        definition.body = [ast.Return(node.body)]
+    else:
+        definition.body = node.body[1:] if ast.get_docstring(node) else node.body
+    for each in ast.walk(definition):
+        if isinstance(each, ast.arg):
+            each.annotation = None
+        elif isinstance(each, ast.FunctionDef):
+            each.returns = None
+        elif isinstance(each, ast.AnnAssign):
+            each.annotation = ast.Name("object")
+    return definition
+
+
+@functools.lru_cache(maxsize=16)
+def _parse(text: str) -> ast.Module:
+    return ast.parse(text)

@@ -1,0 +1,116 @@
+"""Put a repro script together: the case, the op, the route's stages, and one check."""
+
+import base64
+import re
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from oracle.case import Case
+from oracle.engine.trial import Trial
+from oracle.judge.verdict import Verdict
+from oracle.repro.calls import Op, helper_source
+from oracle.route import Job
+
+MOST_VALUES = 400
+IMPORTS = {"torch": "import torch", "tf": "import tensorflow as tf"}
+
+
+def script(trial: Trial, case: Case, verdict: Verdict, op: Op) -> str:
+    route, sent = trial.route, trial.sent(case)
+    job = Job([sent], lambda: None, trial.settings, hurry=False, folder="", emitted=verdict.emitted)
+    stages = [each.script(job) if callable(each.script) else each.script for each in route.stages]
+    title = f"{trial.entry.spec.name} on {route.name}: {verdict.outcome} at {verdict.stage}"
+    check = [*_check(trial, case, verdict)]
+    if route.inspection and verdict.emitted:
+        # The runtime may be absent, so the script looks at what the converter emitted instead.
+        stages[-1], check = (
+            route.inspection(job, verdict.message, "\n".join([stages[-1], *check])),
+            [],
+        )
+    lines = [
+        f'"""{title}. Exits non-zero while the fault exists."""',
+        "import os",
+        'os.environ["ORT_DISABLE_TELEMETRY"] = "1"',
+        "import numpy as np",
+        IMPORTS[route.source],
+        "",
+        op.source,
+        "",
+        *_set_up(trial),
+        *(f"{name} = {literal(array)}" for name, array in sent.constants.items()),
+        f"example = {_literals(sent.runs[0])}",
+        f"feeds = {_literals(sent.runs[verdict.run]) if verdict.run else 'example'}",
+        "",
+        *_watchdog(trial, verdict),
+        *stages,
+        *check,
+    ]
+    text = "\n".join(lines) + "\n"
+    if re.search(r"(?<![\w.'\"])(inf|nan)\b(?!['\"])", text.partition("\n")[2]):
+        text = text.replace(
+            "import numpy as np\n", "import numpy as np\nfrom numpy import inf, nan\n", 1
+        )
+    return text
+
+
+def literal(array: np.ndarray) -> str:
+    if array.size > MOST_VALUES:
+        packed = base64.b64encode(zlib.compress(array.tobytes())).decode()
+        raw = f'__import__("zlib").decompress(__import__("base64").b64decode("{packed}"))'
+        return f'np.frombuffer({raw}, "{array.dtype}").reshape({array.shape}).copy()'
+    values = ", ".join(str(each).removesuffix(".0") if each else str(each) for each in array.flat)
+    return f'np.array([{values}], "{array.dtype}").reshape({array.shape})'
+
+
+def _literals(inputs: dict[str, np.ndarray]) -> str:
+    if len(inputs) == 1:
+        return f"[{literal(*inputs.values())}]"
+    return "[\n" + "".join(f"    {literal(a)},  # {name}\n" for name, a in inputs.items()) + "]"
+
+
+def _set_up(trial: Trial) -> Iterator[str]:
+    """Settings that are functions, under their own names, for the stages' lines to call."""
+    for name, value in trial.settings.items():
+        if callable(value):
+            yield helper_source(name, value)
+            if name == "setup":
+                yield "setup()"
+
+
+def _watchdog(trial: Trial, verdict: Verdict) -> Iterator[str]:
+    if verdict.outcome == "timeout":
+        yield "import faulthandler"
+        # The stages' lines import their frameworks, which the oracle does not time.
+        yield f"faulthandler.dump_traceback_later({trial.options.timeout + 30:g}, exit=True)"
+
+
+def _check(trial: Trial, case: Case, verdict: Verdict) -> Iterator[str]:
+    if not verdict.silent or verdict.stage != "run":
+        return
+    expected = trial.truths([case])[0].runs[verdict.run]
+    yield 'print("got", *outputs, sep="\\n")'
+    if verdict.outcome == "structure":
+        yield f'assert len(outputs) == {len(expected)}, "wrong structure"'
+    elif verdict.outcome == "shape":
+        shapes = [each.value.shape for each in expected]
+        yield "shapes = [y.shape for y in outputs]"
+        yield f'assert shapes == {shapes}, f"wrong shape: {{shapes}}"'
+    elif verdict.outcome == "dtype":
+        dtypes = [each.dtype for each in expected]
+        yield "dtypes = [y.dtype.name for y in outputs]"
+        yield f'assert dtypes == {dtypes}, f"wrong dtype: {{dtypes}}"'
+    elif element := verdict.element:
+        want = expected[element.output]
+        if want.value.size <= MOST_VALUES:
+            yield f"expected = {literal(want.value.astype(want.dtype))}"
+            yield 'print("expected", expected, sep="\\n")'
+        yield f"worst = outputs[{element.output}][{element.index}].item()"
+        test = f"worst == {element.expected}"
+        if want.value.dtype.kind == "f":
+            # Exact results are compared after rounding to the output's dtype.
+            rounding = abs(float(element.expected)) * float(np.finfo(want.dtype).eps) / 2
+            bound = max(element.bound, rounding if np.isfinite(rounding) else 0)
+            test = f"np.isclose(worst, {element.expected}, 0, {bound:.3g}, equal_nan=True)"
+        yield f'assert {test}, f"wrong value: {{worst}}"'

@@ -1,0 +1,160 @@
+"""What a backend is made of. A backend's module imports its framework only inside functions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from oracle.case import Case
+from oracle.report.records import Kind
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One runtime input of a graph."""
+
+    name: str
+    example: np.ndarray
+    # axis -> symbol. Packed cases share no symbol.
+    symbols: dict[int, str]
+
+    @property
+    def shape(self) -> list[int | None]:
+        return [None if i in self.symbols else n for i, n in enumerate(self.example.shape)]
+
+
+@dataclass
+class Job:
+    """One graph to convert and run: a case alone, or several packed together."""
+
+    cases: list[Case]
+    function: Callable[..., Any]
+    settings: Mapping[str, Any]
+    # Whether a stage may trade the backend's default settings for speed.
+    hurry: bool
+    # For temporary files. It is removed after the job.
+    folder: str
+    # Stages may leave these for the report.
+    emitted: str = ""
+    # What the backend calls each output. Empty if it keeps the source's structure.
+    output_names: list[str] = field(default_factory=list)
+    # Given the feeds, why the exported graph does not claim to handle their sizes, if so.
+    rejects: Callable[[Sequence[np.ndarray]], str] | None = None
+
+    @property
+    def half(self) -> bool:
+        return self.cases[0].precision == "float16"
+
+    @property
+    def feeds(self) -> list[Feed]:
+        return [
+            Feed(
+                self._name(name, i),
+                array,
+                {axis: self._name(symbol, i) for axis, symbol in case.symbols.get(name, ())},
+            )
+            for i, case in enumerate(self.cases)
+            for name, array in case.runs[0].items()
+        ]
+
+    @property
+    def constants(self) -> dict[str, np.ndarray]:
+        return {
+            self._name(name, i): array
+            for i, case in enumerate(self.cases)
+            for name, array in case.constants.items()
+        }
+
+    def arrays(self, run: int) -> list[np.ndarray]:
+        """The values of `feeds` in one run."""
+        return [array.copy() for case in self.cases for array in case.runs[run].values()]
+
+    def call(self, framework: Any, feeds: Sequence[Any], constants: Mapping[str, Any]) -> Any:
+        """The spec's result on framework tensors; for a pack, a tuple of results."""
+        stream = iter(feeds)
+        results = []
+        for i, case in enumerate(self.cases):
+            inputs = {name: next(stream) for name in case.runs[0]}
+            inputs |= {name: constants[self._name(name, i)] for name in case.constants}
+            results.append(self.function(framework, case.p, **inputs))
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _name(self, name: str, index: int) -> str:
+        return f"{name}_{index}" if len(self.cases) > 1 else name
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a route. The last one returns a function from feeds to flat outputs."""
+
+    name: str
+    # (the previous stage's product, the job) -> product
+    run: Callable[[Any, Job], Any]
+    # The same step as lines of a repro script. They read `example`, the traced inputs, and
+    # `feeds`, the inputs to run; the last stage's lines set `outputs`.
+    script: Callable[[Job], str] | str
+    _: KW_ONLY
+    # Modules to import before the clock starts.
+    needs: tuple[str, ...] = ()
+    # Whether the product is immutable and ignores settings, so that routes can share it.
+    shared: bool = False
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    source: Literal["torch", "tf"]
+    stages: tuple[Stage, ...]
+    _: KW_ONLY
+    # "quick" routes run in every profile, "full" ones in nightly and release, "named" on request.
+    tier: Literal["quick", "full", "named"] = "full"
+    # The source framework itself, so it is not its own excuse.
+    eager: bool = False
+    # float16 is a converter option: the source model stays in float32.
+    lowers_to_half: bool = False
+    # dtype -> the dtype that the backend documents in its place.
+    narrows: Mapping[str, str] = field(default_factory=dict)
+    # Shown on the route's dynamic cells.
+    dynamic_note: str = ""
+    # For a repro where the runtime may be absent. Given the job, what is wrong, and the lines
+    # that run and check the model, returns lines that also work without the runtime.
+    inspection: Callable[[Job, str, str], str] | None = None
+
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys(module for stage in self.stages for module in stage.needs))
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    routes: tuple[Route, ...]
+    _: KW_ONLY
+    # The module whose version is the backend's.
+    module: str
+    # What to `pip install`.
+    requirement: str
+    # Called in the worker, since the answer may depend on its platform.
+    label: Callable[[], str]
+    aliases: tuple[str, ...] = ()
+    # The settings that its stages read, besides `setup`.
+    settings: tuple[str, ...] = ()
+    # What `Job.hurry` changes, for the report.
+    hurry_note: str = ""
+
+
+class Fault(Exception):
+    """Raised by a stage that has itself seen the backend go wrong."""
+
+    def __init__(self, kind: Kind, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@dataclass(frozen=True)
+class NoOutput:
+    """Returned in place of one output, so that the other cases of a pack keep theirs."""
+
+    outcome: Literal["unverified"] | Kind
+    message: str

@@ -1,0 +1,1 @@
+"""Stages that several backends share: building the source model, and exporting it."""

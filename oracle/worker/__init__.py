@@ -1,0 +1,1 @@
+"""Subprocesses that import the frameworks, so that the pytest process never does."""

@@ -1,0 +1,69 @@
+"""A worker's main loop. The argument is a temporary folder that the parent owns."""
+
+import ctypes
+import faulthandler
+import os
+import signal
+import sys
+import tempfile
+import warnings
+from importlib.metadata import version
+from typing import BinaryIO
+
+# Set here rather than by the parent, since an environment does not cross ssh.
+ENVIRONMENT = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "TQDM_DISABLE": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    # Cases are tiny, so threads only take cores from other workers.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "TF_NUM_INTEROP_THREADS": "1",
+    "TVM_NUM_THREADS": "1",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+}
+PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        # A worker inside a native call would not notice its pipe closing.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.environ.update(ENVIRONMENT)
+    warnings.simplefilter("ignore")
+    faulthandler.enable(all_threads=False)
+    # Native code writes to descriptor 1, so the protocol moves to descriptors of its own.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    # On another machine the parent's folder does not exist.
+    with tempfile.TemporaryDirectory(
+        dir=sys.argv[1] if os.path.isdir(sys.argv[1]) else None
+    ) as own:
+        tempfile.tempdir = os.environ["TMPDIR"] = own
+        serve(requests, replies)
+    # Tearing down the frameworks takes seconds, and nothing is left to save.
+    os._exit(0)
+
+
+def serve(requests: BinaryIO, replies: BinaryIO) -> None:
+    # Only now, so that NumPy sees the thread limits.
+    from oracle import wire
+    from oracle.worker import messages
+    from oracle.worker.answer import answer
+
+    def send(data: bytes) -> None:
+        replies.write(data)
+        replies.flush()
+
+    send(messages.GREETING + version("pytest-op-oracle").encode() + b"\n")
+    while header := requests.read(messages.LENGTH.size):
+        request = wire.decode(requests.read(*messages.LENGTH.unpack(header)), messages.Request)
+        send(messages.frame(answer(request, lambda progress: send(messages.frame(progress)))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Answer one request."""
+
+import gc
+import importlib
+import importlib.util
+import platform
+import sys
+from collections.abc import Callable
+
+from oracle.backends import backends
+from oracle.sources import specs_in
+from oracle.worker import messages
+from oracle.worker.blame import describe
+from oracle.worker.execute import execute
+from oracle.worker.reference import truth
+
+
+def answer(request: messages.Request, tell: Callable[[messages.Progress], None]) -> messages.Reply:
+    case = None
+    try:
+        if isinstance(request, messages.Prepare):
+            return _prepare(request)
+        spec = next(spec for spec in specs_in(request.source) if spec.name == request.op)
+        if isinstance(request, messages.Run):
+            return execute(spec, request, tell)
+        truths = []
+        for case in range(len(request.cases)):
+            truths.append(truth(spec, request.cases[case], request.framework, request.eager))
+        return messages.Truths(truths)
+    except Exception as error:
+        return messages.Blunder(describe(error), case)
+
+
+def _prepare(request: messages.Prepare) -> messages.Ready:
+    packages = sorted({module.partition(".")[0] for module in request.modules})
+    missing = [name for name in packages if importlib.util.find_spec(name) is None]
+    if missing:
+        return messages.Ready({}, "", missing)
+    # Collections during the imports find nothing, and take a quarter of their time.
+    gc.disable()
+    for module in request.modules:
+        importlib.import_module(module)
+    # coremltools collects all garbage on each conversion; frozen objects are not scanned.
+    gc.freeze()
+    gc.enable()
+    versions = {name: str(getattr(sys.modules[name], "__version__", "")) for name in packages}
+    versions = {name: version for name, version in versions.items() if version}
+    versions |= {"numpy": sys.modules["numpy"].__version__, "python": platform.python_version()}
+    versions["platform"] = f"{platform.system()} {platform.machine()}"
+    if not request.backend:
+        return messages.Ready(versions, "", [])
+    backend = backends()[request.backend]
+    return messages.Ready(
+        {"version": versions.get(backend.module, "")} | versions, backend.label(), []
+    )

@@ -1,0 +1,105 @@
+"""What crosses a worker's pipes. Each message is preceded by its length."""
+
+import struct
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from oracle import wire
+from oracle.case import Case
+from oracle.judge.verdict import Truth
+from oracle.report.records import Kind
+from oracle.sources import Source
+
+LENGTH = struct.Struct("<Q")
+# Starts a worker's replies. A login shell may print other things first.
+GREETING = b"\noracle worker "
+
+
+def frame(message: object) -> bytes:
+    body = wire.encode(message)
+    return LENGTH.pack(len(body)) + body
+
+
+class Prepare(Struct, tag=True):
+    """Import these modules. With a backend, also describe it."""
+
+    modules: list[str]
+    backend: str = ""
+
+
+class Ready(Struct, tag=True):
+    versions: dict[str, str]
+    label: str
+    # Modules that are not installed.
+    missing: list[str]
+
+
+class Refer(Struct, tag=True):
+    """Compute the right answers."""
+
+    source: Source
+    op: str
+    framework: str
+    # True when the framework itself is on trial.
+    eager: bool
+    cases: list[Case]
+
+
+class Truths(Struct, tag=True):
+    truths: list[Truth]
+
+
+class Run(Struct, tag=True):
+    """Convert the cases as one graph, and run it at each of their sizes."""
+
+    source: Source
+    op: str
+    route: str
+    cases: list[Case]
+    rewrite: str = ""
+    hurry: bool = False
+    settings: dict[str, Any] = {}
+
+
+class Progress(Struct, tag=True):
+    """Sent before each stage, so that a crash or a hang can be placed."""
+
+    stage: str
+    run: int = 0
+
+
+class Failure(Struct):
+    outcome: Literal["unverified"] | Kind
+    stage: str
+    message: str
+    signature: str = ""
+    run: int = 0
+
+
+class Output(Struct):
+    array: np.ndarray
+    failure: Failure | None = None
+
+
+class Ran(Struct, tag=True):
+    # The flat outputs of each run that finished.
+    runs: list[list[Output]] = []
+    failure: Failure | None = None
+    output_names: list[str] = []
+    emitted: str = ""
+    # For each run, why the exported program does not claim to handle its sizes, if so.
+    rejected: list[str] = []
+
+
+class Blunder(Struct, tag=True):
+    """An exception in a spec or in the oracle."""
+
+    message: str
+    # The case's place in the request, if it is known.
+    case: int | None = None
+
+
+Request = Prepare | Refer | Run
+Reply = Ready | Truths | Ran | Progress | Blunder

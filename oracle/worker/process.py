@@ -1,0 +1,146 @@
+"""The parent's end of a worker."""
+
+import os
+import select
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from oracle import wire
+from oracle.errors import UsageError
+from oracle.worker import messages
+
+# For starting Python and importing frameworks, perhaps from a cold disk.
+STARTUP_SECONDS = 600
+
+
+class Died(Exception):
+    """The worker crashed, or hung and was killed."""
+
+    def __init__(self, failure: messages.Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+class Worker:
+    def __init__(self, command: Sequence[str]) -> None:
+        self.command = shlex.join(command)
+        # What it has been prepared for.
+        self.ready: dict[str, messages.Ready] = {}
+        # Requests that may have damaged its memory.
+        self.used = 0
+        self._folder = tempfile.TemporaryDirectory(prefix="oracle-")
+        self._log = Path(self._folder.name, "stderr")
+        self._buffer = bytearray()
+        self._greeted = False
+        try:
+            # A file, since a pipe that nobody drains would block the worker.
+            with self._log.open("ab") as log:
+                self._process = subprocess.Popen(
+                    # -P keeps a user's `torch.py` or `oracle/` in the current folder out of it.
+                    [*command, "-P", "-m", "oracle.worker", self._folder.name],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    # Ctrl-C must not reach it, or that would read as a crash.
+                    start_new_session=True,
+                )
+        except OSError as error:
+            self._folder.cleanup()
+            raise UsageError(f"cannot start `{self.command}`: {error.strerror}") from error
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, request: messages.Request, seconds: float) -> messages.Reply:
+        if not self._greeted:
+            self._greet()
+        assert self._process.stdin is not None
+        os.truncate(self._log, 0)
+        at = messages.Progress("start")
+        deadline = time.monotonic() + seconds
+        try:
+            self._process.stdin.write(messages.frame(request))
+            self._process.stdin.flush()
+            while True:
+                (length,) = messages.LENGTH.unpack(self._read(messages.LENGTH.size, deadline))
+                reply = wire.decode(self._read(length, deadline), messages.Reply)
+                if not isinstance(reply, messages.Progress):
+                    return reply
+                at = reply
+        except TimeoutError:
+            message = f"no answer in {seconds:g} s{self._last_words()}"
+            failure = messages.Failure("timeout", at.stage, message, run=at.run)
+        except (EOFError, BrokenPipeError):
+            cause = self._cause_of_death()
+            message = f"the worker died: {cause}{self._last_words()}"
+            failure = messages.Failure("crash", at.stage, message, cause, at.run)
+        except BaseException:
+            # Its reply would be taken for the answer to the next request.
+            self.close()
+            raise
+        self.close()
+        raise Died(failure)
+
+    def close(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with suppress(BrokenPipeError), self._process:
+            pass
+        self._folder.cleanup()
+
+    def _greet(self) -> None:
+        deadline = time.monotonic() + STARTUP_SECONDS
+        heard = bytearray()
+        try:
+            while not (messages.GREETING in heard and heard.endswith(b"\n")):
+                heard += self._read(1, deadline)
+        except (EOFError, TimeoutError):
+            problem = f"did not start an oracle worker. Is pytest-op-oracle installed there?{self._last_words()}"
+        else:
+            theirs, ours = heard.split()[-1].decode(), version("pytest-op-oracle")
+            self._greeted = theirs == ours
+            problem = f"has pytest-op-oracle {theirs}, and this run has {ours}"
+        if not self._greeted:
+            self.close()
+            raise UsageError(f"`{self.command}` {problem}")
+
+    def _read(self, count: int, deadline: float) -> bytearray:
+        assert self._process.stdout is not None
+        while len(self._buffer) < count:
+            left = max(deadline - time.monotonic(), 0)
+            if not select.select([self._process.stdout], [], [], left)[0]:
+                raise TimeoutError
+            chunk = os.read(self._process.stdout.fileno(), 1 << 20)
+            if not chunk:
+                raise EOFError
+            self._buffer += chunk
+        data = self._buffer[:count]
+        del self._buffer[:count]
+        return data
+
+    def _cause_of_death(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(10)
+        status = self._process.returncode or 0
+        # A shell in between reports a signal as 128 and its number.
+        number = -status if status < 0 else status - 128
+        return (
+            signal.Signals(number).name
+            if number in set(signal.Signals)
+            else f"exit status {status}"
+        )
+
+    def _last_words(self) -> str:
+        lines = self._log.read_text(errors="replace").splitlines()
+        # After a fatal signal faulthandler lists Python's frames, innermost first.
+        fatal = next((i for i, line in enumerate(lines) if line.startswith("Fatal Python")), None)
+        kept = lines if fatal is None else lines[: fatal + 1]
+        return "".join(f"\n{line[:300]}" for line in [line for line in kept if line.strip()][-6:])
