@@ -87,6 +87,12 @@ def rescales(p: Params) -> bool:
     return any(n * s % 1 for n, s in zip((p.height, p.width), pair(p.scale_factor), strict=True))
 
 
+def keeps_size(p: Params) -> bool:
+    """Whether a scale above 1 is too small to add a pixel."""
+    scales = (1, 1) if p.size or p.recompute_scale_factor else pair(p.scale_factor)
+    return any(n < n * s < n + 1 for n, s in zip((p.height, p.width), scales, strict=True))
+
+
 def shrinks(p: Params) -> bool:
     return any(
         new < old
@@ -113,6 +119,7 @@ upsample = Spec(
     dynamic=("height", "width"),
     traits={
         "size_is_rounded": rescales,
+        "scale_keeps_size": keeps_size,
         "shrinks": shrinks,
         "output_has_size_1": lambda p: 1 in output_size(p, (p.height, p.width)),
     },

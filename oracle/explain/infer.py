@@ -21,13 +21,15 @@ class Evidence:
     """The facts of the cases that were tried around one minimal case."""
 
     space: Space
+    # Failing cases that the condition must cover: the minimal one first.
+    required: list[Point]
     failing: list[Point] = field(default_factory=list)
     passing: list[Point] = field(default_factory=list)
     # Fresh cases inside the condition: (failed, tried).
     checked: tuple[int, int] = (0, 0)
 
     def clauses(self) -> Clauses:
-        return fit(self.failing, self.passing, self.space.sizes)
+        return fit(self.required, self.failing, self.passing, self.space.sizes)
 
 
 def incidental(space: Space) -> set[str]:
@@ -85,7 +87,6 @@ def infer(space: Space, minimal: Case, classify: Classify) -> Evidence:
 def _others(space: Space, name: str, base: Point) -> Sequence[Any]:
     if name == "seed":
         return []
-    # Batch is varied as if static; `nearest` then keeps a symbolic one at 2 or more.
     choices = [value for value in space.choices(name, base) if repr(value) != repr(base[name])]
     if name not in space.sizes or len(choices) <= 4:
         return choices

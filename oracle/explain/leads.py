@@ -84,7 +84,7 @@ class Investigation:
                     s: t for s, t in lead.condition[place].items() if split(s)[0] not in loose
                 }
                 if options and holds([options], facts):
-                    evidence.failing.append(facts)
+                    evidence.required.append(facts)
                     lead.condition[place] = evidence.clauses()
                     return lead
         return None
@@ -117,7 +117,7 @@ class Investigation:
         spent = self._budget(10 * SHRINK_RUNS, 3 * DEATHS)
         evidence = infer(self.space, minimal, classify)
         if minimal is case:
-            evidence.failing.append(self.space.facts(case.params))
+            evidence.required.append(self.space.facts(case.params))
         # One error message is one finding, however many ways lead to it.
         twins = [each for each in self.leads if each.evidence and each.resembles(verdict)]
         if verdict.silent or not twins:

@@ -85,6 +85,18 @@ def _elementwise(problem: Problem, units: int) -> np.ndarray:
     return bound
 
 
+def quotient(problem: Problem) -> Allowance:
+    """A quotient rounded to an integer. Just off an integer, either side passes; on it, one."""
+    name, dividend = next(iter(problem.inputs.items()))
+
+    def scaled(error: float) -> np.ndarray:
+        return problem.evaluate(problem.inputs | {name: dividend * (1 + error)})
+
+    tie = scaled(-1e-13) != scaled(1e-13)
+    sides = [np.where(tie, problem.value, scaled(k * problem.unit)) for k in (-4, 4)]
+    return Allowance(4 * problem.unit * np.abs(problem.value), sides)
+
+
 def sum_of_products(problem: Problem) -> Allowance:
     magnitude = np.abs(problem.mapped(np.abs))
     bound = _summed(problem, magnitude, np.abs(problem.mapped(np.ones_like)))
@@ -148,6 +160,7 @@ MODELS = {
     "exact": Model(exact, extremes=True),
     "arithmetic": Model(arithmetic, extremes=True),
     "transcendental": Model(transcendental, extremes=True),
+    "quotient": Model(quotient, extremes=False),
     "sum_of_products": Model(sum_of_products, extremes=False),
     "average": Model(average, extremes=False),
     "interpolation": Model(interpolation, extremes=False),

@@ -63,9 +63,9 @@ def trace(jit: bool = False) -> Stage:
 def _to_tflite(function: Any, job: Job) -> bytes:
     import tensorflow as tf
 
-    # With the function as its trackable object, the flatbuffer gets a signature, and so names.
+    # With a trackable object, the flatbuffer gets a signature, and so names.
     converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [_named_outputs(function, job)], function
+        [_named_outputs(function, job)], tf.Module()
     )
     if job.half:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -90,7 +90,7 @@ def _to_tflite_script(job: Job) -> str:
     lines = [
         'named = lambda *x: {f"output_{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}',
         "flat = tf.function(named, input_signature=specs, autograph=False).get_concrete_function()",
-        "converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], function)",
+        "converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], tf.Module())",
     ]
     if job.half:
         lines += [

@@ -66,6 +66,8 @@ def _expect(
             allowance = MODELS[model].allow(problem)
             allowance.alternatives.append(value.astype(precision.dtype).astype("float64"))
         bound = np.broadcast_to(allowance.bound, value.shape).astype("float64")
+        if own.dtype.kind == "f" and _overflows(wide, precision):
+            bound = np.full(value.shape, np.inf)
         if name.endswith("native run"):
             # The reference has the same rounding errors as the backend.
             bound = np.asarray(bound * 2)
@@ -75,6 +77,12 @@ def _expect(
         alternatives = [np.asarray(each) for each in alternatives]
         expected.append(Expected(path, own.dtype.name, value, bound, alternatives))
     return expected, name
+
+
+def _overflows(inputs: Inputs, precision: np.finfo) -> bool:
+    """Whether an integer input becomes infinite when it is promoted to the result's type."""
+    integers = [array.astype(float) for array in inputs.values() if array.dtype.kind in "iu"]
+    return any((np.abs(array) > precision.max).any() for array in integers)
 
 
 def _evaluator(

@@ -1,0 +1,113 @@
+"""The `oracle` command."""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from oracle import catalogue
+from oracle.accept import accept
+from oracle.backends import backends
+from oracle.engine.plan import missing_modules
+from oracle.errors import UsageError
+from oracle.report import changes, terminal
+from oracle.report.merge import merge
+from oracle.report.store import read
+from oracle.report.write import write
+from oracle.repro.verify import objection
+
+USAGE_ERROR = 4
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(USAGE_ERROR, f"{self.format_usage()}oracle: {message}\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="oracle", description="Cells are run by `pytest --backends`.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("list", help="show ops, routes and what is installed")
+    command.set_defaults(run=_list)
+
+    for name, run, text in (
+        ("accept", _accept, "record a report's new findings in cases/known/, for review"),
+        ("verify", _verify, "run every repro script of a report"),
+    ):
+        command = commands.add_parser(name, help=text)
+        command.add_argument("report", nargs="?", type=Path, default="reports/latest")
+        command.add_argument("--python", default=sys.executable, help="runs the repro scripts")
+        command.set_defaults(run=run)
+
+    command = commands.add_parser("diff", help="compare two reports; exit 1 on a regression")
+    command.add_argument("old", type=Path)
+    command.add_argument("new", type=Path)
+    command.set_defaults(run=_diff)
+
+    command = commands.add_parser("merge", help="join the reports of shards")
+    command.add_argument("shards", nargs="+", type=Path)
+    command.add_argument("--output", "-o", type=Path, default="reports/latest")
+    command.set_defaults(run=_merge)
+
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments)
+    except (UsageError, OSError) as error:
+        print(f"oracle: {error}", file=sys.stderr)
+        return USAGE_ERROR
+
+
+def _list(arguments: argparse.Namespace) -> int:
+    print("routes")
+    for backend in backends().values():
+        for route in backend.routes:
+            missing = ", ".join(missing_modules(route))
+            state = (
+                f'needs {missing}: pip install "{backend.requirement}"' if missing else "installed"
+            )
+            print(f"  {backend.name:<12} {route.name:<22} {route.tier:<6} {state}")
+    print("ops")
+    for entry in catalogue.find(Path.cwd()):
+        sources = ", ".join(name for name in ("torch", "tf") if entry.spec.call(name))
+        print(f"  {entry.spec.name:<28} {sources:<10} {entry.shown}")
+    return 0
+
+
+def _accept(arguments: argparse.Namespace) -> int:
+    outcomes = []
+    for recorded, line in accept(arguments.report, Path.cwd(), arguments.python):
+        print(line, flush=True)
+        outcomes.append(recorded)
+    print("Review each entry, and give its reason." if any(outcomes) else "Nothing was recorded.")
+    return int(not all(outcomes))
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    cells = read(arguments.report, finished=False).matrix.cells
+    findings = {finding.repro: finding for cell in cells for finding in cell.findings}
+    confirmed = 0
+    for name, finding in findings.items():
+        why = objection(arguments.report / name, finding, arguments.python)
+        print(f"{name}: {why or 'shows its finding'}", flush=True)
+        confirmed += not why
+    print(f"{confirmed} of {len(findings)} scripts show their finding")
+    return int(confirmed < len(findings))
+
+
+def _diff(arguments: argparse.Namespace) -> int:
+    found = changes.compare(read(arguments.old), read(arguments.new))
+    print(*terminal.change_lines(found), sep="\n")
+    return int(any(change.what == "regression" for change in found))
+
+
+def _merge(arguments: argparse.Namespace) -> int:
+    report = merge([read(each, finished=False, with_cases=True) for each in arguments.shards])
+    write(report, arguments.output)
+    matrix = report.matrix
+    print(*terminal.matrix_lines(matrix, shutil.get_terminal_size().columns), sep="\n")
+    failed = any(c.status == "broken" or any(f.fails_run for f in c.findings) for c in matrix.cells)
+    regressed = any(change.what == "regression" for change in matrix.changes or ())
+    return int(failed or regressed or not matrix.complete)
