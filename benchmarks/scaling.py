@@ -1,0 +1,74 @@
+"""Time and peak memory of whole pytest runs, and whether their verdicts agree.
+
+    python benchmarks/scaling.py "--backends tvm" "" "-n 2" "--oracle-pack 1"
+
+The first argument is common to all runs. Each of the others is one run, which is compared with
+the first run.
+"""
+
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from oracle.report.store import read
+
+
+class Measured(NamedTuple):
+    seconds: float
+    # The largest sum of resident memory over pytest and everything under it.
+    gigabytes: float
+    status: int
+    verdicts: dict[tuple[str, str], str]
+
+
+def resident(process: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for each in (process, *process.children(recursive=True)):
+            total += each.memory_info().rss
+    return total
+
+
+def measure(arguments: list[str]) -> Measured:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "pytest", *arguments, f"--oracle-report={folder}"]
+        started, peak = time.monotonic(), 0
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            peak = max(peak, resident(process))
+            time.sleep(0.5)
+        seconds = time.monotonic() - started
+        records = read(Path(folder), with_cases=True).records
+    verdicts = {(cell, each.case): each.outcome for cell in records for each in records[cell]}
+    return Measured(seconds, peak / 1e9, process.returncode, verdicts)
+
+
+def main() -> None:
+    common, *variants = sys.argv[1:]
+    print("| run | cases | seconds | ratio | peak GB | exit | shared cases that differ |")
+    print("|---|---|---|---|---|---|---|")
+    first = None
+    for variant in variants:
+        run = measure(shlex.split(f"{common} {variant}"))
+        first = first or run
+        shared = run.verdicts.keys() & first.verdicts.keys()
+        differing = [key for key in shared if run.verdicts[key] != first.verdicts[key]]
+        print(
+            f"| `{variant or 'one process'}` | {len(run.verdicts)} | {run.seconds:.0f} "
+            f"| {run.seconds / first.seconds:.2f} | {run.gigabytes:.2f} | {run.status} "
+            f"| {len(differing)} of {len(shared)} |",
+            flush=True,
+        )
+        for key in differing:
+            print(*key, first.verdicts[key], "to", run.verdicts[key], file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
