@@ -177,7 +177,8 @@ def test_a_link_opens_a_finding_with_its_evidence_and_repro(show):
     ):
         assert fact in text
     assert page.locator(".note").count() == 1
-    assert page.locator("td.bad").all_inner_texts() == ["2*", "4*", "7*", "nan*"]
+    assert page.locator("td.bad").all_inner_texts() == ["7*", "nan*"]
+    assert page.locator("td.wanted").all_inner_texts() == ["2 ", "4 "]
     assert page.locator("rect.bad").count() == 2
     assert page.get_attribute(".panel a", "href") == "https://example.org/1"
     matrix, script = sample(), SCRIPTS["repro/a.py"]
