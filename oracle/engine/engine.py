@@ -54,7 +54,9 @@ class Engine:
         finally:
             self.pool.release(task.backend)
         cell.seconds = round(time.monotonic() - started, 2)
-        result.environment, result.labels = self.pool.environment, self.pool.labels
+        result.environment = self.pool.environment
+        # A worker knows better, but a broken route may never have had one.
+        result.labels = {task.backend.name: task.backend.label()} | self.pool.labels
         return result
 
     def trial(self, task: Task) -> Trial:
