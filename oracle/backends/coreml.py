@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from oracle.errors import unknown
 from oracle.route import Backend, Job, NoOutput, Route, Stage
 from oracle.stages import tf_model, torch_model
 
@@ -49,6 +50,8 @@ def _convert(origin: Origin) -> Stage:
     def run(model: Any, job: Job) -> Any:
         import coremltools as ct
 
+        if _target(job) not in ct.target.__members__:
+            raise ValueError(unknown("Core ML target", _target(job), ct.target.__members__))
         ranges = {
             symbol: ct.RangeDim(1, torch_model.LARGEST, default=feed.example.shape[axis])
             for feed in job.feeds
@@ -114,7 +117,8 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     declared = [output.name for output in description.output]
     # The TensorFlow frontend keeps the outputs' names but not their order.
     job.output_names = order if order and set(order) == set(declared) else declared
-    predict = converted.predict if NATIVE else _interpreter(converted, declared, job)
+    native = NATIVE and not _has_custom_op(converted)
+    predict = converted.predict if native else _interpreter(converted, declared, job)
 
     def run(arrays: Sequence[np.ndarray]) -> list[Any]:
         named = {feed.name: array for feed, array in zip(job.feeds, arrays, strict=True)}
@@ -127,10 +131,21 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     return run
 
 
+def _has_custom_op(converted: Any) -> bool:
+    """Core ML would need the op's Swift class. Only the interpreter has its NumPy kernel."""
+    from coremltools.converters.mil.mil.ops.registry import SSAOpRegistry
+
+    from oracle.mil.interpreter import op_types
+
+    return not op_types(converted._mil_program).isdisjoint(SSAOpRegistry.custom_ops)
+
+
 def _interpreter(converted: Any, declared: list[str], job: Job) -> Callable[[Any], dict[str, Any]]:
     from oracle import mil
 
-    program = mil.load(converted.package_path) if _is_program(job) else converted._mil_program
+    # coremltools cannot read a custom op back from a package.
+    reloads = _is_program(job) and not _has_custom_op(converted)
+    program = mil.load(converted.package_path) if reloads else converted._mil_program
     if len(job.cases) == 1:
         ops = eval(FINGERPRINT, {"mil": converted._mil_program, "np": np})
         job.emitted = f"{str(program).strip()}\n# fingerprint {zlib.crc32(repr(ops).encode())}"

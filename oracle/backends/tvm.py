@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from oracle.backends.tvm_transform import SETTINGS, TRANSFORM
 from oracle.route import Backend, Job, Route, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 
@@ -114,22 +115,24 @@ COMPILE = Stage(
 )
 EXPORTED = (torch_model.MODULE, torch_model.EXPORT)
 TRACED = (tf_model.FUNCTION, tf_model.TRACE)
+BUILT = (TRANSFORM, COMPILE)
 BACKEND = Backend(
     "tvm",
     (
-        Route("torch.tvm", "torch", (*EXPORTED, FROM_TORCH, COMPILE), tier="quick"),
-        Route("torch.onnx.tvm", "torch", (*EXPORTED, to_onnx.FROM_PROGRAM, FROM_ONNX, COMPILE)),
-        Route("tf.onnx.tvm", "tf", (*TRACED, to_onnx.FROM_TF, FROM_ONNX, COMPILE), tier="quick"),
+        Route("torch.tvm", "torch", (*EXPORTED, FROM_TORCH, *BUILT), tier="quick"),
+        Route("torch.onnx.tvm", "torch", (*EXPORTED, to_onnx.FROM_PROGRAM, FROM_ONNX, *BUILT)),
+        Route("tf.onnx.tvm", "tf", (*TRACED, to_onnx.FROM_TF, FROM_ONNX, *BUILT), tier="quick"),
         Route(
             "tf.tflite.tvm",
             "tf",
-            (*TRACED, tf_model.TO_TFLITE, FROM_TFLITE, COMPILE),
+            (*TRACED, tf_model.TO_TFLITE, FROM_TFLITE, *BUILT),
             lowers_to_half=True,
         ),
     ),
     module="tvm",
     requirement="pytest-op-oracle[tvm]",
     label=lambda: "TVM",
+    settings=SETTINGS,
     hurry_note="TVM compiled packed cases at LLVM opt-level 0. "
     "Each finding was confirmed alone, at the default level.",
 )

@@ -10,13 +10,13 @@ from oracle.errors import OracleError
 from oracle.report.records import Workaround
 
 # Failing cases on which a rewrite is tried. Rewrites tend to be large graphs.
-TRIES = 4
+TRIES = 3
 
 
 def check_equivalent(trial: Trial, cases: Sequence[Case]) -> None:
     """In the source framework itself. One that differs is a fault of the spec."""
     backend, route = routes()[trial.route.source]
-    eager = dataclasses.replace(trial, backend=backend, route=route, spoils=lambda case: False)
+    eager = dataclasses.replace(_aside(trial), backend=backend, route=route)
     for name in trial.entry.spec.rewrites:
         covered = _covered(trial, name, cases)
         for case, verdict in zip(covered, eager.verdicts(covered, name), strict=True):
@@ -32,10 +32,15 @@ def workarounds(trial: Trial, failing: Sequence[Case]) -> list[Workaround]:
     for name in trial.entry.spec.rewrites:
         distinct = list({case.id: case for case in _covered(trial, name, failing)}.values())
         if cases := distinct[:TRIES]:
-            plain = dataclasses.replace(trial, spoils=lambda case: False)
-            passed = sum(verdict.outcome == "pass" for verdict in plain.verdicts(cases, name))
+            verdicts = _aside(trial).verdicts(cases, name)
+            passed = sum(verdict.outcome == "pass" for verdict in verdicts)
             found.append(Workaround(name, len(cases), passed))
     return found
+
+
+def _aside(trial: Trial) -> Trial:
+    """The op's failures say nothing of a rewrite, and the cell names only its own references."""
+    return dataclasses.replace(trial, spoils=lambda case: False, references=set())
 
 
 def _covered(trial: Trial, rewrite: str, cases: Sequence[Case]) -> list[Case]:
