@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from oracle.judge.verdict import Element, Expected, Verdict
 from oracle.report.records import Difference
@@ -52,8 +53,12 @@ def _values(output: int, want: Expected, got: np.ndarray) -> Verdict:
     if not fits(want.value, got.dtype.name):
         return Verdict(outcome="unverified", message=f"the result does not fit in {got.dtype}")
     with np.errstate(all="ignore"):
+        if (want.dtype, got.dtype.name) == ("float64", "float32"):
+            # Bounds are multiples of the unit roundoff, and this backend documents a coarser one.
+            ratio = float(np.finfo("float32").eps) / float(np.finfo("float64").eps)
+            want = replace(want, bound=np.asarray(want.bound * ratio))
         shares = [_share(answer, got, want.bound) for answer in (want.value, *want.alternatives)]
-        share = np.minimum.reduce(shares)
+        share = np.where(np.isfinite(want.bound), np.minimum.reduce(shares), 0.0)
         blind = _blind(want)
     wrong = share > 1
     if wrong.any():
@@ -68,24 +73,24 @@ def _values(output: int, want: Expected, got: np.ndarray) -> Verdict:
 def _share(answer: np.ndarray, got: np.ndarray, bound: np.ndarray) -> np.ndarray:
     """Each element's error over its bound."""
     if answer.dtype.kind != "f":
-        return np.where((answer == got) | np.isinf(bound), 0.0, np.inf)
+        return np.where(answer == got, 0.0, np.inf)
     # Rounding first makes a result beyond the dtype's range expect infinity.
     same = (answer.astype(got.dtype) == got) | (np.isnan(answer) & np.isnan(got))
     finite = np.isfinite(answer) & np.isfinite(got)
     error = np.abs(got.astype(np.float64) - answer)
     share = np.where(finite, error / bound, np.inf)
-    share = np.where(same & ~(share <= 1), 0.0, share)
-    return np.where(np.isinf(bound) & np.isfinite(answer) | np.isnan(bound), 0.0, share)
+    return np.where(same & ~(share <= 1), 0.0, share)
 
 
 def _blind(want: Expected) -> np.ndarray:
+    """The elements on which a pass would mean nothing."""
+    unbounded = ~np.isfinite(want.bound)
     if want.value.dtype.kind != "f":
-        return np.isinf(want.bound)
+        return unbounded
     finite = np.isfinite(want.value)
     size = np.where(finite, np.abs(want.value), 0)
     typical = size.mean() if size.any() else np.inf
-    wide = (want.bound > BLIND * np.maximum(size, typical)) | np.isinf(want.bound)
-    return wide & finite | np.isnan(want.bound)
+    return unbounded | finite & (want.bound > BLIND * np.maximum(size, typical))
 
 
 def _wrong(

@@ -68,21 +68,26 @@ def exact(problem: Problem) -> Allowance:
 
 
 def arithmetic(problem: Problem) -> Allowance:
-    return Allowance(_elementwise(problem, 4))
+    return _elementwise(problem, 4)
 
 
 def transcendental(problem: Problem) -> Allowance:
     # Vectorised tanh, erf and sigmoid are polynomials that promise an absolute error.
-    return Allowance(_elementwise(problem, 32) + 8 * problem.unit)
+    return _elementwise(problem, 32, absolute=8 * problem.unit)
 
 
-def _elementwise(problem: Problem, units: int) -> np.ndarray:
+def _elementwise(problem: Problem, units: int, absolute: float = 0.0) -> Allowance:
     """Some roundings of the result, plus what two roundings of each input do to it."""
-    bound = units * problem.unit * np.abs(problem.value) + problem.underflow
+    bound = units * problem.unit * _distance(problem.value, 0.0) + problem.underflow + absolute
     for name in problem.floats:
         moved = problem.inputs | {name: problem.inputs[name] * (1 - 2 * problem.unit)}
         bound = bound + _distance(problem.evaluate(moved), problem.value)
-    return bound
+    # A result within its bound of the largest number may round to infinity.
+    farthest = (problem.value + np.sign(problem.value) * bound).astype(problem.precision.dtype)
+    overflows = np.isinf(farthest) & np.isfinite(problem.value)
+    if not overflows.any():
+        return Allowance(bound)
+    return Allowance(bound, [np.where(overflows, farthest, problem.value)])
 
 
 def quotient(problem: Problem) -> Allowance:
@@ -94,7 +99,11 @@ def quotient(problem: Problem) -> Allowance:
 
     tie = scaled(-1e-13) != scaled(1e-13)
     sides = [np.where(tie, problem.value, scaled(k * problem.unit)) for k in (-4, 4)]
-    return Allowance(4 * problem.unit * np.abs(problem.value), sides)
+    # A negative quotient that underflows is just off zero too. It floors to -1 even when scaled
+    # up by the whole range, but unlike a division by infinity, not at any scale.
+    vanishes = (scaled(1 / problem.underflow) == -1) & (scaled(1e100) < -1)
+    sides.append(np.where(vanishes, 0.0, problem.value))
+    return Allowance(4 * problem.unit * _distance(problem.value, 0.0), sides)
 
 
 def sum_of_products(problem: Problem) -> Allowance:
@@ -102,8 +111,9 @@ def sum_of_products(problem: Problem) -> Allowance:
     bound = _summed(problem, magnitude, np.abs(problem.mapped(np.ones_like)))
     arrays = [*problem.inputs.values(), problem.value]
     if all(np.array_equal(array, np.round(array)) for array in arrays):
-        # Every partial sum is an integer that the precision holds, in any order.
-        tight = 4 * problem.unit * np.abs(problem.value)
+        # Every partial sum is an integer that the precision holds, in any order. What is left is
+        # a few ulp, and one ulp of zero is an underflow.
+        tight = 4 * problem.unit * np.abs(problem.value) + problem.underflow
         bound = np.where(magnitude * problem.unit <= 1, tight, bound)
     return Allowance(problem.overflowing(bound, magnitude))
 
@@ -142,7 +152,11 @@ def nearest(problem: Problem) -> Allowance:
     """Exact, but a coordinate within rounding error of a boundary may fall on either side."""
     centre = problem.jittered((0.0, 0.0, 0.0))
     others = [moved for moved in _jitters(problem) if not np.array_equal(moved, centre, True)]
-    return Allowance(0.0, [np.where(moved == centre, problem.value, moved) for moved in others])
+    if not others:
+        return Allowance(0.0)
+    near = np.logical_or.reduce([moved != centre for moved in others])
+    # The centre is one of the sides, and the source's own result may be on the other.
+    return Allowance(0.0, [np.where(near, side, problem.value) for side in (centre, *others)])
 
 
 def _jitters(problem: Problem) -> Iterator[np.ndarray]:
@@ -151,7 +165,7 @@ def _jitters(problem: Problem) -> Iterator[np.ndarray]:
         yield problem.jittered(signs)
 
 
-def _distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def _distance(one: np.ndarray, other: np.ndarray | float) -> np.ndarray:
     """|one - other|, and 0 where either is not finite: those are judged by class."""
     return np.where(np.isfinite(one) & np.isfinite(other), np.abs(one - other), 0)
 
