@@ -1,0 +1,116 @@
+"""Each NumPy reference in the catalogue agrees with torch in float64, and with TensorFlow."""
+
+import random
+
+import numpy as np
+import pytest
+
+from oracle import Params
+from oracle.case import build
+from oracle.cases.pooling import max_pool2d
+from oracle.cases.upsample import output_size, upsample
+from oracle.cases.windows import pair
+from oracle.catalogue import built_in
+from oracle.judge.compare import compare
+from oracle.space import Space
+from oracle.tree import leaves
+from oracle.worker.reference import truth
+
+pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'", "ignore:Default grid_sample")
+SPECS = [entry.spec for entry in built_in() if entry.spec.numpy]
+
+
+def cases(spec, source, count):
+    space, rng = Space(spec, source), random.Random(0)
+    fixed = {"precision": "float32", "dynamic": "static"}
+    points = (
+        space.walk(lambda name, choices: fixed.get(name) or rng.choice(choices))
+        for _ in range(100 * count)
+    )
+    # TensorFlow's kernels refuse some empty inputs.
+    usable = (each for each in points if space.covers(each) and (each["batch"] or source != "tf"))
+    return [build(space, next(usable)) for _ in range(count)]
+
+
+def reference(spec, params, inputs, jitter=(0.0, 0.0, 0.0)):
+    return spec.numpy(np, Params(**params, jitter=jitter), **inputs)
+
+
+def torch_skips_an_axis(p):
+    """A fractional scale leaves a size unchanged, and torch copies instead of resampling."""
+    if p.size or p.recompute_scale_factor or p.align_corners:
+        return False
+    sizes = (p.height, p.width)
+    axes = zip(sizes, output_size(p, sizes), pair(p.scale_factor), strict=True)
+    kept = any(size == count > 1 and scale != 1 for size, count, scale in axes)
+    return kept and (p.mode in ("nearest", "bilinear") or p.antialias)
+
+
+def torch_spoils_a_column(p):
+    """Antialias changes the height of an output that is one pixel wide."""
+    height, width = output_size(p, (p.height, p.width))
+    return p.antialias and width == 1 and p.height > 1 and height not in (1, p.height)
+
+
+@pytest.mark.parametrize("spec", [s for s in SPECS if s.torch], ids=lambda spec: spec.name)
+def test_reference_agrees_with_torch_in_float64(spec):
+    torch = pytest.importorskip("torch")
+    for case in cases(spec, "torch", 400):
+        if spec is upsample and (torch_skips_an_axis(case.p) or torch_spoils_a_column(case.p)):
+            continue
+        inputs = {
+            n: a.astype(float) if a.dtype.kind == "f" else a for n, a in case.inputs(0).items()
+        }
+        tensors = {name: torch.tensor(array) for name, array in inputs.items()}
+        theirs = spec.call("torch").function(torch, case.p, **tensors).numpy()
+        ours = reference(spec, case.params, inputs)
+        assert ours.shape == theirs.shape, case.params
+        scale = np.abs(ours[np.isfinite(ours)]).max(initial=0)
+        close = np.isclose(ours, theirs, rtol=0, atol=1e-12 * scale)
+        if spec.error_model(case.p) == "nearest":
+            # torch rounds the scale to float32, so a near-tie may fall on either side.
+            for jitter in [(y, x, 0) for y in (-1e-7, 1e-7) for x in (-1e-7, 1e-7)]:
+                close |= reference(spec, case.params, inputs, jitter) == theirs
+        assert close.all(), case.params
+
+
+@pytest.mark.parametrize("spec", [s for s in SPECS if s.tf], ids=lambda spec: spec.name)
+def test_tensorflow_call_agrees_with_reference(spec):
+    tf = pytest.importorskip("tensorflow")
+    for case in cases(spec, "tf", 100):
+        expected = truth(spec, case, "tf", eager=True)
+        assert expected.reference == "the NumPy reference", (expected.missing, case.params)
+        if spec is max_pool2d and np.isneginf(expected.runs[0][0].value).any():
+            # TensorFlow starts its maximum from the lowest finite number.
+            continue
+        tensors = {name: tf.constant(array) for name, array in case.inputs(0).items()}
+        result = spec.call("tf").function(tf, case.p, **tensors)
+        verdict = compare(expected.runs[0], [y.numpy() for _, y in leaves(result, "tf")], {})
+        assert verdict.outcome == "pass", (verdict.message, case.params)
+
+
+def test_the_maximum_of_minus_infinity():
+    point = Space(max_pool2d, "tf").pinned({"kernel_size": 2})
+    assert reference(max_pool2d, point, {"x": np.full((1, 1, 2, 2), -np.inf)}) == -np.inf
+
+
+def resized(x, **params):
+    point = Space(upsample, "torch").pinned(params)
+    return reference(upsample, point, {"x": np.array(x, float)[None, None]})[0, 0]
+
+
+@pytest.mark.parametrize(
+    ("mode", "right"),
+    # Bilinear reads at (i + 0.5) / 1.2 - 0.5, and nearest at i / 1.2.
+    [("bilinear", [0, 9, 19, 29]), ("nearest", [0, 0, 12, 24])],
+)
+def test_a_scale_that_keeps_the_size_still_resamples(mode, right):
+    np.testing.assert_allclose(resized([[0, 12, 24, 36]], mode=mode, scale_factor=1.2), [right])
+
+
+def test_antialias_to_a_width_of_one():
+    # A triangle of radius 2 weighs the pixels 3:3:1 for the first row, and 1:3:3 for the second.
+    got = resized(
+        [[0], [7], [14], [21]], mode="bilinear", antialias=True, scale_factor=None, size=(2, 1)
+    )
+    np.testing.assert_allclose(got, [[5], [16]])
