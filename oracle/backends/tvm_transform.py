@@ -43,7 +43,7 @@ def _transform(imported: Any, job: Job) -> Any:
         raise TypeError(f"tvm.claim must return True or False, not {holds!r}")
     if holds:
         return replace(imported, module=module)
-    job.emitted = module.script()
+    job.emitted = module.script().strip()  # A plain str: TVM's own cannot cross the pipe.
     problems = [f"the claim {_name(claim)} is false"] if claim else []
     if transform:
         problems += [
