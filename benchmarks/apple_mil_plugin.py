@@ -2,6 +2,7 @@
 
 import gc
 import random
+import shutil
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -45,6 +46,7 @@ class AppleTests:
         self._case = Case()
         self._expects_rejection = False
         self._built_ops: set[str] = set()
+        self._packages: list[str] = []
         self._patches = pytest.MonkeyPatch()
 
     @pytest.hookimpl(trylast=True)
@@ -77,6 +79,11 @@ class AppleTests:
         torch.default_generator.manual_seed(seed)
         gc.freeze()  # Every conversion runs a full collection.
 
+    def pytest_runtest_teardown(self) -> None:
+        # Deleting thousands of packages at the end takes minutes.
+        while self._packages:
+            shutil.rmtree(self._packages.pop(), ignore_errors=True)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> None:
         if call.excinfo is not None and self._case.verdict == "not compared":
@@ -87,7 +94,9 @@ class AppleTests:
         if missing := self._built_ops - supported_op_types():
             self._case.note("no kernel", ", ".join(sorted(missing)))
             pytest.skip("no kernel")
-        return self._apple_convert(program, **options)
+        model = self._apple_convert(program, **options)
+        self._packages.append(model.package_path)
+        return model
 
     def _compare(
         self,
