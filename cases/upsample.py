@@ -82,14 +82,14 @@ def tf_can(p: Params) -> bool:
 
 def rescales(p: Params) -> bool:
     """Whether the output's size over the input's differs from the scale that is used."""
-    if p.size or p.recompute_scale_factor:
+    if p.size or p.recompute_scale_factor or p.align_corners:
         return False
     return any(n * s % 1 for n, s in zip((p.height, p.width), pair(p.scale_factor), strict=True))
 
 
 def keeps_size(p: Params) -> bool:
     """Whether a scale above 1 is too small to add a pixel."""
-    scales = (1, 1) if p.size or p.recompute_scale_factor else pair(p.scale_factor)
+    scales = pair(p.scale_factor) if rescales(p) else (1, 1)
     return any(n < n * s < n + 1 for n, s in zip((p.height, p.width), scales, strict=True))
 
 

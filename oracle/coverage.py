@@ -20,33 +20,41 @@ class Selection(NamedTuple):
     reachable: int
 
 
-def select(space: Space, candidates: Iterable[Point], count: int) -> Selection:
+def select(
+    space: Space, candidates: Iterable[Point], count: int, done: Iterable[Point] = ()
+) -> Selection:
+    """What the points in `done` cover needs no covering."""
     wanted = max(min(max(CHOICE * count, FEWEST), MOST), 2 * count)
     pool = list(itertools.islice(candidates, wanted))
     bits: dict[object, int] = defaultdict(itertools.count().__next__)
-    features = [_features(space, point) for point in pool]
-    pairs = [_mask(bits, itertools.combinations(each, 2)) for each in features]
-    chosen: list[int] = []
-    left = set(range(len(pool)))
+    # The op's own options interact most, so their triples count too.
+    options = {*space.spec.params, *space.spec.traits} - space.sizes
+
+    def combinations(point: Point) -> tuple[int, int]:
+        features = _features(space, point)
+        own = [feature for feature in features if feature[0] in options]
+        pairs = _mask(bits, itertools.combinations(features, 2))
+        return pairs, pairs | _mask(bits, itertools.combinations(own, 3))
+
+    both = [combinations(point) for point in pool]
+    pairs, masks = [each[0] for each in both], [each[1] for each in both]
+    covered = _union(combinations(point)[1] for point in done)
+    empty = [i for i, mask in enumerate(masks) if not mask]
+    # One empty case is enough, since it compares no values.
+    chosen = empty[:1] if count >= 8 and not covered else []
+    left = set(range(len(pool))) - set(empty)
     while left and len(chosen) < count:
-        # Once every pair is covered, cover them all again, in new company.
-        chosen += _cover(pairs, left, count - len(chosen))
-        # One empty case is enough: it compares no values.
-        if any(features[i] == EMPTY for i in chosen) and len(left) > count:
-            left -= {i for i in left if features[i] == EMPTY}
-    empty = next((i for i, each in enumerate(features) if each == EMPTY), None)
-    if empty is not None and count >= 8 and not any(features[i] == EMPTY for i in chosen):
-        chosen[-1] = empty
-    return Selection([pool[i] for i in chosen], _count(pairs[i] for i in chosen), _count(pairs))
+        chosen += _cover(masks, left, count - len(chosen), covered)
+        # Once everything is covered, cover it all again, in new company.
+        covered = 0
+    chosen += [i for i in empty if i not in chosen][: count - len(chosen)]
+    reached = _union(pairs[i] for i in chosen)
+    return Selection([pool[i] for i in chosen], reached.bit_count(), _union(pairs).bit_count())
 
 
-EMPTY = ["empty", "input"]
-
-
-def _cover(masks: list[int], left: set[int], most: int) -> list[int]:
+def _cover(masks: list[int], left: set[int], most: int, covered: int) -> list[int]:
     """Greedy set cover. Gains only fall, so a stale gain that still leads needs no rival's."""
     chosen: list[int] = []
-    covered = 0
     heap = sorted((-masks[i].bit_count(), i) for i in left)
     while heap and len(chosen) < most:
         _, i = heapq.heappop(heap)
@@ -62,12 +70,17 @@ def _cover(masks: list[int], left: set[int], most: int) -> list[int]:
     return chosen
 
 
-def _features(space: Space, point: Point) -> list[str]:
-    if any(0 in tensor.shape for tensor in layout(space, point).values()):
-        return EMPTY
+def _features(space: Space, point: Point) -> list[tuple[str, str]]:
+    """A case with an empty input has none."""
+    tensors = layout(space, point).values()
+    if any(0 in tensor.shape for tensor in tensors):
+        return []
+    facts = space.facts(point)
+    if not any(tensor.weight for tensor in tensors):
+        del facts["weights"]
     return [
-        f"{name}={_size_class(value) if name in space.sizes else value!r}"
-        for name, value in space.facts(point).items()
+        (name, repr(_size_class(value) if name in space.sizes else value))
+        for name, value in facts.items()
     ]
 
 
@@ -79,8 +92,8 @@ def _mask(bits: dict[object, int], combinations: Iterable[object]) -> int:
     return sum(1 << bits[each] for each in combinations)
 
 
-def _count(masks: Iterable[int]) -> int:
+def _union(masks: Iterable[int]) -> int:
     union = 0
     for mask in masks:
         union |= mask
-    return union.bit_count()
+    return union

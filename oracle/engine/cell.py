@@ -1,6 +1,5 @@
 """Run one cell: choose its cases, get their verdicts, and account for every failure."""
 
-import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +20,7 @@ from oracle.report.records import SILENT, Finding, Fixed, Origin, Status
 from oracle.report.store import CellResult, Record, Report
 from oracle.space import DYNAMIC, Point
 
-# When findings cover most of a cell's cases, at least this many are tried outside them all.
+# The most cases that are drawn to cover again what a finding's cases had covered.
 OUTSIDE = 8
 BATCH = 32
 
@@ -150,11 +149,11 @@ class CellRun:
             facts = self.space.facts(point)
             return not any(lead.hits and holds(lead.condition, facts) for lead in self.leads)
 
-        tried = sum(outside(case.params) for case, _ in self.cases.values())
-        wanted = min(OUTSIDE, len(self.cases)) - tried
-        if wanted > 0 and time.monotonic() < self.deadline:
+        clear = [case.params for case, _ in self.cases.values() if outside(case.params)]
+        wanted = min(OUTSIDE, (len(self.cases) - len(clear)) // 2)
+        if wanted and time.monotonic() < self.deadline:
             found = self._candidates(self.trial.options.seed, outside)
-            points = select(self.space, itertools.islice(found, 40), wanted).points
+            points = select(self.space, found, wanted, done=clear).points
             cases = [build(self.space, point) for point in points]
             self.trial.verdicts(cases)
             self._file(investigation, [(case, "generated") for case in cases])

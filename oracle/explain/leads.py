@@ -101,6 +101,8 @@ class Investigation:
             if result.outcome == "pass":
                 # Nothing can be wrong with no values.
                 return None if other.empty and verdict.outcome == "value" else False
+            if not verdict.silent and result.failed and self._got_further(result, verdict):
+                return False
             fresh = result.symptom == verdict.symptom and not self._lead_for(other, result)
             return fresh or None
 
@@ -125,6 +127,13 @@ class Investigation:
             self.leads += twins
         twins[0].evidence.append(evidence)
         twins[0].condition.append(evidence.clauses())
+
+    def _got_further(self, one: Verdict, other: Verdict) -> bool:
+        """A case that fails later has escaped an error, even where no case passes."""
+        stages = ["start", *(stage.name for stage in self.trial.route.stages), "run"]
+        later = one.stage in stages and other.stage in stages[: stages.index(one.stage)]
+        # A guard is named after the fact, so its stage says nothing of how far a case got.
+        return one.silent or (later and other.signature != "guarded")
 
     def _budget(self, runs: int, deaths: int) -> Callable[[], bool]:
         asked, died = self.trial.asked + runs, self.trial.deaths + deaths

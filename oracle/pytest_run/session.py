@@ -1,4 +1,4 @@
-"""Plan the cells, hand them to pytest, and run them. Under xdist, every process has one of these."""
+"""Plan the cells, hand them to pytest, and run them. Under xdist, every process does."""
 
 import fnmatch
 import itertools
@@ -91,7 +91,7 @@ class OracleSession:
         report = yield
         if isinstance(item, CellItem) and item.result:
             if call.when == "setup":
-                # xdist sends a report's attributes along. `user_properties` would go into JUnit XML.
+                # xdist sends a report's attributes along; `user_properties` end up in JUnit XML.
                 report.__dict__["oracle"] = wire.encode(item.result)
             elif call.when == "teardown":
                 item.result = None

@@ -64,7 +64,8 @@ def _table(cells: list[Cell]) -> list[str]:
 def _notes(cell: Cell) -> list[str]:
     notes = [
         escape(
-            f"{cell.op}: {each.kind} at {each.stage} ({words.standing(each)}), when: {each.condition}."
+            f"{cell.op}: {each.kind} at {each.stage} ({words.standing(each)}), "
+            f"when: {each.condition}."
         )
         + "".join(f" {escape(line.capitalize())}." for line in words.workaround_lines(each))
         + f" [repro]({each.repro})"

@@ -33,7 +33,7 @@ class Index(msgspec.Struct):
 
 
 class CellResult(msgspec.Struct):
-    """All that running a cell gives. It travels between processes, so nothing needs a shared disk."""
+    """All that running a cell gives. It travels between hosts, which share no disk."""
 
     cell: Cell
     # One for each finding.

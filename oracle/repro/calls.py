@@ -70,9 +70,9 @@ class _Folder(ast.NodeTransformer):
         self.scope, self.opaque = scope, opaque
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store):
-            if literal := self._value(node):
-                return literal
+        stored = isinstance(getattr(node, "ctx", None), ast.Store)
+        if isinstance(node, ast.expr) and not stored and (literal := self._value(node)):
+            return literal
         node = self.generic_visit(node)
         if isinstance(node, ast.If | ast.IfExp) and _is_literal(node.test):
             return node.body if ast.literal_eval(node.test) else node.orelse
@@ -203,7 +203,7 @@ def _definition(function: FunctionType) -> ast.FunctionDef | None:
         elif isinstance(each, ast.FunctionDef):
             each.returns = None
         elif isinstance(each, ast.AnnAssign):
-            each.annotation = ast.Name("object")
+            each.annotation = ast.Name("object", ast.Load())
     return definition
 
 

@@ -88,7 +88,7 @@ def _named_outputs(function: Any, job: Job) -> Any:
 
 def _to_tflite_script(job: Job) -> str:
     lines = [
-        'named = lambda *x: {f"output_{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}',
+        'named = lambda *x: {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}',
         "flat = tf.function(named, input_signature=specs, autograph=False).get_concrete_function()",
         "converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], tf.Module())",
     ]

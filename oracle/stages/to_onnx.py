@@ -1,4 +1,4 @@
-"""The three exporters to ONNX. Each yields a serialised model whose inputs have the feeds' names."""
+"""The three exporters to ONNX. Each yields a serialised model, with inputs named as the feeds."""
 
 import io
 from typing import Any

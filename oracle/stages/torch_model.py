@@ -1,5 +1,6 @@
 """A job as a torch module, and the two ways to capture its graph."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -66,9 +67,11 @@ def _export(model: Any, job: Job) -> Any:
     )
     program = torch.export.export(model, args, dynamic_shapes=(axes,) if any(axes) else None)
 
+    module = functools.cache(program.module)
+
     def rejects(arrays: Sequence[np.ndarray]) -> str:
         try:
-            program.module()(*tensors(arrays))
+            module()(*tensors(arrays))
         except (AssertionError, RuntimeError) as error:
             return str(error)
         return ""

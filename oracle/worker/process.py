@@ -103,7 +103,8 @@ class Worker:
             while not (messages.GREETING in heard and heard.endswith(b"\n")):
                 heard += self._read(1, deadline)
         except (EOFError, TimeoutError):
-            problem = f"did not start an oracle worker. Is pytest-op-oracle installed there?{self._last_words()}"
+            problem = "did not start an oracle worker. Is pytest-op-oracle installed there?"
+            problem += self._last_words()
         else:
             theirs, ours = heard.split()[-1].decode(), version("pytest-op-oracle")
             self._greeted = theirs == ours
