@@ -1,0 +1,1 @@
+"""NumPy imitations of a backend: some with one deliberate fault, some merely unusual."""
