@@ -13,11 +13,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 from oracle.catalogue import Entry, built_in
-from oracle.coverage import Selection, select
 from oracle.engine.engine import Engine
 from oracle.engine.options import Options
 from oracle.engine.plan import SHAPES, Task
@@ -33,7 +30,6 @@ from imitations.backend import BACKEND, CORRECT, FAULTY, TORCH_IS_WRONG  # noqa:
 
 # The share of seeds on which each fault must be caught.
 TARGET = 0.9
-_selections: dict[object, Selection] = {}
 
 
 @dataclass
@@ -108,16 +104,7 @@ def _failures(engine: Engine, entry: Entry, route: Route) -> int:
 
 
 def _run(engine: Engine, task: Task) -> CellResult:
-    key = (engine.options.seed, task.entry.spec.name, task.shapes, task.dtype)
-
-    def select_once(*arguments: Any) -> Selection:
-        if key not in _selections:
-            _selections[key] = select(*arguments)
-        return _selections[key]
-
-    # Every route gets the same cases, and choosing them again would take most of the time.
-    with mock.patch("oracle.engine.cell.select", select_once):
-        result = engine.run(task)
+    result = engine.run(task)
     # An imitation that raises would count as caught, without the judge having seen anything.
     loud = [each.message for each in result.cell.findings if each.kind not in ("value", "shape")]
     if result.cell.status == "broken" or loud:

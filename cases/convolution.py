@@ -31,6 +31,13 @@ def needs_pad(p: Params) -> bool:
     return uneven or (p.padding == "same" and pair(p.stride) != (1, 1))
 
 
+def uneven_axes(p: Params) -> str:
+    """Where SAME with a stride has an odd pixel of padding, whose side depends on the size."""
+    axes = zip(("height", "width"), pads(p, (p.height, p.width)), pair(p.stride), strict=True)
+    uneven = [name for name, (before, after), stride in axes if before != after and stride > 1]
+    return " and ".join(uneven if p.padding == "same" else ()) or "neither"
+
+
 def conv2d_torch(torch: Any, p: Params, x: Any, weight: Any, bias: Any = None) -> Any:
     if needs_pad(p):
         x = torch.nn.functional.pad(x, sum(pads(p, (p.height, p.width))[::-1], ()))
@@ -110,7 +117,7 @@ conv2d = Spec(
         "bias": Tensor(((p.groups or 1) * p.filters,), weight=True) if p.bias else None,
     },
     dynamic=("height", "width"),
-    traits={"depthwise": is_depthwise},
+    traits={"depthwise": is_depthwise, "uneven_same_padding": uneven_axes},
     # Strided SAME is padded for one size, so in torch that size cannot be symbolic.
     torch=Call(
         conv2d_torch,

@@ -93,6 +93,19 @@ def keeps_size(p: Params) -> bool:
     return any(n < n * s < n + 1 for n, s in zip((p.height, p.width), scales, strict=True))
 
 
+def kernel(p: Params) -> str:
+    """Each of these is a code path of its own in most backends."""
+    return p.mode + (" antialiased" if p.antialias else " aligned" if p.align_corners else "")
+
+
+def has_ties(p: Params) -> bool:
+    """Whether nearest-exact lands exactly half way between two pixels."""
+    counts, scales = output_size(p, (p.height, p.width)), pair(p.scale_factor)
+    if p.size or p.recompute_scale_factor:
+        scales = (counts[0] / p.height, counts[1] / p.width)
+    return p.mode == "nearest-exact" and any(scale in (0.5, 0.25, 0.125) for scale in scales)
+
+
 def shrinks(p: Params) -> bool:
     return any(
         new < old
@@ -121,6 +134,8 @@ upsample = Spec(
         "size_is_rounded": rescales,
         "scale_keeps_size": keeps_size,
         "shrinks": shrinks,
+        "kernel": kernel,
+        "has_ties": has_ties,
         "output_has_size_1": lambda p: 1 in output_size(p, (p.height, p.width)),
     },
     torch=lambda torch, p, x: torch.nn.functional.interpolate(

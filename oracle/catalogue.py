@@ -1,6 +1,7 @@
 """Find specs: the built-in catalogue, and a project's own."""
 
 import fnmatch
+import importlib
 import os
 import re
 import tokenize
@@ -8,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from oracle import cases
 from oracle.errors import UsageError
 from oracle.sources import Source, specs_in, user_file
 from oracle.spec import Spec
 from oracle.worker.blame import describe
 
-BUILT_IN = Path(cases.__file__).parent
+PACKAGE = "oracle.cases"
+BUILT_IN = Path(importlib.import_module(PACKAGE).__file__ or "").parent
 SKIPPED = (".*", "build", "dist", "node_modules", "site-packages", "__pycache__", "*.egg")
 
 
@@ -55,7 +56,7 @@ def is_built_in(path: Path, folder: str = "") -> bool:
 
 
 def _built_in(path: Path) -> list[Entry]:
-    source = Source(f"{cases.__name__}.{path.stem}")
+    source = Source(f"{PACKAGE}.{path.stem}")
     return [Entry(spec, source, path, f"cases/{path.name}") for spec in specs_in(source)]
 
 

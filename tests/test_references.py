@@ -4,12 +4,12 @@ import random
 
 import numpy as np
 import pytest
-from oracle.cases.pooling import max_pool2d
-from oracle.cases.upsample import output_size, upsample
-from oracle.cases.windows import pair
 
 from oracle import Params
 from oracle.case import build
+from oracle.cases.pooling import max_pool2d
+from oracle.cases.upsample import output_size, upsample
+from oracle.cases.windows import pair
 from oracle.catalogue import built_in
 from oracle.judge.compare import compare
 from oracle.space import Space

@@ -38,7 +38,10 @@ class CellRun:
     def explore(self, known: Sequence[Known], until: float) -> None:
         """Generate cases, in batches while time allows."""
         options = self.trial.options
-        selection = select(self.space, self._candidates(options.seed), options.examples)
+        kept, key = self.trial.memory.selections, (self.space, self.task.shapes, self.task.dtype)
+        if key not in kept:
+            kept[key] = select(self.space, self._candidates(options.seed), options.examples)
+        selection = kept[key]
         examples = [*self._examples()] if options.replay else []
         if not selection.points and not examples:
             self._not_applicable()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from oracle.case import Case
 from oracle.catalogue import Entry
+from oracle.coverage import Selection
 from oracle.engine.assess import assess, is_nested, unjudgeable
 from oracle.engine.options import Options
 from oracle.engine.pool import Pool
@@ -32,6 +33,7 @@ class Memory:
     """What is known of one op, shared between its cells."""
 
     op: str = ""
+    selections: dict[object, Selection] = field(default_factory=dict)
     truths: dict[object, Truth] = field(default_factory=dict)
     verdicts: dict[object, Verdict] = field(default_factory=dict)
 

@@ -49,6 +49,8 @@ def _expect(
     model = spec.error_model(case.p)
     if model not in MODELS:
         raise OracleError(unknown("error model", model, MODELS))
+    # Where the source is wrong, its own cell says so. A backend that is right is not blamed.
+    independent = _numpy(spec, case, (0.0, 0.0, 0.0))(wide) if spec.numpy and not eager else {}
     expected = []
     for path, own in native.items():
         allowance, value = Allowance(0.0), values[path]
@@ -72,8 +74,9 @@ def _expect(
             # The reference has the same rounding errors as the backend.
             bound = np.asarray(bound * 2)
         alternatives = allowance.alternatives
-        if not eager and own.shape == value.shape:
-            alternatives = [*alternatives, own.astype(value.dtype)]
+        if not eager:
+            others = (own, independent.get(path, own))
+            alternatives += [a.astype(value.dtype) for a in others if a.shape == value.shape]
         alternatives = [np.asarray(each) for each in alternatives]
         expected.append(Expected(path, own.dtype.name, value, bound, alternatives))
     return expected, name
