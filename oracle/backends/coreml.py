@@ -13,6 +13,8 @@ from oracle.route import Backend, Job, NoOutput, Route, Stage
 from oracle.stages import tf_model, torch_model
 
 NATIVE = sys.platform == "darwin"
+# A RangeDim needs an upper bound.
+LARGEST = 2**16
 DEFAULT_TARGET = "iOS17"
 # Core ML has no 64-bit types, and a model's inputs and outputs are int32 or floats.
 NARROWS = {
@@ -53,7 +55,7 @@ def _convert(origin: Origin) -> Stage:
         if _target(job) not in ct.target.__members__:
             raise ValueError(unknown("Core ML target", _target(job), ct.target.__members__))
         ranges = {
-            symbol: ct.RangeDim(1, torch_model.LARGEST, default=feed.example.shape[axis])
+            symbol: ct.RangeDim(1, LARGEST, default=feed.example.shape[axis])
             for feed in job.feeds
             for axis, symbol in feed.symbols.items()
         }
@@ -96,7 +98,7 @@ def _convert(origin: Origin) -> Stage:
             options += ", compute_precision=ct.precision.FLOAT32"
         sizes = {s: f.example.shape[axis] for f in job.feeds for axis, s in f.symbols.items()}
         ranges = "".join(
-            f"{symbol} = ct.RangeDim(1, {torch_model.LARGEST}, default={size})\n"
+            f"{symbol} = ct.RangeDim(1, {LARGEST}, default={size})\n"
             for symbol, size in sizes.items()
         )
         return (

@@ -58,7 +58,9 @@ def _values(output: int, want: Expected, got: np.ndarray) -> Verdict:
             ratio = float(np.finfo("float32").eps) / float(np.finfo("float64").eps)
             want = replace(want, bound=np.asarray(want.bound * ratio))
         shares = [_share(answer, got, want.bound) for answer in (want.value, *want.alternatives)]
-        share = np.where(np.isfinite(want.bound), np.minimum.reduce(shares), 0.0)
+        # The error is that against the float64 value, unless only another answer admits it.
+        share = np.where(shares[0] <= 1, shares[0], np.minimum.reduce(shares))
+        share = np.where(np.isfinite(want.bound), share, 0.0)
         blind = _blind(want)
     wrong = share > 1
     if wrong.any():

@@ -10,9 +10,6 @@ from oracle.route import Job, Stage
 from oracle.stages.torch_private import remember_composite_ops
 from oracle.tree import leaves
 
-# Core ML needs an upper bound on a symbolic dimension.
-LARGEST = 2**16
-
 
 def tensors(arrays: Sequence[np.ndarray]) -> tuple[Any, ...]:
     """Copies: export merges two inputs that are the same tensor."""
@@ -62,9 +59,8 @@ def _export(model: Any, job: Job) -> Any:
     remember_composite_ops()
     args = tensors(job.arrays(0))
     # DYNAMIC raises if the dimension is specialised; AUTO would go static in silence.
-    axes = tuple(
-        {axis: torch.export.Dim.DYNAMIC(max=LARGEST) for axis in feed.symbols} for feed in job.feeds
-    )
+    # It has no maximum, since TVM would allocate memory for that size.
+    axes = tuple(dict.fromkeys(feed.symbols, torch.export.Dim.DYNAMIC) for feed in job.feeds)
     program = torch.export.export(model, args, dynamic_shapes=(axes,) if any(axes) else None)
 
     module = functools.cache(program.module)
@@ -87,7 +83,7 @@ def _export_script(job: Job) -> str:
         "{" + ", ".join(f"{axis}: size" for axis in feed.symbols) + "}" for feed in job.feeds
     )
     return (
-        f"size = torch.export.Dim.DYNAMIC(max={LARGEST})\n"
+        "size = torch.export.Dim.DYNAMIC\n"
         f"program = torch.export.export(model, args, dynamic_shapes=[{axes}])"
     )
 

@@ -40,7 +40,6 @@ def _prepare(request: messages.Prepare) -> messages.Ready:
     gc.disable()
     for module in request.modules:
         importlib.import_module(module)
-    # coremltools collects all garbage on each conversion; frozen objects are not scanned.
     gc.freeze()
     gc.enable()
     versions = {name: str(getattr(sys.modules[name], "__version__", "")) for name in packages}

@@ -19,7 +19,7 @@ REFUSAL = re.compile(
     r"unimplemented|not_implemented|only supports?|supports? only|no .{0,40}(found|registered)|"
     r"could not find (an implementation|device)|only (available|supported)|available only|"
     r"no available version|can be output from traced functions|"
-    r"needs_flex_ops|neither a custom op nor a flex op|NotImplemented",
+    r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented",
     re.IGNORECASE,
 )
 NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")

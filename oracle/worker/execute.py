@@ -18,7 +18,6 @@ from oracle.worker.messages import Failure, Output, Progress, Ran, Run
 # Exported packs, kept for the next route that starts with the same stages.
 _shared: dict[object, Any] = {}
 SHARED_PACKS = 32
-_warm: set[str] = set()
 
 
 def execute(spec: Spec, request: Run, tell: Callable[[Progress], None]) -> Ran:
@@ -28,6 +27,10 @@ def execute(spec: Spec, request: Run, tell: Callable[[Progress], None]) -> Ran:
     settings = {**spec.settings.get(backend.name, {}), **request.settings}
     if "setup" in settings:
         _set_up(settings["setup"])
+    # coremltools collects all garbage on each conversion, and the frameworks' caches keep growing.
+    # What has outlived a job is frozen, so that no later collection scans it.
+    gc.collect()
+    gc.freeze()
     ran, at = Ran(), Progress("")
 
     def enter(stage: str, run: int = 0) -> None:
@@ -55,10 +58,6 @@ def execute(spec: Spec, request: Run, tell: Callable[[Progress], None]) -> Ran:
             )
         if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
             ran.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
-    if route.name not in _warm:
-        # The first conversion imports much that the route's modules did not.
-        _warm.add(route.name)
-        gc.freeze()
     ran.output_names, ran.emitted = job.output_names, job.emitted
     return ran
 
