@@ -24,7 +24,7 @@ def inputs(p: Params) -> dict[str, Tensor]:
     }
 
 
-def model(tf: Any, p: Params, dtype: str) -> Any:
+def sequential(tf: Any, p: Params, dtype: str) -> Any:
     if dtype == "float64":
         # Keras compiles a channels-first convolution anew on each call, so NumPy is far cheaper.
         raise NotImplementedError("the NumPy reference stands in for float64")
@@ -49,7 +49,7 @@ def upsample_conv_tf(
 ) -> Any:
     # The case's weights take the place of the model's own.
     weights = [first_kernel, first_bias, last_kernel, last_bias]
-    return model(tf, p, x.dtype.name).stateless_call(weights, [], x)[0]
+    return sequential(tf, p, x.dtype.name).stateless_call(weights, [], x)[0]
 
 
 def upsample_conv_numpy(np: Any, p: Params, x: Any, **weights: Any) -> Any:
