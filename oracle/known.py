@@ -141,7 +141,7 @@ def appended(text: str, known: Known) -> str:
     table = tomlkit.table()
     for key, value in msgspec.to_builtins(known).items():
         table[key] = _inline(value)
-        if key in ("inputs", "condition") and len(value) > 1:
+        if isinstance(value, list) and len(value) > 1:
             table[key].multiline(True)  # type: ignore[union-attr]
     start = text.rstrip() if tomllib.loads(text) else f"{text}\nformat = {FORMAT}".lstrip()
     return f"{start}\n\n[[finding]]\n{table.as_string()}"
