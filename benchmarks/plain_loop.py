@@ -17,10 +17,10 @@ os.environ.update(ENVIRONMENT)
 warnings.simplefilter("ignore")
 
 import numpy as np  # noqa: E402
-from oracle.cases.convolution import conv2d_tf, conv2d_torch  # noqa: E402
 
 from oracle import wire  # noqa: E402
 from oracle.case import Case  # noqa: E402
+from oracle.cases.convolution import conv2d_tf, conv2d_torch  # noqa: E402
 
 
 def torch_model(case: Case) -> tuple[Any, Any, list[np.ndarray]]:

@@ -1,0 +1,90 @@
+"""A slice of every real route."""
+
+import pytest
+
+from oracle import catalogue
+from oracle.backends import BUILT_IN, routes
+from oracle.cli import main
+from oracle.repro.verify import objection
+
+ROUTES = [name for name, (backend, _) in routes().items() if backend.name in BUILT_IN]
+SPEC = """
+from oracle import Spec, Tensor
+
+# Two inputs and two outputs that differ, so that a route that permutes either fails.
+pair = Spec(
+    "pair",
+    params={"batch": (2, 3), "width": (2, 3), "values": ("normal",)},
+    inputs=lambda p: {"x": Tensor((p.batch, p.width)), "a": Tensor((p.width,), weight=True)},
+    torch=lambda torch, p, x, a: (x - a, x * a),
+    tf=lambda tf, p, x, a: (x - a, x * a),
+    error="arithmetic",
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    path = tmp_path_factory.mktemp("project") / "test_pair.py"
+    path.write_text(SPEC)
+    return catalogue.find(path.parent, [path])[0]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    ("shapes", "dtype"), [("static", "float32"), ("dynamic", "float32"), ("static", "float16")]
+)
+def test_every_route_runs_a_pack(run_cell, pair, route, shapes, dtype):
+    if route == "torch.inductor" and (shapes, dtype) != ("dynamic", "float32"):
+        pytest.skip("Inductor takes seconds a graph")
+    cell = run_cell(pair, route, shapes, dtype, examples=3, budget=1e-9).cell
+    if (route, shapes) == ("tf.tflite.tvm", "dynamic"):
+        # TVM's TFLite frontend freezes the batch. That is a finding, never a second compilation.
+        assert cell.status == "fail" and {each.stage for each in cell.findings} == {"run"}
+    else:
+        assert (cell.status, cell.passed) == ("pass", 3), cell
+
+
+@pytest.mark.parametrize(
+    ("op", "route", "kind"),
+    [
+        ("grid_sample", "torch.tvm", "shape"),
+        ("upsample", "torch.coreml", "value"),
+        ("avg_pool2d", "torch.onnx.ort", "value"),
+    ],
+)
+def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op, route, kind):
+    examples = 32 if route == "torch.coreml" else 2
+    result = run_cell(op, route, examples=examples, budget=1e-9, replay=False)
+    place = [each.kind for each in result.cell.findings].index(kind)
+    finding, script = result.cell.findings[place], tmp_path / "repro.py"
+    script.write_text(result.scripts[place])
+    assert objection(script, finding) == ""
+    assert bool(finding.emitted) == (route == "torch.coreml")
+
+
+def test_an_accepted_finding_is_known_in_the_next_run(pytester):
+    # torch's own antialiased resize is wrong when the output is one pixel wide.
+    pytester.makepyfile(
+        test_mine="""
+        from oracle import Spec, Tensor
+
+        mine = Spec(
+            "mine",
+            params={"antialias": (False, True)},
+            inputs=lambda p: {"x": Tensor((p.batch, 1, 2, 1))},
+            torch=lambda torch, p, x: torch.nn.functional.interpolate(
+                x, (4, 1), mode="bilinear", antialias=p.antialias),
+            numpy=lambda np, p, x: np.array([[4, 0], [3, 1], [1, 3], [0, 4]]) / 4 @ x,
+            error="average",
+        )
+        """
+    )
+    arguments = ("--backends", "torch", "--oracle-ops", "mine")
+    pytester.runpytest_subprocess(*arguments).assert_outcomes(failed=2)
+    assert main(["accept"]) == 0
+    text = (pytester.path / "cases/known/torch.toml").read_text()
+    assert text.count("[[finding]]") == 1 and "antialias = {in = [true]}" in text
+    result = pytester.runpytest_subprocess(*arguments, "--oracle-seed", "7")
+    result.assert_outcomes(xfailed=2)
+    assert result.ret == 0

@@ -1,0 +1,74 @@
+"""A spec's call, rewritten for one case, must still be that call."""
+
+import numpy as np
+import pytest
+
+from oracle import given
+from oracle.case import Case, build
+from oracle.catalogue import built_in
+from oracle.coverage import select
+from oracle.generate import candidates
+from oracle.repro.calls import specialise
+from oracle.repro.script import literal
+from oracle.space import Space
+from oracle.tree import leaves
+
+
+@pytest.mark.parametrize("source", ["torch", "tf"])
+@pytest.mark.parametrize("entry", built_in(), ids=lambda entry: entry.spec.name)
+def test_the_text_computes_what_the_spec_does(entry, source):
+    call, space = entry.spec.call(source), Space(entry.spec, source)
+    if call is None:
+        pytest.skip(f"no {source} call")
+    framework = pytest.importorskip({"torch": "torch", "tf": "tensorflow"}[source])
+    tensor = framework.tensor if source == "torch" else framework.constant
+    for point in select(space, candidates(space, 0, {"precision": ["float32"]}), 7).points:
+        case = build(space, point)
+        text = specialise(call.function, source, case).source
+        assert "oracle" not in text
+        scope = {source: framework, "inf": np.inf}
+        exec(text, scope)
+        inputs = {name: tensor(array) for name, array in case.inputs(0).items()}
+        results = (scope["op"](**inputs), call.function(framework, case.p, **inputs))
+        for (_, one), (_, other) in zip(*(leaves(r, source) for r in results), strict=True):
+            np.testing.assert_array_equal(one, other, strict=True)
+
+
+def test_parameters_are_written_in_and_dead_branches_dropped():
+    calls = (lambda t, p, x: t.neg(x), lambda t, p, x: t.f(x, **given(a=p.a, b=p.b)) if p.a else x)
+    case = Case({"a": (1, 2), "b": None}, {}, [{"x": np.zeros(1)}])
+    bodies = [specialise(call, "torch", case).body for call in calls]
+    assert bodies == ["t.neg(x)", "t.f(x, a=(1, 2))"]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array([[0.1, -0.0, np.inf, np.nan, 3e38, 2]], "float32"),
+        np.array([0.1, 65504], "float16"),
+        np.array([2**63 - 1, -(2**63)]),
+        np.array(True),
+        np.zeros((0, 2), "int32"),
+        np.linspace(0, 1, 1000),
+    ],
+)
+def test_arrays_come_back_bit_for_bit(array):
+    again = eval(literal(array), {"np": np, "inf": np.inf, "nan": np.nan})
+    assert (again.dtype, again.shape, again.tobytes()) == (
+        array.dtype,
+        array.shape,
+        array.tobytes(),
+    )
+
+
+def test_torch_still_has_the_tables_that_are_remembered():
+    from torch._export import utils
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    from oracle.stages import torch_private
+
+    torch_private.remember_composite_ops(), torch_private.remember_onnx_registry()
+    assert utils._materialize_cpp_cia_ops.cache_info()
+    assert ONNXRegistry().from_torchlib(opset_version=20) is ONNXRegistry.from_torchlib(
+        opset_version=20
+    )
