@@ -22,6 +22,8 @@ def pads(p: Params, sizes: Any) -> list[tuple[int, int]]:
 
 def sizes(p: Params, axis: int) -> range:
     least = 1 if p.padding == "same" else max(extent(p, axis) - sum(pads(p, None)[axis]), 1)
+    # torch.export specialises a size that gives one window, just as it does a size of 1.
+    least += pair(p.stride)[axis] if p.dynamic == "sizes" else 0
     return range(least, least + 8)
 
 

@@ -13,8 +13,10 @@ def grid(p: Params) -> Tensor:
         shape = draw.values.shape
         if p.grid == "eighths":
             # These land exactly on pixels, on edges and half way between pixels.
-            return draw.rng.integers(-12, 13, shape) / 8
-        return draw.rng.uniform(-1, 1, shape) * (1 if p.grid == "inside" else 3)
+            steps = draw.rng.choice([2, 8], shape)
+            return draw.rng.integers(-1.5 * steps, 1.5 * steps + 1) / steps
+        # Beyond 3, a coordinate is reflected twice.
+        return draw.rng.uniform(-1, 1, shape) * (1 if p.grid == "inside" else 4)
 
     # A constant grid serves every image, so that the batch can be symbolic.
     batch = 1 if p.weights == "constant" else p.batch
@@ -106,7 +108,7 @@ grid_sample = Spec(
         "height": range(1, 7),
         "width": range(1, 7),
         "grid_height": range(1, 5),
-        "grid_width": range(1, 5),
+        "grid_width": range(1, 9),
     },
     inputs=lambda p: {"x": Tensor((p.batch, p.channels, p.height, p.width)), "grid": grid(p)},
     dynamic=("height", "width"),

@@ -22,6 +22,8 @@ def extent(p: Params, axis: int) -> int:
 def sizes(p: Params, axis: int) -> range:
     # A dilated window must not step over the whole input.
     least = max(extent(p, axis) - 2 * pair(p.padding, 0)[axis], dilation(p)[axis])
+    # torch.export specialises a size that gives one window, just as it does a size of 1.
+    least += stride(p)[axis] if p.dynamic == "sizes" else 0
     return range(least, least + 8)
 
 

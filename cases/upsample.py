@@ -20,7 +20,9 @@ def output_size(p: Params, sizes: Any) -> tuple[int, ...]:
 
 
 def sizes(p: Params, axis: int) -> range:
-    least = 1 if p.size else math.ceil(1 / pair(p.scale_factor)[axis])
+    # torch.export specialises a size that gives one pixel, just as it does a size of 1.
+    pixels = 2 if p.dynamic == "sizes" else 1
+    least = 1 if p.size else math.ceil(pixels / pair(p.scale_factor)[axis])
     return range(least, least + 8)
 
 

@@ -107,6 +107,11 @@ def build(space: Space, point: Point) -> Case:
     )
 
 
+def point_of_run(space: Space, case: Case, run: int) -> Point:
+    """The case's parameters, with the sizes that it had in one of its runs."""
+    return _other_sizes(space, space.pinned(case.params))[run - 1] if run else case.params
+
+
 def _symbols(space: Space, point: Point) -> dict[str, list[tuple[int, str]]]:
     """An axis is symbolic if it moves with a dynamic parameter."""
     found: dict[str, dict[int, str]] = {}

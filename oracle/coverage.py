@@ -11,6 +11,7 @@ from oracle.space import Point, Space
 
 # Candidates looked at for each one kept, and the fewest and most that are worth the time.
 CHOICE, FEWEST, MOST = 20, 160, 640
+OPTION_WEIGHT = 6
 
 
 class Selection(NamedTuple):
@@ -27,14 +28,15 @@ def select(
     wanted = max(min(max(CHOICE * count, FEWEST), MOST), 2 * count)
     pool = list(itertools.islice(candidates, wanted))
     bits: dict[object, int] = defaultdict(itertools.count().__next__)
-    # The op's own options interact most, so their triples count too.
+    # The op's own options interact most, so their pairs count more, and their triples too.
     options = {*space.spec.params, *space.spec.traits} - space.sizes
 
     def combinations(point: Point) -> tuple[int, int]:
         features = _features(space, point)
         own = [feature for feature in features if feature[0] in options]
         pairs = _mask(bits, itertools.combinations(features, 2))
-        return pairs, pairs | _mask(bits, itertools.combinations(own, 3))
+        heavier = itertools.product(itertools.combinations(own, 2), range(OPTION_WEIGHT - 1))
+        return pairs, pairs | _mask(bits, heavier) | _mask(bits, itertools.combinations(own, 3))
 
     both = [combinations(point) for point in pool]
     pairs, masks = [each[0] for each in both], [each[1] for each in both]

@@ -38,7 +38,7 @@ def run_cell(planted):
         if fault := options.pop("fault", None):
             options["settings"] = {"planted": {"fault": fault}}
         known, baseline = options.pop("known", ()), options.pop("baseline", None)
-        engine = Engine(Options(**options), known, baseline)
+        engine = Engine(Options(**{"examples": 32} | options), known, baseline)
         engine.pool = pool
         return engine.run(Task(entry, *routes()[route], shapes, dtype))
 

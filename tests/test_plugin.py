@@ -1,6 +1,7 @@
 """Whole runs of pytest, with the planted backend."""
 
 import json
+import socket
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -103,12 +104,13 @@ def test_verdicts_are_the_same_alone_remote_and_sharded(project, capsys):
     expected = verdicts(run("plain"))
     assert len(expected[0]) == 4
 
-    serve = "from execnet.script import socketserver as s; import execnet.gateway_base as b; "
-    serve += "k = s.bind_and_listen(('127.0.0.1', 0), b.get_execmodel('main_thread_only')); "
-    serve += "print(k.getsockname()[1], flush=True); s.startserver(k)"
-    with subprocess.Popen([sys.executable, "-c", serve], stdout=subprocess.PIPE) as server:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    serve = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE) as server:
         try:
-            remote = f"socket=127.0.0.1:{int(server.stdout.readline())}//chdir={project.path}"
+            assert b"Entering Accept loop" in server.stdout.readline()
+            remote = f"socket={address}//chdir={project.path}"
             assert verdicts(run("remote", "--dist", "load", "--tx", remote)) == expected
         finally:
             server.kill()

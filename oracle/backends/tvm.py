@@ -133,6 +133,6 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[tvm]",
     label=lambda: "TVM",
     settings=SETTINGS,
-    hurry_note="TVM compiled packed cases at LLVM opt-level 0. "
+    hurry_note="TVM compiled at LLVM opt-level 0. "
     "Each finding was confirmed alone, at the default level.",
 )

@@ -38,7 +38,8 @@ class CellRun:
     def explore(self, known: Sequence[Known], until: float) -> None:
         """Generate cases, in batches while time allows."""
         options = self.trial.options
-        kept, key = self.trial.memory.selections, (self.space, self.task.shapes, self.task.dtype)
+        kept = self.trial.memory.selections
+        key = (self.space, self.task.shapes, self.task.dtype, options.seed, options.examples)
         if key not in kept:
             kept[key] = select(self.space, self._candidates(options.seed), options.examples)
         selection = kept[key]

@@ -14,7 +14,7 @@ class Profile(NamedTuple):
 
 
 PROFILES = {
-    "quick": Profile(("quick",), 32, hurry=True),
+    "quick": Profile(("quick",), 16, hurry=True),
     "nightly": Profile(("quick", "full"), 64, ("float32", "float16"), fresh_seed=True),
     "release": Profile(("quick", "full"), 64),
 }

@@ -59,7 +59,7 @@ class Trial:
         """Without `alone`, the verdict from a pack will do if there is one."""
         known = self.memory.verdicts.get(self._key(case, rewrite))
         if known is None or (alone and not known.alone):
-            known = self._run_alone(case, self.truths([case])[0], rewrite)
+            known = self._run_alone(case, self.truths([case])[0], rewrite, confirm=alone)
         if alone:
             self.asked += 1
             self.deaths += known.outcome in ("crash", "timeout")
@@ -97,6 +97,10 @@ class Trial:
         own = self.entry.spec.settings.get(self.backend.name, {})
         return {**own, **self.options.settings.get(self.backend.name, {})}
 
+    @property
+    def _hurry(self) -> bool:
+        return self.options.hurry and bool(self.backend.hurry_note)
+
     def _key(self, case: Case, rewrite: str) -> object:
         return self.route.name, rewrite, case.id
 
@@ -132,39 +136,40 @@ class Trial:
         if len(pack) < 2:
             return
         counts = [len(truth.runs[0]) for _, truth in pack]
-        ran = self._run([case for case, _ in pack], rewrite)
+        ran = self._run([case for case, _ in pack], rewrite, self._hurry)
         if isinstance(ran, messages.Blunder) or ran.failure or len(ran.runs[0]) != sum(counts):
             for smaller in chunks(pack, SMALL_PACK) if len(pack) > SMALL_PACK else ():
                 self._run_pack(smaller, rewrite)
             return
-        self.hurried |= self.options.hurry
         for place, (case, truth) in enumerate(pack):
             outputs = slice(sum(counts[:place]), sum(counts[: place + 1]))
             self.memory.verdicts[self._key(case, rewrite)] = assess(
                 self.route, case, truth, ran, outputs
             )
 
-    def _run_alone(self, case: Case, truth: Truth, rewrite: str) -> Verdict:
+    def _run_alone(self, case: Case, truth: Truth, rewrite: str, confirm: bool) -> Verdict:
+        hurry = self._hurry and not confirm
         reason = unjudgeable(self.route, case, truth)
         # With no reference, the source's own route still shows its refusal or its crash.
         if reason and not self.route.eager:
             verdict = Verdict(outcome="unverified", message=reason)
         else:
-            ran = self._run([case], rewrite)
+            ran = self._run([case], rewrite, hurry)
             if isinstance(ran, messages.Blunder):
                 raise self._blunder(ran, case)
             verdict = assess(self.route, case, truth, ran, slice(None))
-        verdict = self.memory.verdicts[self._key(case, rewrite)] = replace(verdict, alone=True)
+        verdict = self.memory.verdicts[self._key(case, rewrite)] = replace(verdict, alone=not hurry)
         return verdict
 
-    def _run(self, cases: list[Case], rewrite: str) -> messages.Ran | messages.Blunder:
+    def _run(self, cases: list[Case], rewrite: str, hurry: bool) -> messages.Ran | messages.Blunder:
+        self.hurried |= hurry
         request = messages.Run(
             self.entry.source,
             self.entry.spec.name,
             self.route.name,
             [*map(self.sent, cases)],
             rewrite,
-            self.options.hurry and len(cases) > 1,
+            hurry,
             self.options.settings.get(self.backend.name, {}),
         )
         worker = self.pool.target(self.backend, self.route, private="setup" in self.settings)
@@ -174,7 +179,7 @@ class Trial:
             # An earlier case may have damaged the worker's memory, so see it crash a fresh one.
             suspect = death.failure.outcome == "crash" and worker.used and len(cases) == 1
             if suspect and not self.spoils(cases[0]):
-                return self._run(cases, rewrite)
+                return self._run(cases, rewrite, hurry)
             return messages.Ran(failure=death.failure)
         worker.used += 1
         assert isinstance(reply, messages.Ran | messages.Blunder)

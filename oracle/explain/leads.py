@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from oracle.case import Case
+from oracle.case import Case, point_of_run
 from oracle.conditions import Condition, holds, split
 from oracle.engine.trial import Trial
 from oracle.explain.infer import Evidence, incidental, infer
@@ -69,8 +69,12 @@ class Investigation:
         lead.hits.append((case, origin))
 
     def _lead_for(self, case: Case, verdict: Verdict) -> Lead | None:
-        facts = self.space.facts(case.params)
-        return next((lead for lead in self.leads if lead.explains(facts, verdict)), None)
+        # A fault that needs an odd width may show only when a dynamic case is run at one.
+        for run in {0, verdict.run}:
+            facts = self.space.facts(point_of_run(self.space, case, run))
+            if lead := next((each for each in self.leads if each.explains(facts, verdict)), None):
+                return lead
+        return None
 
     def _explained(self) -> int:
         return sum(len(lead.evidence) for lead in self.leads)

@@ -22,7 +22,9 @@ class SpecFile(pytest.Collector):
 
     def collect(self) -> Iterator["CellItem"]:
         for task in self.tasks:
-            yield CellItem.from_parent(self, name=task.name, task=task, run=self.run)
+            # Given as text, the id is split as that of a parametrised test, which `--lf` needs.
+            nodeid = f"{self.nodeid}::{task.name}"
+            yield CellItem.from_parent(self, name=task.name, nodeid=nodeid, task=task, run=self.run)
 
 
 class CellItem(pytest.Item):
