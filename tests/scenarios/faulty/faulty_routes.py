@@ -1,8 +1,7 @@
 """Real frameworks, each behind one mistake that converters make."""
 
-from oracle.cases.windows import same_padding
-
 from oracle.backends.onnxruntime import LOAD
+from oracle.cases.windows import same_padding
 from oracle.route import Backend, Route, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 from oracle.tree import leaves

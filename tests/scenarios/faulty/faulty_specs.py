@@ -3,13 +3,12 @@
 from dataclasses import replace
 from typing import ClassVar
 
+from oracle import Params
 from oracle.cases import depthwise_pattern as depthwise
 from oracle.cases import grid_sample_ios14 as ios14
 from oracle.cases.depthwise_pattern import fuse, fused_if_depthwise
 from oracle.cases.grid_sample import grid_sample_numpy
 from oracle.cases.grid_sample_rewrites import dense_matrix
-
-from oracle import Params
 
 OPTIONS = ("mode", "padding_mode", "align_corners")
 
