@@ -88,10 +88,11 @@ def conv2d_numpy(np: Any, p: Params, x: Any, weight: Any, bias: Any = None) -> A
     count = [(padded.shape[2 + i] - extent(p, i)) // stride[i] + 1 for i in (0, 1)]
     padded = padded.reshape(len(x), groups, p.channels, *padded.shape[2:])
     weight = weight.reshape(groups, p.filters, *weight.shape[1:])
-    y = sum(
+    y: Any = sum(
         np.einsum("ngchw,gfc->ngfhw", seen, weight[..., row, column])
         for row, column, seen in taps(padded, pair(p.kernel_size), stride, pair(p.dilation), count)
-    ).reshape(len(x), groups * p.filters, *count)
+    )
+    y = y.reshape(len(x), groups * p.filters, *count)
     return y if bias is None else y + bias[:, None, None]
 
 

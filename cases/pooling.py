@@ -90,13 +90,17 @@ def paddings(p: Params) -> tuple[Any, ...]:
     return (None, 1, (1, 0)) if min(most) else (None, most) if any(most) else (None,)
 
 
-WINDOW = {
+WINDOW: dict[str, Any] = {
     "kernel_size": (2, 1, 3, (1, 4), (3, 2)),
     "stride": (None, 1, 2, 3, (1, 2)),
     "padding": paddings,
     "ceil_mode": (None, True),
 }
-IMAGE = {"channels": range(1, 4), "height": lambda p: sizes(p, 0), "width": lambda p: sizes(p, 1)}
+IMAGE: dict[str, Any] = {
+    "channels": range(1, 4),
+    "height": lambda p: sizes(p, 0),
+    "width": lambda p: sizes(p, 1),
+}
 TRAITS = {"last_window_overhangs": overhangs, "last_window_is_dropped": drops_window}
 
 avg_pool2d = Spec(

@@ -77,7 +77,7 @@ def upsample_tf(tf: Any, p: Params, x: Any) -> Any:
 
 def tf_can(p: Params) -> bool:
     # TensorFlow maps coordinates by the two sizes, never by a scale.
-    whole = p.size or all(scale.is_integer() for scale in pair(p.scale_factor))
+    whole = p.size or all(scale % 1 == 0 for scale in pair(p.scale_factor))
     # Its plain bicubic has another coefficient than torch's, and comes from a table.
     return bool(whole or p.recompute_scale_factor) and (p.mode != "bicubic" or bool(p.antialias))
 

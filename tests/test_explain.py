@@ -120,8 +120,9 @@ def test_a_route_that_fails_the_trivial_op_is_broken(run_cell):
     assert cell.status == "broken" and "x + x failed" in cell.error and not cell.findings
 
 
-def test_a_typo_in_a_route_is_not_a_finding(run_cell):
-    cell = run_cell(fault="typo").cell
+@pytest.mark.parametrize("fault", ["typo", "not_data"])
+def test_a_mistake_in_a_route_is_not_a_finding(run_cell, fault):
+    cell = run_cell(fault=fault).cell
     assert cell.status == "broken" and "TypeError" in cell.error and not cell.findings
 
 

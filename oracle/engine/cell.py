@@ -199,7 +199,9 @@ class CellRun:
             f"{name} = {value}" for name, value in trial.settings.items() if not callable(value)
         ]
         cell.notes += [f"{count} unverified: {why}" for why, count in reasons.most_common(3)]
-        cell.notes += sorted({note for verdict in verdicts for note in verdict.notes})[:3]
+        # Of notes that differ only in their details, the fullest is kept.
+        notes = sorted((note for verdict in verdicts for note in verdict.notes), key=len)
+        cell.notes += sorted({note.partition(":")[0]: note for note in notes}.values())
         if self.task.shapes == "dynamic" and self.task.route.dynamic_note:
             cell.notes.append(self.task.route.dynamic_note)
         if trial.hurried and self.task.backend.hurry_note:

@@ -122,7 +122,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _commands(texts: list[str], here: Path) -> dict[str, list[str]]:
-    commands = {}
+    commands: dict[str, list[str]] = {}
     for text in texts:
         names, _, command = text.partition("=")
         try:

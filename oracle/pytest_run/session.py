@@ -45,10 +45,14 @@ class OracleSession:
         # What is left for pytest to collect in the usual way.
         self.ordinary = [argument for argument in given if not self._is_only_cells(argument)]
         self._order: dict[str, int] = {}
+        self._on_sigterm = signal.getsignal(signal.SIGTERM)
         if threading.current_thread() is threading.main_thread():
             # A cancelled CI job then ends as Ctrl-C does, with a report and no leftovers.
-            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            config.add_cleanup(lambda: signal.signal(signal.SIGTERM, before) and None)
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def pytest_unconfigure(self) -> None:
+        if signal.getsignal(signal.SIGTERM) is signal.default_int_handler:
+            signal.signal(signal.SIGTERM, self._on_sigterm)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -29,6 +29,10 @@ def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
     yield f"seed {matrix.seed}, profile {matrix.profile}"
     yield from matrix.notes
     for cell in matrix.cells:
+        tries = [each for finding in cell.findings for each in finding.workarounds]
+        helping = {w.rewrite for w in tries} - {w.rewrite for w in tries if w.passed < w.tried}
+        if helping:
+            yield f"workaround: {cell.name}: {', '.join(sorted(helping))}"
         for fixed in cell.fixed:
             yield f"fixed: {cell.name}: {fixed.kind} when {fixed.condition}"
     if matrix.changes is not None:

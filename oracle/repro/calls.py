@@ -5,6 +5,7 @@ import copy
 import functools
 import inspect
 import linecache
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
@@ -18,7 +19,7 @@ from oracle.spec import Params
 class Op:
     # What the call does, for people.
     body: str
-    # `def op(...)`, after everything that it refers to.
+    # `def op(...)`, with everything that it refers to.
     source: str
 
 
@@ -51,7 +52,9 @@ def specialise(function: Callable[..., Any], source: str, case: Case) -> Op:
         {} if framework.arg == source else {framework.arg: f"{framework.arg} = {source}"}
     )
     _gather(definition, {n: v for n, v in scope.items() if n not in opaque}, needed)
-    return Op(body, "\n".join([*needed.values(), ast.unparse(definition)]))
+    # Inside `op`, so that no name of the spec's can clash with one of the script's.
+    definition.body[:0] = ast.parse("\n".join(needed.values())).body
+    return Op(body, re.sub(r"\n\s*\n", "\n", ast.unparse(definition)))
 
 
 def helper_source(name: str, function: Callable[..., Any]) -> str:

@@ -39,7 +39,7 @@ def script(trial: Trial, case: Case, verdict: Verdict, op: Op) -> str:
         op.source,
         "",
         *_set_up(trial),
-        *(f"{name} = {literal(array)}" for name, array in sent.constants.items()),
+        *([f"constants = {_constants(sent)}"] if sent.constants else []),
         f"example = {_literals(sent.runs[0])}",
         f"feeds = {_literals(sent.runs[verdict.run]) if verdict.run else 'example'}",
         "",
@@ -68,6 +68,13 @@ def _literals(inputs: dict[str, np.ndarray]) -> str:
     if len(inputs) == 1:
         return f"[{literal(*inputs.values())}]"
     return "[\n" + "".join(f"    {literal(a)},  # {name}\n" for name, a in inputs.items()) + "]"
+
+
+def _constants(case: Case) -> str:
+    items = [f'"{name}": {literal(array)}' for name, array in case.constants.items()]
+    return (
+        "{" + (items[0] if len(items) == 1 else "".join(f"\n    {i}," for i in items) + "\n") + "}"
+    )
 
 
 def _set_up(trial: Trial) -> Iterator[str]:

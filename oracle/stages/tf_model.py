@@ -35,7 +35,8 @@ def _build(_: None, job: Job) -> Callable[..., Any]:
 
 def _build_script(job: Job) -> str:
     names = [feed.name for feed in job.feeds]
-    passed = [f"{n}={n}" for n in names] + [f"{n}=tf.constant({n})" for n in job.constants]
+    passed = [f"{n}={n}" for n in names]
+    passed += [f'{n}=tf.constant(constants["{n}"])' for n in job.constants]
     return f"def model({', '.join(names)}):\n    return op({', '.join(passed)})\n"
 
 

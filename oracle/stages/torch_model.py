@@ -47,7 +47,10 @@ def _build_script(job: Job) -> str:
     lines = ["class Model(torch.nn.Module):"]
     if job.constants:
         lines += ["    def __init__(self):", "        super().__init__()"]
-        lines += [f'        self.register_buffer("{n}", torch.tensor({n}))' for n in job.constants]
+        lines += [
+            f'        self.register_buffer("{n}", torch.tensor(constants["{n}"]))'
+            for n in job.constants
+        ]
     lines += [f"    def forward(self, {', '.join(names)}):"]
     lines += [f"        return op({', '.join(passed)})", ""]
     return "\n".join([*lines, "model, args = Model().eval(), tuple(map(torch.tensor, example))"])

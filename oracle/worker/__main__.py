@@ -54,6 +54,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     from oracle import wire
     from oracle.worker import messages
     from oracle.worker.answer import answer
+    from oracle.worker.blame import describe
 
     def send(data: bytes) -> None:
         replies.write(data)
@@ -61,8 +62,14 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
     send(messages.GREETING + version("pytest-op-oracle").encode() + b"\n")
     while header := requests.read(messages.LENGTH.size):
-        request = wire.decode(requests.read(*messages.LENGTH.unpack(header)), messages.Request)
-        send(messages.frame(answer(request, lambda progress: send(messages.frame(progress)))))
+        body = requests.read(*messages.LENGTH.unpack(header))
+        try:
+            request = wire.decode(body, messages.Request)
+            reply = messages.frame(answer(request, lambda stage: send(messages.frame(stage))))
+        except Exception as error:
+            # Dying here would read as the backend's crash.
+            reply = messages.frame(messages.Blunder(describe(error)))
+        send(reply)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,8 @@ def load(model, job):
     # Native code prints like this, and it must not reach the protocol.
     os.write(1, b"chatter\n")
     wrong = [fault in WRONG and WRONG[fault](p) for p in cases]
+    if fault == "not_data":
+        job.output_names = [object()]
     if fault == "only_packed":
         wrong = [len(cases) > 1] * len(cases)
     run = runner(model)
