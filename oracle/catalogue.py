@@ -16,6 +16,7 @@ from oracle.worker.blame import describe
 
 PACKAGE = "oracle.cases"
 BUILT_IN = Path(importlib.import_module(PACKAGE).__file__ or "").parent
+IMPORTS_SPEC = re.compile(rb"from oracle(\.spec)? import (\*|\([^)]*Spec|.*Spec)|oracle\.Spec\b")
 SKIPPED = (".*", "build", "dist", "node_modules", "site-packages", "__pycache__", "*.egg")
 
 
@@ -36,7 +37,7 @@ def find(project: Path, paths: Sequence[Path] = (), patterns: Sequence[str] = ()
     """With no `paths`, the catalogue and the project's specs; otherwise those under `paths`."""
     catalogue = built_in()
     entries = {} if paths else {entry.spec: entry for entry in catalogue}
-    for path in _candidates(paths or [project], patterns or ("test_*.py", "*_test.py")):
+    for path in _candidates(paths or [project], project, patterns or ("test_*.py", "*_test.py")):
         if is_built_in(path):
             entries |= {entry.spec: entry for entry in _built_in(BUILT_IN / path.name)}
             continue
@@ -61,9 +62,6 @@ def _built_in(path: Path) -> list[Entry]:
 
 
 def _own(path: Path, project: Path) -> list[Entry]:
-    # Other tests are not imported: they may be slow, or broken for reasons of their own.
-    if path.parent.name != "cases" and not re.search(rb"(from|import) oracle\b", path.read_bytes()):
-        return []
     try:
         with tokenize.open(path) as file:
             source = user_file(path, file.read(), project)
@@ -79,7 +77,7 @@ def _own(path: Path, project: Path) -> list[Entry]:
     return [Entry(spec, source, path, shown) for spec in specs]
 
 
-def _candidates(roots: Sequence[Path], patterns: Sequence[str]) -> Iterator[Path]:
+def _candidates(roots: Sequence[Path], project: Path, patterns: Sequence[str]) -> Iterator[Path]:
     for root in roots:
         if root.suffix == ".py" and root.is_file():
             yield root
@@ -87,14 +85,20 @@ def _candidates(roots: Sequence[Path], patterns: Sequence[str]) -> Iterator[Path
             folders[:] = sorted(
                 name
                 for name in folders
-                if not any(fnmatch.fnmatch(name, pattern) for pattern in SKIPPED)
-                and not Path(folder, name, "pyvenv.cfg").exists()
+                if not _matches(name, SKIPPED) and not Path(folder, name, "pyvenv.cfg").exists()
             )
             in_cases = "cases" in Path(folder).relative_to(root.parent).parts
             for name in sorted(files):
-                wanted = ["[!._]*.py"] if in_cases else patterns
-                if any(fnmatch.fnmatch(name, pattern) for pattern in wanted):
-                    yield Path(folder, name)
+                path = Path(folder, name)
+                if not _matches(name, ["[!._]*.py"] if in_cases else patterns):
+                    continue
+                # Other files are not imported: they may be slow, or broken for their own reasons.
+                if path.is_relative_to(project / "cases") or IMPORTS_SPEC.search(path.read_bytes()):
+                    yield path
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
 
 
 def _is_copy(one: Spec, other: Spec) -> bool:
