@@ -31,7 +31,8 @@ def workarounds(trial: Trial, failing: Sequence[Case]) -> list[Workaround]:
     found = []
     for name in trial.entry.spec.rewrites:
         distinct = list({case.id: case for case in _covered(trial, name, failing)}.values())
-        if cases := distinct[:TRIES]:
+        # The first case is the minimal one, and the last is the largest.
+        if cases := distinct[-1:] if trial.options.hurry else distinct[:TRIES]:
             verdicts = _aside(trial).verdicts(cases, name)
             passed = sum(verdict.outcome == "pass" for verdict in verdicts)
             found.append(Workaround(name, len(cases), passed))
