@@ -31,6 +31,8 @@ def execute(spec: Spec, request: Run, tell: Callable[[Progress], None]) -> Ran:
     # What has outlived a job is frozen, so that no later collection scans it.
     gc.collect()
     gc.freeze()
+    # Converters make objects by the million, and few of them are garbage before the job ends.
+    gc.set_threshold(200_000)
     ran, at = Ran(), Progress("")
 
     def enter(stage: str, run: int = 0) -> None:
