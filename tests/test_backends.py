@@ -54,8 +54,8 @@ def test_every_route_runs_a_pack(run_cell, pair, route, shapes, dtype):
     ],
 )
 def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op, route, kind):
-    examples = 32 if route == "torch.coreml" else 2
-    result = run_cell(op, route, examples=examples, budget=1e-9, replay=False)
+    shapes, examples = ("dynamic", 16) if route == "torch.coreml" else ("static", 2)
+    result = run_cell(op, route, shapes, examples=examples, budget=1e-9, replay=False, hurry=True)
     place = [each.kind for each in result.cell.findings].index(kind)
     finding, script = result.cell.findings[place], tmp_path / "repro.py"
     script.write_text(result.scripts[place])

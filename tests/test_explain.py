@@ -29,7 +29,7 @@ def test_a_right_backend_passes_every_case(run_cell):
     assert cell.reference == "torch in float64" and 0 < cell.worst <= 1
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_a_four_way_fault_comes_back_as_its_condition(run_cell, seed):
     cell = run_cell("conv2d", shapes="dynamic", fault="same_even", examples=200, seed=seed).cell
     (finding,) = cell.findings

@@ -94,7 +94,7 @@ def test_nightly_compares_with_the_previous_night_and_keeps_a_history(project):
 def test_verdicts_are_the_same_alone_remote_and_sharded(project, capsys):
     def run(folder, *arguments):
         both = ("--backends", "planted,torch", f"--oracle-report={folder}")
-        project.oracle(*FEW, *both, *arguments, fault="two")
+        project.oracle(*FEW, *both, *arguments, fault="dynamic")
         return read(project.path / folder, with_cases=True)
 
     def verdicts(report):

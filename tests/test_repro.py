@@ -41,6 +41,16 @@ def test_parameters_are_written_in_and_dead_branches_dropped():
     assert bodies == ["t.neg(x)", "t.f(x, a=(1, 2))"]
 
 
+WEIGHTS = np.arange(3) * 2
+
+
+def test_a_global_is_made_as_its_module_makes_it():
+    case = Case({}, {}, [{"x": np.ones(3)}])
+    scope = {}
+    exec(specialise(lambda torch, p, x: x * WEIGHTS, "torch", case).source, scope)
+    assert scope["op"](np.ones(3)).tolist() == [0, 2, 4]
+
+
 @pytest.mark.parametrize(
     "array",
     [

@@ -118,7 +118,7 @@ def _spread(keyword: ast.keyword) -> list[ast.keyword]:
     return [ast.keyword(name, value) for name, value in pairs]
 
 
-def _gather(definition: ast.FunctionDef, scope: dict[str, Any], needed: dict[str, str]) -> None:
+def _gather(definition: ast.stmt, scope: dict[str, Any], needed: dict[str, str]) -> None:
     """Add the helpers, modules and constants that `definition` refers to."""
     names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
     for name in sorted(names & scope.keys() - _assigned(definition)):
@@ -138,12 +138,28 @@ def _gather(definition: ast.FunctionDef, scope: dict[str, Any], needed: dict[str
             helper.name = name
             _gather(helper, _scope(value), needed)
             text = ast.unparse(helper)
+        elif statement := _statement(name, scope.get("__file__", "")):
+            _gather(statement, scope, needed)
+            text = ast.unparse(statement)
         elif hasattr(value, "__qualname__"):
             text = f"from {value.__module__} import {value.__name__} as {name}"
         else:
-            text = f"{name} = {value!r}"
+            # An object of a closure may have no text. A description stands in for it.
+            text = f"{name} = {value!r}" if "<" not in repr(value) else f"{name} = {repr(value)!r}"
         del needed[name]
         needed[name] = text
+
+
+def _statement(name: str, file: str) -> ast.stmt | None:
+    """The assignment or class that gives a module's global its value."""
+    for node in reversed(_parse("".join(linecache.getlines(file))).body):
+        if isinstance(node, ast.AnnAssign) and node.value:
+            node = ast.Assign([node.target], node.value, lineno=node.lineno)
+        if isinstance(node, ast.Assign) and name in map(ast.unparse, node.targets):
+            return node
+        if isinstance(node, ast.ClassDef) and node.name == name:
+            return node
+    return None
 
 
 def _is_library(function: FunctionType) -> bool:
@@ -155,7 +171,7 @@ def _scope(function: FunctionType) -> dict[str, Any]:
     return {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
 
 
-def _assigned(definition: ast.FunctionDef) -> set[str]:
+def _assigned(definition: ast.stmt) -> set[str]:
     names = set()
     for node in ast.walk(definition):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
