@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from numpy import ndarray
-from oracle.cases.upsample import output_size
-from oracle.cases.windows import pair
 
 from oracle import Params
+from oracle.cases.upsample import output_size
+from oracle.cases.windows import pair
 from oracle.engine.canary import canary
 from oracle.route import Backend, Job, NoOutput, Route, Stage
 

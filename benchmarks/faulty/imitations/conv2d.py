@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
+
 from oracle.cases.convolution import extent, is_depthwise, pads
 from oracle.cases.windows import pair, taps
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy import ndarray
+
 from oracle.cases.kernels import weighted_taps
 
 from . import kernel

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy import ndarray
+
 from oracle.cases.kernels import cubic_far, cubic_near
 from oracle.cases.upsample import output_size
 from oracle.cases.windows import pair
