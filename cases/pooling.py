@@ -101,7 +101,7 @@ IMAGE: dict[str, Any] = {
     "height": lambda p: sizes(p, 0),
     "width": lambda p: sizes(p, 1),
 }
-TRAITS = {"last_window_overhangs": overhangs, "last_window_is_dropped": drops_window}
+TRAITS = {"ceil_mode_overhangs": overhangs, "ceil_mode_drops_window": drops_window}
 
 avg_pool2d = Spec(
     "avg_pool2d",

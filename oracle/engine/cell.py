@@ -91,8 +91,8 @@ class CellRun:
         self._file(Investigation(self.trial, self.leads, deadline=0, gate="unchanged"), same)
         self.leads[:0] = regressions.leads
         self._finish()
-        when = "; ".join(f.condition for f in self.cell.findings if f.gate == "regression")
-        self.cell.changes = case_changes(self.cell, list(outcomes.values()), when)
+        causes = [each for each in self.cell.findings if each.gate == "regression"]
+        self.cell.changes = case_changes(self.cell, list(outcomes.values()), causes)
 
     def _candidates(self, seed: object, keep: Callable[[Point], bool] = bool) -> Iterator[Point]:
         if self.space.spec.call(self.space.source) is None:

@@ -23,12 +23,15 @@ def case_change(old: str, new: str) -> What | None:
     return "regression" if old == "unverified" and new != "unsupported" else None
 
 
-def case_changes(cell: Cell, outcomes: list[tuple[str, str]], when: str = "") -> list[Change]:
-    """`outcomes` has each case's (old, new)."""
+def case_changes(
+    cell: Cell, outcomes: list[tuple[str, str]], causes: list[Finding]
+) -> list[Change]:
+    """`outcomes` has each case's (old, new), and `causes` the findings that may be behind them."""
     changes = []
     for (old, new), count in Counter(outcomes).items():
         if what := case_change(old, new):
             detail = f"{count} of {len(outcomes)} cases went from {old} to {new}"
+            when = "; or ".join(each.condition for each in causes if each.kind == new)
             detail += f", when {when}" if when and what == "regression" else ""
             changes.append(Change(what, cell.name, detail))
     return changes
@@ -61,7 +64,7 @@ def compare(old: Report, new: Report) -> list[Change]:
         records = new.records.get(now.name, ())
         shared = [(verdicts[each.case], each.outcome) for each in records if each.case in verdicts]
         fresh = [each for each in now.findings if not any(_same(each, f) for f in before.findings)]
-        changes += case_changes(now, shared, "; ".join(each.condition for each in fresh))
+        changes += case_changes(now, shared, fresh)
         if len(shared) < now.cases:
             changes += _finding_changes(before, now, fresh)
     return changes
