@@ -22,7 +22,7 @@ from oracle.report.store import read
 
 class Measured(NamedTuple):
     seconds: float
-    # The largest sum of resident memory over pytest and everything under it.
+    # The peak over pytest and everything under it. Pages that they share count once (Linux).
     gigabytes: float
     status: int
     verdicts: dict[tuple[str, str], str]
@@ -32,7 +32,7 @@ def resident(process: psutil.Process) -> int:
     total = 0
     with suppress(psutil.NoSuchProcess):
         for each in (process, *process.children(recursive=True)):
-            total += each.memory_info().rss
+            total += each.memory_full_info().pss
     return total
 
 
@@ -43,7 +43,7 @@ def measure(arguments: list[str]) -> Measured:
         process = psutil.Popen(command, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             peak = max(peak, resident(process))
-            time.sleep(0.5)
+            time.sleep(2)
         seconds = time.monotonic() - started
         records = read(Path(folder), with_cases=True).records
     verdicts = {(cell, each.case): each.outcome for cell in records for each in records[cell]}
