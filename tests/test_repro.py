@@ -44,6 +44,13 @@ def test_parameters_are_written_in_and_dead_branches_dropped():
 WEIGHTS = np.arange(3) * 2
 
 
+def test_a_global_outlives_a_call_and_stays_out_of_the_script():
+    case = Case({}, {}, [{"x": np.ones(3)}])
+    scope = {}
+    exec(specialise(lambda torch, p, x: (WEIGHTS, x), "torch", case).source, scope)
+    assert scope["op"](0)[0] is scope["op"](0)[0] and "WEIGHTS" not in scope
+
+
 def test_a_global_is_made_as_its_module_makes_it():
     case = Case({}, {}, [{"x": np.ones(3)}])
     scope = {}

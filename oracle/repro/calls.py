@@ -6,6 +6,7 @@ import functools
 import inspect
 import linecache
 import re
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
@@ -52,9 +53,12 @@ def specialise(function: Callable[..., Any], source: str, case: Case) -> Op:
         {} if framework.arg == source else {framework.arg: f"{framework.arg} = {source}"}
     )
     _gather(definition, {n: v for n, v in scope.items() if n not in opaque}, needed)
-    # Inside `op`, so that no name of the spec's can clash with one of the script's.
-    definition.body[:0] = ast.parse("\n".join(needed.values())).body
-    return Op(body, re.sub(r"\n\s*\n", "\n", ast.unparse(definition)))
+    text = ast.unparse(definition)
+    if needed:
+        # In a scope of their own, so that no name of the spec's can clash with the script's.
+        inside = textwrap.indent("\n".join([*needed.values(), text, "return op"]), "    ")
+        text = f"def make_op():\n{inside}\nop = make_op()"
+    return Op(body, re.sub(r"\n\s*\n", "\n", text))
 
 
 def helper_source(name: str, function: Callable[..., Any]) -> str:
