@@ -1,0 +1,54 @@
+"""keras_upsample_conv on tf.onnx.tvm: error at import. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def make_op():
+    import types
+    p = types.SimpleNamespace(precision='float32', dynamic='batch', weights='constant', batch=2, data_format='channels_last', kernel_size=(1, 2), channels=1, filters=2, height=1, width=1, values='ramp', seed=0)
+    MODELS = {}
+    def image_shape(p, *sizes):
+        return (*sizes, p.channels) if p.data_format == 'channels_last' else (p.channels, *sizes)
+    def sequential(tf, p, dtype):
+        if dtype == 'float64':
+            raise NotImplementedError('the NumPy reference stands in for float64')
+        key = (p.data_format, p.kernel_size, p.channels, p.filters, dtype)
+        if key not in MODELS:
+            layers, options = (tf.keras.layers, {'data_format': p.data_format, 'dtype': dtype})
+            same = {'padding': 'same', 'kernel_initializer': 'zeros'}
+            with tf.init_scope():
+                MODELS[key] = tf.keras.Sequential([tf.keras.Input(image_shape(p, None, None), dtype=dtype), layers.UpSampling2D(2, **options), layers.Conv2D(p.filters, p.kernel_size, **same, **options), layers.Conv2D(1, p.kernel_size, **same, **options)])
+        return MODELS[key]
+    def op(x, first_kernel, first_bias, last_kernel, last_bias):
+        weights = [first_kernel, first_bias, last_kernel, last_bias]
+        return sequential(tf, p, x.dtype.name).stateless_call(weights, [], x)[0]
+    return op
+op = make_op()
+
+constants = {
+    "first_kernel": np.array([3, 4, 5, 6], "float32").reshape((1, 2, 1, 2)),
+    "first_bias": np.array([5, 6], "float32").reshape((2,)),
+    "last_kernel": np.array([7, 8, 9, 10], "float32").reshape((1, 2, 2, 1)),
+    "last_bias": np.array([9], "float32").reshape((1,)),
+}
+example = [np.array([1, 2], "float32").reshape((2, 1, 1, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x, first_kernel=tf.constant(constants["first_kernel"]), first_bias=tf.constant(constants["first_bias"]), last_kernel=tf.constant(constants["last_kernel"]), last_bias=tf.constant(constants["last_bias"]))
+
+specs = [tf.TensorSpec([None, 1, 1, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import tf2onnx
+exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
+serialised = exported.SerializeToString()
+import onnx
+from tvm.relax.frontend.onnx import from_onnx
+module = from_onnx(onnx.load_from_string(serialised))
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]
