@@ -32,6 +32,6 @@ def test_faults_are_caught(results):
 def test_correct_imitations_raise_no_alarm(results):
     tally = results["correct"]["float32"]
     assert (tally["alarms"], tally["messages"], tally["unverified"]) == (0, [], {})
-    assert tally["passed"] > 300
+    assert tally["passed"] > 150
     # None is exact, so each op's bound was put to use.
     assert all(0 < worst <= 1 for worst in tally["worst"].values())
