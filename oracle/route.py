@@ -9,6 +9,9 @@ import numpy as np
 from oracle.case import Case
 from oracle.report.records import Kind
 
+# A route's source -> the module to import.
+MODULES = {"torch": "torch", "tf": "tensorflow"}
+
 
 @dataclass(frozen=True)
 class Feed:

@@ -11,7 +11,7 @@ from oracle.coverage import select
 from oracle.engine import rewrites
 from oracle.engine.findings import finding
 from oracle.engine.plan import Task
-from oracle.engine.trial import Trial, chunks
+from oracle.engine.trial import LARGE_CASE, Trial, chunks
 from oracle.explain.leads import Investigation, Lead
 from oracle.generate import candidates
 from oracle.known import Known
@@ -134,7 +134,8 @@ class CellRun:
 
     def _try(self, cases: list[tuple[Case, Origin]], alone: bool = False) -> None:
         self.cases |= {case.id: (case, origin) for case, origin in cases}
-        self.trial.truths([case for case, _ in cases if case.elements < 2**16])
+        # One request for all; it also names the references of cases that another cell has run.
+        self.trial.truths([case for case, _ in cases if case.elements < LARGE_CASE])
         if alone:
             for case, _ in cases:
                 self.trial.verdict(case, alone=True)
@@ -188,7 +189,6 @@ class CellRun:
         cell.probes = max(trial.asked - cell.cases, 0)
         cell.worst = round(max((v.worst for v in verdicts if v.outcome == "pass"), default=0.0), 4)
         cell.status = _status(cell.passed, cell.findings)
-        trial.truths([case for case, _ in self.cases.values() if case.elements < 2**16][:BATCH])
         cell.reference = ", or ".join(sorted(trial.references))
         call = self.space.spec.call(self.space.source)
         reasons = Counter(v.message for v in verdicts if v.outcome == "unverified")

@@ -8,13 +8,11 @@ import numpy as np
 from oracle.case import build
 from oracle.engine.canary import canary
 from oracle.errors import OracleError, UsageError
-from oracle.route import Backend, Route
+from oracle.route import MODULES, Backend, Route
 from oracle.sources import Source
 from oracle.space import Space
 from oracle.worker import messages
 from oracle.worker.process import STARTUP_SECONDS, Died, Worker
-
-FRAMEWORKS = {"torch": "torch", "tf": "tensorflow"}
 
 
 class Pool:
@@ -30,7 +28,7 @@ class Pool:
     def reference(self, source: str) -> Worker:
         worker = self._worker("reference", [sys.executable])
         if source not in worker.ready:
-            worker.ready[source] = ready = self._prepare(worker, [FRAMEWORKS[source]])
+            worker.ready[source] = ready = self._prepare(worker, [MODULES[source]])
             self.environment.setdefault("reference", {}).update(ready.versions)
         return worker
 

@@ -11,11 +11,11 @@ from oracle.errors import OracleError, unknown
 from oracle.judge.compare import compare
 from oracle.judge.models import MODELS, Allowance, Inputs, Problem
 from oracle.judge.verdict import Expected, Truth
+from oracle.route import MODULES
 from oracle.spec import Params, Spec
 from oracle.tree import leaves
 from oracle.worker import blame
 
-MODULES = {"torch": "torch", "tf": "tensorflow"}
 Evaluate = Callable[[Inputs], dict[str, np.ndarray]]
 
 
