@@ -1,14 +1,15 @@
 """`grid_sample`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
 from .grid_sample_rewrites import REWRITES
-from .kernels import error_model, weighted_taps
+from .kernels import cubic_far, cubic_near, error_model, weighted_taps
 
 
-def grid(p: Params) -> Tensor:
+def coordinates(p: Params) -> Callable[[Any], Any]:
     def fill(draw: Any) -> Any:
         shape = draw.values.shape
         if p.grid == "eighths":
@@ -18,9 +19,13 @@ def grid(p: Params) -> Tensor:
         # Beyond 3, a coordinate is reflected twice.
         return draw.rng.uniform(-1, 1, shape) * (1 if p.grid == "inside" else 4)
 
+    return fill
+
+
+def grid(p: Params) -> Tensor:
     # A constant grid serves every image, so that the batch can be symbolic.
     batch = 1 if p.weights == "constant" else p.batch
-    return Tensor((batch, p.grid_height, p.grid_width, 2), weight=True, fill=fill)
+    return Tensor((batch, p.grid_height, p.grid_width, 2), weight=True, fill=coordinates(p))
 
 
 def grid_sample_torch(torch: Any, p: Params, x: Any, grid: Any) -> Any:
@@ -65,36 +70,48 @@ def grid_sample_numpy(np: Any, p: Params, x: Any, grid: Any) -> Any:
     return np.einsum("nchw,nijh,nijw->ncij", x, rows, columns)
 
 
-def bounded_tf(tf: Any, p: Params, at: Any, size: int) -> Any:
-    if p.padding_mode == "reflection" and size > 1:
-        low, span = (0, size - 1) if p.align_corners else (-0.5, size)
-        at = low + span - tf.abs(at - low - tf.floor((at - low) / (2 * span)) * (2 * span) - span)
-    return tf.clip_by_value(at, 0, size - 1) if p.padding_mode in ("border", "reflection") else at
+def bounded_tf(tf: Any, p: Params, at: Any, sizes: list[int]) -> Any:
+    if p.padding_mode == "reflection":
+        edge = 0 if p.align_corners else 0.5
+        period = [[2.0 * max(size - 1 + 2 * edge, 1)] for size in sizes]
+        at = tf.abs(at + edge - tf.round((at + edge) / period) * period) - edge
+    return clipped_tf(tf, at, sizes) if p.padding_mode in ("border", "reflection") else at
 
 
-def axis_taps_tf(tf: Any, p: Params, at: Any, size: int) -> tuple[Any, Any]:
-    """Pixel indices and their weights, along a new last axis."""
-    at = pixels(p, at, size)
-    at = at if p.mode == "bicubic" else bounded_tf(tf, p, at, size)
-    if p.mode == "nearest":
-        index, weight = tf.round(at), 1
+def clipped_tf(tf: Any, at: Any, sizes: list[int]) -> Any:
+    return tf.minimum(tf.nn.relu(at), [[size - 1.0] for size in sizes])
+
+
+def taps_tf(tf: Any, p: Params, grid: Any) -> tuple[Any, Any]:
+    """Pixel indices and their weights: (image, point, axis, tap). Both axes share the ops."""
+    sizes = [p.width, p.height]
+    at = tf.reshape(grid, [-1, p.grid_height * p.grid_width, 2, 1])
+    at = at * [[(size - bool(p.align_corners)) / 2] for size in sizes]
+    at = at + [[(size - 1) / 2] for size in sizes]
+    if p.mode == "bicubic":
+        index = tf.add(tf.floor(at), [-1.0, 0.0, 1.0, 2.0])
+        t = tf.abs(at - index)
+        weight = cubic_near(t) * [0.0, 1.0, 1.0, 0.0] + cubic_far(t) * [1.0, 0.0, 0.0, 1.0]
+        index = bounded_tf(tf, p, index, sizes)
+    elif p.mode == "nearest":
+        index, weight = tf.round(bounded_tf(tf, p, at, sizes)), 1
     else:
-        offsets, weights = zip(*weighted_taps(p.mode or "bilinear", at - tf.floor(at)), strict=True)
-        index, weight = bounded_tf(tf, p, tf.floor(at) + offsets, size), tf.concat(weights, -1)
-    inside = tf.clip_by_value(index, 0, size - 1)
-    return tf.cast(inside, tf.int32), weight * tf.cast(tf.equal(inside, index), at.dtype)
+        at = bounded_tf(tf, p, at, sizes)
+        index = tf.add(tf.floor(at), [0.0, 1.0])
+        weight = 1 - tf.abs(at - index)
+    inside = clipped_tf(tf, index, sizes)
+    return tf.cast(inside, tf.int32), tf.cast(tf.equal(inside, index), at.dtype) * weight
 
 
 def grid_sample_tf(tf: Any, p: Params, x: Any, grid: Any) -> Any:
-    grid = tf.reshape(grid, [-1, p.grid_height * p.grid_width, 2])
-    rows, row_weights = axis_taps_tf(tf, p, grid[:, :, 1:], p.height)
-    columns, column_weights = axis_taps_tf(tf, p, grid[:, :, :1], p.width)
-    index = tf.expand_dims(rows, 3) * p.width + tf.expand_dims(columns, 2)
-    weight = tf.expand_dims(row_weights, 3) * tf.expand_dims(column_weights, 2)
+    index, weight = taps_tf(tf, p, grid)
+    (columns, rows), (across, down) = tf.split(index, 2, 2), tf.split(weight, 2, 2)
+    index = tf.transpose(rows, [0, 1, 3, 2]) * p.width + columns
+    weight = tf.transpose(down, [0, 1, 3, 2]) * across
     images = tf.reshape(tf.range(tf.shape(x)[0]) * (p.height * p.width), [-1, 1, 1, 1])
-    flat = tf.reshape(tf.transpose(x, [0, 2, 3, 1]), [-1, p.channels])
-    y = tf.reduce_sum(tf.gather(flat, index + images) * tf.expand_dims(weight, 4), [2, 3])
-    return tf.reshape(tf.transpose(y, [0, 2, 1]), [-1, p.channels, p.grid_height, p.grid_width])
+    flat = tf.reshape(tf.transpose(x, [1, 0, 2, 3]), [p.channels, -1])
+    y = tf.reduce_sum(tf.gather(flat, index + images, axis=1) * weight, [3, 4])
+    return tf.reshape(tf.transpose(y, [1, 0, 2]), [-1, p.channels, p.grid_height, p.grid_width])
 
 
 grid_sample = Spec(

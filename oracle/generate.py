@@ -30,8 +30,11 @@ def picks(space: Space) -> st.SearchStrategy[bytes]:
     Hypothesis mixes the literals of whatever modules are loaded into integer draws, so those
     differ between processes with the same seed. Bytes of an unusual length escape that.
     """
-    length = max(len(space.declared), 23)
-    return st.binary(min_size=length, max_size=length)
+    return st.binary(min_size=_length(space), max_size=_length(space))
+
+
+def _length(space: Space) -> int:
+    return max(len(space.declared), 23)
 
 
 def candidates(
@@ -43,7 +46,9 @@ def candidates(
     """Distinct valid points. A parameter in `allowed` takes one of those values where it can."""
     seen = set()
     for pool in range(MAX_POOLS):
-        for drawn in _draws(space, zlib.crc32(f"{space.spec.name} {seed} {pool}".encode())):
+        for drawn in _draws(
+            _length(space), zlib.crc32(f"{space.spec.name} {seed} {pool}".encode())
+        ):
             point = _point(space, drawn, allowed)
             if repr(point) in seen or not (keep(point) and space.covers(point)):
                 continue
@@ -64,12 +69,12 @@ def _point(space: Space, drawn: bytes, allowed: Mapping[str, Sequence[Any]]) -> 
 
 
 @lru_cache(maxsize=16)
-def _draws(space: Space, seed: int) -> list[bytes]:
+def _draws(length: int, seed: int) -> list[bytes]:
     drawn: list[bytes] = []
 
     @hypothesis.seed(seed)
     @hypothesis.settings(QUIET, max_examples=POOL + 1, phases=[hypothesis.Phase.generate])
-    @hypothesis.given(picks(space))
+    @hypothesis.given(st.binary(min_size=length, max_size=length))
     def collect(each: bytes) -> None:
         drawn.append(each)
 

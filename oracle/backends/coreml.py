@@ -20,6 +20,7 @@ DEFAULT_TARGET = "iOS17"
 NARROWS = {
     "int64": "int32",
     "float64": "float32",
+    "float16": "float32",
     "bool": "float32",
     "int8": "int32",
     "uint8": "int32",
@@ -77,8 +78,10 @@ def _convert(origin: Origin) -> Stage:
         elif origin == "tf":
             model = [model.get_concrete_function()]
             order = [output.op.name for output in model[0].outputs]
+        # Left to guess the source, coremltools loads a TensorFlow graph twice.
+        source = "tensorflow" if origin == "tf" else "pytorch"
         converted = ct.convert(
-            model, inputs=inputs, compute_units=ct.ComputeUnit.CPU_ONLY, **options
+            model, source, inputs=inputs, compute_units=ct.ComputeUnit.CPU_ONLY, **options
         )
         return converted, order
 

@@ -1,5 +1,6 @@
 """Apache TVM: the Relax frontends, LLVM and the virtual machine."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,6 +58,10 @@ def _compile(imported: Imported, job: Job) -> Any:
 
     target = {"kind": "llvm", "opt-level": 0} if job.hurry else {"kind": "llvm"}
     executable = tvm.compile(imported.module, target=tvm.target.Target(target))
+    if job.hurry and shutil.which("cc"):
+        # TVM's JIT ignores the level when it makes machine code, and a library's export does not.
+        executable.export_library(library := f"{job.folder}/model.so")
+        executable = tvm.runtime.load_module(library)
     main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
 
     def flatten(result: Any) -> list[np.ndarray]:
@@ -134,5 +139,5 @@ BACKEND = Backend(
     label=lambda: "TVM",
     settings=SETTINGS,
     hurry_note="TVM compiled at LLVM opt-level 0. "
-    "Each finding was confirmed alone, at the default level.",
+    "Each new finding was confirmed alone, at the default level.",
 )

@@ -137,7 +137,10 @@ class CellRun:
         # One request for all; it also names the references of cases that another cell has run.
         self.trial.truths([case for case, _ in cases if case.elements < LARGE_CASE])
         if alone:
+            shows = {lead.minimal.id: lead.resembles for lead in self.leads if lead.minimal}
             for case, _ in cases:
+                if case.id in shows:
+                    self.trial.replay(case, shows[case.id])
                 self.trial.verdict(case, alone=True)
         else:
             self.trial.verdicts([case for case, _ in cases])

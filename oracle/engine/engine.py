@@ -52,7 +52,7 @@ class Engine:
                 f"{text}\nspec: {spec.name} in {task.entry.shown}\nNo backend is blamed for this."
             )
         finally:
-            self.pool.release(task.backend)
+            self.pool.release()
         cell.seconds = round(time.monotonic() - started, 2)
         result.environment = self.pool.environment
         # A worker knows better, but a broken route may never have had one.

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,54 +13,59 @@ from oracle.route import MODULES, Backend, Route
 from oracle.sources import Source
 from oracle.space import Space
 from oracle.worker import messages
-from oracle.worker.process import STARTUP_SECONDS, Died, Worker
+from oracle.worker.process import STARTUP_SECONDS, Died, Seat, Worker
 
 
 class Pool:
-    """Backends with one interpreter share a worker: their imports overlap, and so do exports."""
+    """One worker for each interpreter: the backends' imports overlap, and so do their exports."""
 
     def __init__(self, commands: Mapping[str, Sequence[str]]) -> None:
         self._commands = commands
-        self._workers: dict[object, Worker] = {}
+        self._workers: dict[tuple[str, ...], Worker] = {}
+        self._private: set[Worker] = set()
         self._broken: dict[str, str] = {}
         self.environment: dict[str, dict[str, str]] = {}
         self.labels: dict[str, str] = {}
 
-    def reference(self, source: str) -> Worker:
-        worker = self._worker("reference", [sys.executable])
-        if source not in worker.ready:
-            worker.ready[source] = ready = self._prepare(worker, [MODULES[source]])
+    def reference(self, source: str) -> Seat:
+        worker, key = self._worker([sys.executable]), f"reference {source}"
+        if key not in worker.ready:
+            worker.ready[key] = ready = self._prepare(worker, [MODULES[source]])
             self.environment.setdefault("reference", {}).update(ready.versions)
-        return worker
+        return Seat(worker, "reference")
 
-    def target(self, backend: Backend, route: Route, private: bool = False) -> Worker:
-        """A `private` worker is for a spec whose set-up would change the converter for others."""
+    def target(self, backend: Backend, route: Route, private: bool = False) -> Seat:
+        """A `private` seat is for a spec whose set-up would change the converter for others."""
         if route.name in self._broken:
             raise OracleError(self._broken[route.name])
-        worker = self._worker(self._key(backend, private), self._command(backend))
+        worker = self._worker(self._command(backend))
         if route.name not in worker.ready:
             try:
                 ready = self._prepare(worker, route.needs, backend)
-                self._sing(worker, route)
+                self._sing(Seat(worker, "backends"), route)
             except OracleError as error:
                 self._broken[route.name] = f"the route {route.name} is broken: {error}"
                 raise OracleError(self._broken[route.name]) from None
             worker.ready[route.name] = ready
             self.environment.setdefault(backend.name, {}).update(ready.versions)
             self.labels[backend.name] = ready.label
-        return worker
+        if private:
+            self._private.add(worker)
+        return Seat(worker, "private" if private else "backends")
 
     def check(self, backend: Backend, routes: Sequence[Route]) -> None:
         """Raise a usage error unless another interpreter has what these routes import."""
-        worker = self._worker(self._key(backend, False), self._command(backend))
+        worker = self._worker(self._command(backend))
         try:
             self._prepare(worker, [module for route in routes for module in route.needs], backend)
         except OracleError as error:
             raise UsageError(f"--oracle-python {backend.name}: {error}") from None
 
-    def release(self, backend: Backend) -> None:
-        if worker := self._workers.pop(self._key(backend, True), None):
-            worker.close()
+    def release(self) -> None:
+        """Empty the private seats."""
+        while self._private:
+            if (worker := self._private.pop()).alive:
+                self._ask(worker, messages.Retire("private"))
 
     def close(self) -> None:
         while self._workers:
@@ -68,10 +74,8 @@ class Pool:
     def _command(self, backend: Backend) -> Sequence[str]:
         return self._commands.get(backend.name, [sys.executable])
 
-    def _key(self, backend: Backend, private: bool) -> object:
-        return tuple(self._command(backend)), private
-
-    def _worker(self, key: object, command: Sequence[str]) -> Worker:
+    def _worker(self, command: Sequence[str]) -> Worker:
+        key = tuple(command)
         if key in self._workers and not self._workers[key].alive:
             self._workers.pop(key).close()
         if key not in self._workers:
@@ -88,11 +92,11 @@ class Pool:
             raise OracleError(f"`{worker.command}` has no {', '.join(ready.missing)}.{hint}")
         return ready
 
-    def _sing(self, worker: Worker, route: Route) -> None:
+    def _sing(self, seat: Seat, route: Route) -> None:
         space = Space(canary, route.source)
         case = build(space, space.nearest({"batch": 2}))
         ran = self._ask(
-            worker, messages.Run(Source("oracle.engine.canary"), "canary", route.name, [case])
+            seat, messages.Run(Source("oracle.engine.canary"), "canary", route.name, [case])
         )
         assert isinstance(ran, messages.Ran)
         if ran.failure:
@@ -102,7 +106,7 @@ class Pool:
             raise OracleError(f"x + x gave {outputs} for {case.runs[0]['x']}")
 
     @staticmethod
-    def _ask(worker: Worker, request: messages.Request) -> messages.Reply:
+    def _ask(worker: Worker | Seat, request: Any) -> messages.Reply:
         try:
             reply = worker.ask(request, STARTUP_SECONDS)
         except Died as death:

@@ -65,6 +65,12 @@ class Trial:
             self.deaths += known.outcome in ("crash", "timeout")
         return known
 
+    def replay(self, case: Case, expected: Callable[[Verdict], bool]) -> None:
+        """A known case was confirmed at default settings, so it needs those only if it differs."""
+        verdict = self.verdict(case)
+        if expected(verdict) and not verdict.alone:
+            self.memory.verdicts[self._key(case, "")] = replace(verdict, alone=True)
+
     def verdicts(self, cases: Sequence[Case], rewrite: str = "") -> list[Verdict]:
         self.asked += len(cases)
         new = [case for case in cases if self._key(case, rewrite) not in self.memory.verdicts]
@@ -172,16 +178,14 @@ class Trial:
             hurry,
             self.options.settings.get(self.backend.name, {}),
         )
-        worker = self.pool.target(self.backend, self.route, private="setup" in self.settings)
+        seat = self.pool.target(self.backend, self.route, private="setup" in self.settings)
         try:
-            reply = worker.ask(request, self._limit(cases))
+            reply = seat.ask(request, self._limit(cases))
         except Died as death:
             # An earlier case may have damaged the worker's memory, so see it crash a fresh one.
-            suspect = death.failure.outcome == "crash" and worker.used and len(cases) == 1
-            if suspect and not self.spoils(cases[0]):
+            if death.used and len(cases) == 1 and not self.spoils(cases[0]):
                 return self._run(cases, rewrite, hurry)
             return messages.Ran(failure=death.failure)
-        worker.used += 1
         assert isinstance(reply, messages.Ran | messages.Blunder)
         return reply
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.route import Job, Stage
-from oracle.stages.torch_private import remember_composite_ops
+from oracle.stages.torch_private import EXPORTER, remember_composite_ops
 from oracle.tree import leaves
 
 
@@ -98,5 +98,5 @@ def _trace(model: Any, job: Job) -> Any:
 
 
 MODULE = Stage("build", _build, _build_script, needs=("torch",))
-EXPORT = Stage("export", _export, _export_script, needs=("torch",))
+EXPORT = Stage("export", _export, _export_script, needs=("torch", EXPORTER))
 TRACE = Stage("trace", _trace, "program = torch.jit.trace(model, args, strict=False)")

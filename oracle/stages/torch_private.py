@@ -7,6 +7,9 @@ A release that has moved them is only slower.
 import functools
 from contextlib import suppress
 
+# torch imports this on the first export, which would cost each new fork two seconds.
+EXPORTER = "torch._dynamo"
+
 
 @functools.cache
 def remember_composite_ops() -> None:

@@ -1,14 +1,10 @@
-"""A worker's main loop. The argument is a temporary folder that the parent owns."""
+"""A worker's start. The argument is a temporary folder that the parent owns."""
 
-import ctypes
 import faulthandler
 import os
-import signal
 import sys
 import tempfile
 import warnings
-from importlib.metadata import version
-from typing import BinaryIO
 
 # Set here rather than by the parent, since an environment does not cross ssh.
 ENVIRONMENT = {
@@ -25,13 +21,9 @@ ENVIRONMENT = {
     "TVM_NUM_THREADS": "1",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
 }
-PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    if sys.platform == "linux":
-        # A worker inside a native call would not notice its pipe closing.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     os.environ.update(ENVIRONMENT)
     warnings.simplefilter("ignore")
     faulthandler.enable(all_threads=False)
@@ -39,6 +31,9 @@ def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    # Only now, so that NumPy sees the thread limits.
+    from oracle.worker.serve import serve
+
     # On another machine the parent's folder does not exist.
     with tempfile.TemporaryDirectory(
         dir=sys.argv[1] if os.path.isdir(sys.argv[1]) else None
@@ -47,29 +42,6 @@ def main() -> None:
         serve(requests, replies)
     # Tearing down the frameworks takes seconds, and nothing is left to save.
     os._exit(0)
-
-
-def serve(requests: BinaryIO, replies: BinaryIO) -> None:
-    # Only now, so that NumPy sees the thread limits.
-    from oracle import wire
-    from oracle.worker import messages
-    from oracle.worker.answer import answer
-    from oracle.worker.blame import describe
-
-    def send(data: bytes) -> None:
-        replies.write(data)
-        replies.flush()
-
-    send(messages.GREETING + version("pytest-op-oracle").encode() + b"\n")
-    while header := requests.read(messages.LENGTH.size):
-        body = requests.read(*messages.LENGTH.unpack(header))
-        try:
-            request = wire.decode(body, messages.Request)
-            reply = messages.frame(answer(request, lambda stage: send(messages.frame(stage))))
-        except Exception as error:
-            # Dying here would read as the backend's crash.
-            reply = messages.frame(messages.Blunder(describe(error)))
-        send(reply)
 
 
 if __name__ == "__main__":

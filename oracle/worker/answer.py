@@ -18,8 +18,6 @@ from oracle.worker.reference import truth
 def answer(request: messages.Request, tell: Callable[[messages.Progress], None]) -> messages.Reply:
     case = None
     try:
-        if isinstance(request, messages.Prepare):
-            return _prepare(request)
         spec = next(spec for spec in specs_in(request.source) if spec.name == request.op)
         if isinstance(request, messages.Run):
             return execute(spec, request, tell)
@@ -31,7 +29,7 @@ def answer(request: messages.Request, tell: Callable[[messages.Progress], None])
         return messages.Blunder(describe(error), case)
 
 
-def _prepare(request: messages.Prepare) -> messages.Ready:
+def prepare(request: messages.Prepare) -> messages.Ready:
     packages = sorted({module.partition(".")[0] for module in request.modules})
     missing = [name for name in packages if importlib.util.find_spec(name) is None]
     if missing:

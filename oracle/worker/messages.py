@@ -29,6 +29,27 @@ class Prepare(Struct, tag=True):
     backend: str = ""
 
 
+class Packed(Struct, tag=True):
+    """A `Request` for the fork in one seat. Work in one seat cannot damage that in another."""
+
+    seat: str
+    body: bytes
+
+
+class Retire(Struct, tag=True):
+    """End the fork in this seat, if there is one."""
+
+    seat: str
+
+
+class Death(Struct, tag=True):
+    """A fork has ended."""
+
+    status: int
+    # Whether it had answered before, which may have damaged its memory.
+    used: bool
+
+
 class Ready(Struct, tag=True):
     versions: dict[str, str]
     label: str
@@ -101,5 +122,6 @@ class Blunder(Struct, tag=True):
     case: int | None = None
 
 
-Request = Prepare | Refer | Run
-Reply = Ready | Truths | Ran | Progress | Blunder
+Order = Prepare | Packed | Retire
+Request = Refer | Run
+Reply = Ready | Truths | Ran | Progress | Blunder | Death

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,9 +24,22 @@ STARTUP_SECONDS = 600
 class Died(Exception):
     """The worker crashed, or hung and was killed."""
 
-    def __init__(self, failure: messages.Failure) -> None:
+    def __init__(self, failure: messages.Failure, used: bool = False) -> None:
         super().__init__(failure.message)
         self.failure = failure
+        # Whether an earlier request may have damaged the process's memory.
+        self.used = used
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One of a worker's forks. When it dies, another takes its place."""
+
+    worker: "Worker"
+    name: str
+
+    def ask(self, request: messages.Request, seconds: float) -> messages.Reply:
+        return self.worker.ask(messages.Packed(self.name, wire.encode(request)), seconds)
 
 
 class Worker:
@@ -33,8 +47,6 @@ class Worker:
         self.command = shlex.join(command)
         # What it has been prepared for.
         self.ready: dict[str, messages.Ready] = {}
-        # Requests that may have damaged its memory.
-        self.used = 0
         self._folder = tempfile.TemporaryDirectory(prefix="oracle-")
         self._log = Path(self._folder.name, "stderr")
         self._buffer = bytearray()
@@ -59,7 +71,7 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, request: messages.Request, seconds: float) -> messages.Reply:
+    def ask(self, request: messages.Order, seconds: float) -> messages.Reply:
         if not self._greeted:
             self._greet()
         assert self._process.stdin is not None
@@ -73,21 +85,25 @@ class Worker:
                 (length,) = messages.LENGTH.unpack(self._read(messages.LENGTH.size, deadline))
                 reply = wire.decode(self._read(length, deadline), messages.Reply)
                 if not isinstance(reply, messages.Progress):
-                    return reply
+                    break
                 at = reply
         except TimeoutError:
             message = f"no answer in {seconds:g} s{self._last_words()}"
-            failure = messages.Failure("timeout", at.stage, message, run=at.run)
+            self.close()
+            raise Died(messages.Failure("timeout", at.stage, message, run=at.run)) from None
         except (EOFError, BrokenPipeError):
-            cause = self._cause_of_death()
-            message = f"the worker died: {cause}{self._last_words()}"
-            failure = messages.Failure("crash", at.stage, message, cause, at.run)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(10)
+            failure = self._crash(self._process.returncode or 0, at)
+            self.close()
+            raise Died(failure) from None
         except BaseException:
             # Its reply would be taken for the answer to the next request.
             self.close()
             raise
-        self.close()
-        raise Died(failure)
+        if isinstance(reply, messages.Death):
+            raise Died(self._crash(reply.status, at), reply.used)
+        return reply
 
     def close(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -127,17 +143,13 @@ class Worker:
         del self._buffer[:count]
         return data
 
-    def _cause_of_death(self) -> str:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(10)
-        status = self._process.returncode or 0
+    def _crash(self, status: int, at: messages.Progress) -> messages.Failure:
         # A shell in between reports a signal as 128 and its number.
         number = -status if status < 0 else status - 128
-        return (
-            signal.Signals(number).name
-            if number in set(signal.Signals)
-            else f"exit status {status}"
-        )
+        known = number in set(signal.Signals)
+        cause = signal.Signals(number).name if known else f"exit status {status}"
+        message = f"the worker died: {cause}{self._last_words()}"
+        return messages.Failure("crash", at.stage, message, cause, at.run)
 
     def _last_words(self) -> str:
         lines = self._log.read_text(errors="replace").splitlines()

@@ -74,12 +74,19 @@ def _expect(
             # The reference has the same rounding errors as the backend.
             bound = np.asarray(bound * 2)
         alternatives = allowance.alternatives
-        if not eager:
+        # Promotion rounds a large integer first, as the source defines and float64 does not.
+        if not eager or _rounds_an_integer(case.inputs(run)):
             others = (own, independent.get(path, own))
             alternatives += [a.astype(value.dtype) for a in others if a.shape == value.shape]
         alternatives = [np.asarray(each) for each in alternatives]
         expected.append(Expected(path, own.dtype.name, value, bound, alternatives))
     return expected, name
+
+
+def _rounds_an_integer(inputs: Inputs) -> bool:
+    floats = [np.finfo(array.dtype) for array in inputs.values() if array.dtype.kind == "f"]
+    sizes = [np.abs(array.astype(float)) for array in inputs.values() if array.dtype.kind in "iu"]
+    return any((size > 2 / info.eps).any() for size in sizes for info in floats)
 
 
 def _overflows(inputs: Inputs, precision: np.finfo) -> bool:

@@ -1,0 +1,120 @@
+"""A worker's main loop: it imports the frameworks, and leaves all work to forks of itself.
+
+So a crash costs a fork and not the imports, and the forks share the frameworks' memory.
+"""
+
+import ctypes
+import faulthandler
+import functools
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from multiprocessing.connection import Connection
+from typing import BinaryIO
+
+import psutil
+
+from oracle import wire
+from oracle.worker import messages
+from oracle.worker.answer import answer, prepare
+from oracle.worker.blame import describe
+
+PR_SET_PDEATHSIG = 1
+# A fork that has grown by more is replaced: the frameworks' caches never shrink.
+MOST_GROWTH = 400 * 2**20
+# Apple's frameworks do not survive a fork, so there a child imports them again.
+CONTEXT = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+Send = Callable[[bytes], None]
+
+
+class Fork:
+    def __init__(self, modules: list[str]) -> None:
+        self._pipe, theirs = CONTEXT.Pipe()
+        self._process = CONTEXT.Process(target=_work, args=(theirs, modules))  # type: ignore[attr-defined]
+        self._process.start()
+        theirs.close()
+        self._used = False
+
+    def relay(self, request: messages.Packed, send: Send) -> bool:
+        """Whether the fork is fit for another request."""
+        try:
+            self._pipe.send_bytes(request.body)
+            while reply := self._pipe.recv_bytes():
+                send(reply)
+        except (EOFError, ConnectionError):
+            self._process.join()
+            send(messages.frame(messages.Death(self._process.exitcode, self._used)))
+            return False
+        self._used = True
+        sizes = [psutil.Process(pid).memory_info().rss for pid in (self._process.pid, None)]
+        return sizes[0] - sizes[1] < MOST_GROWTH
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+
+def serve(requests: BinaryIO, replies: BinaryIO) -> None:
+    _end_with_parent()
+    forks: dict[str, Fork] = {}
+    modules: list[str] = []
+
+    def send(data: bytes) -> None:
+        replies.write(data)
+        replies.flush()
+
+    def retire(*seats: str) -> None:
+        for seat in forks.keys() & seats:
+            forks.pop(seat).close()
+
+    send(messages.GREETING + version("pytest-op-oracle").encode() + b"\n")
+    while header := requests.read(messages.LENGTH.size):
+        request = wire.decode(requests.read(*messages.LENGTH.unpack(header)), messages.Order)
+        if isinstance(request, messages.Packed):
+            if request.seat not in forks:
+                forks[request.seat] = Fork(modules)
+            if not forks[request.seat].relay(request, send):
+                retire(request.seat)
+        elif isinstance(request, messages.Retire):
+            retire(request.seat)
+            send(messages.frame(messages.Ready({}, "", [])))
+        else:
+            if not sys.modules.keys() >= set(request.modules):
+                # A fork would import them again, in a case's time.
+                retire(*forks)
+            modules += request.modules
+            send(_safely(functools.partial(prepare, request)))
+    retire(*forks)
+
+
+def _work(pipe: Connection, modules: list[str]) -> None:
+    _end_with_parent()
+    faulthandler.enable(all_threads=False)
+    if CONTEXT.get_start_method() != "fork":
+        prepare(messages.Prepare(modules))
+
+    def reply() -> messages.Reply:
+        request = wire.decode(body, messages.Request)
+        return answer(request, lambda stage: pipe.send_bytes(messages.frame(stage)))
+
+    while body := pipe.recv_bytes():
+        pipe.send_bytes(_safely(reply))
+        pipe.send_bytes(b"")
+
+
+def _safely(reply: Callable[[], messages.Reply]) -> bytes:
+    try:
+        return messages.frame(reply())
+    except Exception as error:
+        # Dying here would read as the backend's crash.
+        return messages.frame(messages.Blunder(describe(error)))
+
+
+def _end_with_parent() -> None:
+    if sys.platform == "linux":
+        # A process inside a native call would not notice its pipe closing.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
