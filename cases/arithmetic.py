@@ -1,68 +1,175 @@
-"""Elementwise arithmetic."""
+"""Elementwise arithmetic on two operands."""
 
 from typing import Any
 
-from oracle import Call, Params, Spec, Tensor, given
+from oracle import Call, Params, Spec, given
+
+from .strategies import (
+    EVERY,
+    PROMOTED,
+    indices,
+    is_float,
+    is_integer,
+    is_number,
+    is_plain,
+    operands,
+)
 
 
-def is_integer(p: Params) -> bool:
-    return p.dtype != "float" and p.other_dtype != "float" and not isinstance(p.scalar, float)
+def nonzero(draw: Any) -> Any:
+    # Integer division by 0 raises, and the minimum over -1 is undefined.
+    return draw.values + 2 * (draw.values == 0) - (draw.values == -1)
 
 
-def other_shapes(p: Params) -> tuple[str, ...]:
-    if p.scalar:
-        return ("same",)
-    # torch casts a 0-d int64 to the other tensor's int32, which may wrap it to zero.
-    return (
-        ("same", "row")
-        if (p.dtype, p.other_dtype) == ("int32", "int64")
-        else ("same", "row", "scalar")
-    )
+def exponents(p: Params) -> Any:
+    # An integer has no negative powers, and a large one would overflow.
+    return indices(0, 4) if is_integer(p) else lambda draw: draw.values.clip(-8, 8)
 
 
-def divisor(p: Params) -> Tensor | None:
-    def fill(draw: Any) -> Any:
-        # Integer division by 0 raises, and the minimum over -1 is undefined.
-        return draw.values + 2 * (draw.values == 0) - (draw.values == -1)
-
-    shape = {"same": (p.batch, p.width), "row": (p.width,), "scalar": ()}[p.other_shape]
-    if p.scalar is not None:
-        return None
-    return Tensor(
-        shape, p.other_dtype, weight=True, fill=fill if p.rounding_mode and is_integer(p) else None
-    )
+def powers(p: Params) -> bool:
+    return not (is_integer(p) and (p.scalar or 0) < 0)
 
 
 def div_tf(tf: Any, p: Params, x: Any, other: Any = None) -> Any:
-    name = {None: "truediv", "floor": "floordiv", "trunc": "truncatediv"}[p.rounding_mode]
-    return getattr(tf if name == "truncatediv" else tf.math, name)(
-        x, other if p.scalar is None else p.scalar
-    )
+    divisor = other if p.scalar is None else p.scalar
+    if p.rounding_mode == "trunc":
+        return tf.truncatediv(x, divisor)
+    return tf.math.floordiv(x, divisor) if p.rounding_mode else tf.math.truediv(x, divisor)
 
 
-def tf_can(p: Params) -> bool:
-    # TensorFlow promotes no dtypes.
-    return p.dtype == p.other_dtype and (p.dtype == "float" or not isinstance(p.scalar, float))
+SCALED = operands(scalars=(2, 0, -3, 0.5), alpha=(None, 2, -1))
+DIVIDED = operands(fill=lambda p: nonzero)
 
+
+add = Spec(
+    "add",
+    **SCALED,
+    torch=lambda torch, p, x, other=None: torch.add(
+        x, other if p.scalar is None else p.scalar, **given(alpha=p.alpha)
+    ),
+    tf=Call(
+        lambda tf, p, x, other=None: tf.math.add(x, other if p.scalar is None else p.scalar),
+        only=lambda p: is_plain(p) and not p.alpha,
+    ),
+    error=lambda p: "formula" if p.alpha else "arithmetic",
+)
+
+sub = Spec(
+    "sub",
+    **SCALED,
+    torch=lambda torch, p, x, other=None: torch.sub(
+        x, other if p.scalar is None else p.scalar, **given(alpha=p.alpha)
+    ),
+    tf=Call(
+        lambda tf, p, x, other=None: tf.math.subtract(x, other if p.scalar is None else p.scalar),
+        only=lambda p: is_plain(p) and not p.alpha,
+    ),
+    error=lambda p: "formula" if p.alpha else "arithmetic",
+)
+
+mul = Spec(
+    "mul",
+    **operands(EVERY, scalars=(2, 0, -1, 0.5)),
+    torch=lambda torch, p, x, other=None: torch.mul(x, other if p.scalar is None else p.scalar),
+    tf=Call(
+        lambda tf, p, x, other=None: tf.math.multiply(x, other if p.scalar is None else p.scalar),
+        only=lambda p: is_plain(p) and is_number(p),
+    ),
+    error="arithmetic",
+)
 
 div = Spec(
     "div",
-    params={
-        "rounding_mode": (None, "floor", "trunc"),
-        "dtype": ("float", "int64", "int32"),
-        "scalar": (None, 2, -3, 0.5),
-        "other_dtype": lambda p: (
-            (p.dtype,) if p.scalar else tuple(dict.fromkeys((p.dtype, "float", "int64")))
-        ),
-        "other_shape": other_shapes,
-        "width": range(1, 9),
-    },
-    inputs=lambda p: {"x": Tensor((p.batch, p.width), p.dtype), "other": divisor(p)},
-    dynamic=("width",),
-    traits={"integer_operands": is_integer},
+    **operands(
+        rounding_mode=(None, "floor", "trunc"),
+        fill=lambda p: nonzero if p.rounding_mode and is_integer(p) else None,
+    ),
     torch=lambda torch, p, x, other=None: torch.div(
         x, other if p.scalar is None else p.scalar, **given(rounding_mode=p.rounding_mode)
     ),
-    tf=Call(div_tf, only=tf_can),
+    tf=Call(div_tf, only=is_plain),
     error=lambda p: "quotient" if p.rounding_mode and not is_integer(p) else "arithmetic",
+)
+
+floor_divide = Spec(
+    "floor_divide",
+    **DIVIDED,
+    torch=lambda torch, p, x, other=None: torch.floor_divide(
+        x, other if p.scalar is None else p.scalar
+    ),
+    tf=Call(
+        lambda tf, p, x, other=None: tf.math.floordiv(x, other if p.scalar is None else p.scalar),
+        only=is_plain,
+    ),
+    error=lambda p: "exact" if is_integer(p) else "quotient",
+)
+
+remainder = Spec(
+    "remainder",
+    **DIVIDED,
+    torch=lambda torch, p, x, other=None: torch.remainder(
+        x, other if p.scalar is None else p.scalar
+    ),
+    tf=Call(
+        lambda tf, p, x, other=None: tf.math.floormod(x, other if p.scalar is None else p.scalar),
+        only=is_plain,
+    ),
+    error=lambda p: "exact" if is_integer(p) else "remainder",
+)
+
+fmod = Spec(
+    "fmod",
+    **DIVIDED,
+    torch=lambda torch, p, x, other=None: torch.fmod(x, other if p.scalar is None else p.scalar),
+    tf=Call(
+        lambda tf, p, x, other=None: tf.truncatemod(x, other if p.scalar is None else p.scalar),
+        only=lambda p: is_plain(p) and p.precision == "float32",
+    ),
+    error=lambda p: "exact" if is_integer(p) else "remainder",
+)
+
+pow_ = Spec(
+    "pow",
+    **operands(scalars=(2, 3, 0, -1, 0.5), fill=exponents),
+    torch=Call(
+        lambda torch, p, x, other=None: torch.pow(x, other if p.scalar is None else p.scalar),
+        only=powers,
+    ),
+    tf=Call(
+        lambda tf, p, x, other=None: tf.pow(x, other if p.scalar is None else p.scalar),
+        only=lambda p: is_plain(p) and powers(p),
+    ),
+    error="power",
+)
+
+atan2 = Spec(
+    "atan2",
+    **operands(PROMOTED, scalars=()),
+    torch=lambda torch, p, x, other: torch.atan2(x, other),
+    tf=Call(
+        lambda tf, p, x, other: tf.math.atan2(x, other), only=lambda p: is_plain(p) and is_float(p)
+    ),
+    error="transcendental",
+)
+
+maximum = Spec(
+    "maximum",
+    **operands(EVERY, scalars=()),
+    torch=lambda torch, p, x, other: torch.maximum(x, other),
+    tf=Call(
+        lambda tf, p, x, other: tf.math.maximum(x, other),
+        only=lambda p: is_plain(p) and is_number(p),
+    ),
+    error="exact",
+)
+
+minimum = Spec(
+    "minimum",
+    **operands(EVERY, scalars=()),
+    torch=lambda torch, p, x, other: torch.minimum(x, other),
+    tf=Call(
+        lambda tf, p, x, other: tf.math.minimum(x, other),
+        only=lambda p: is_plain(p) and is_number(p),
+    ),
+    error="exact",
 )

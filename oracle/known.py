@@ -1,7 +1,8 @@
 """Known findings: `cases/known/<backend>.toml` in the catalogue and in a project."""
 
+import itertools
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from oracle.case import Case, build
 from oracle.catalogue import BUILT_IN, Entry, is_built_in
 from oracle.errors import UsageError, unknown
 from oracle.report.records import Kind
-from oracle.space import Space
+from oracle.space import Point, Space
+from oracle.spec import Spec
 
-FORMAT = 1
+# Format 2 lets one entry name several ops and routes.
+FORMAT = 2
 # A larger case is built again from its parameters.
 MOST_VALUES = 400
 
@@ -45,8 +48,11 @@ class Known(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
     params: dict[str, Any]
     inputs: list[Stored] = []
 
+    def point(self, space: Space) -> Point:
+        return space.pinned({name: conditions.unspell(v) for name, v in self.params.items()})
+
     def case(self, space: Space) -> Case:
-        point = space.pinned({name: conditions.unspell(v) for name, v in self.params.items()})
+        point = self.point(space)
         if not self.inputs:
             return build(space, point)
         case = Case(
@@ -62,7 +68,7 @@ class Known(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
 
 class File(msgspec.Struct, forbid_unknown_fields=True):
     format: int
-    finding: list[Known] = []
+    finding: list[dict[str, Any]] = []
 
 
 def load(project: Path, entries: Sequence[Entry], whole: bool = True) -> list[Known]:
@@ -82,19 +88,30 @@ def read(path: Path, entries: Sequence[Entry], whole: bool = True) -> list[Known
             raise ValueError(
                 f"format {table['format']} is newer than {FORMAT}; upgrade pytest-op-oracle"
             )
-        findings = msgspec.convert(table, File).finding if table else []
+        written = msgspec.convert(table, File).finding if table else []
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise UsageError(f"{path}: {error}") from None
-    for number, known in enumerate(findings, 1):
-        try:
-            _check(known, entries, whole, installed=path.stem in backends())
-        except Exception as error:
-            raise UsageError(f"{path}: finding {number} ({known.op}): {error}") from None
+    specs = {name: e.spec for e in entries for name in (e.spec.name, *e.spec.aliases)}
+    findings = []
+    for number, entry in enumerate(written, 1):
+        for op, route in itertools.product(_names(entry, "op"), _names(entry, "route")):
+            try:
+                findings.append(msgspec.convert(entry | op | route, Known))
+                _check(findings[-1], specs, whole, installed=path.stem in backends())
+            except Exception as error:
+                raise UsageError(f"{path}: finding {number} ({op.get('op')}): {error}") from None
     return findings
 
 
-def _check(known: Known, entries: Sequence[Entry], whole: bool, installed: bool) -> None:
-    specs = {name: e.spec for e in entries for name in (e.spec.name, *e.spec.aliases)}
+def _names(entry: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """An entry with a list of ops or routes stands for one entry for each."""
+    named = entry.get(key)
+    if isinstance(named, list) and named:
+        return [{key: name} for name in named]
+    return [{key: named} if key in entry else {}]
+
+
+def _check(known: Known, specs: Mapping[str, Spec], whole: bool, installed: bool) -> None:
     if whole and known.op not in specs:
         raise ValueError(unknown("op", known.op, specs))
     if installed and known.route not in routes():
@@ -109,7 +126,7 @@ def _check(known: Known, entries: Sequence[Entry], whole: bool, installed: bool)
     known.condition = conditions.parse(known.condition, [*space.declared, *space.spec.traits])
     for name in known.params.keys() - space.declared.keys():
         raise ValueError(unknown("parameter", name, space.declared))
-    if not conditions.holds(known.condition, space.facts(known.case(space).params)):
+    if not conditions.holds(known.condition, space.facts(known.point(space))):
         raise ValueError("its own case is outside its condition")
 
 

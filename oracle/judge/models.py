@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 Inputs = dict[str, np.ndarray]
+# Random errors may cancel in one probe, but hardly in all of these.
+PROBES = 6
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,30 @@ def transcendental(problem: Problem) -> Allowance:
     return _elementwise(problem, 32, absolute=8 * problem.unit)
 
 
-def _elementwise(problem: Problem, units: int, absolute: float = 0.0) -> Allowance:
-    """Some roundings of the result, plus what two roundings of each input do to it."""
+def relative(problem: Problem) -> Allowance:
+    """For a function whose point is to be accurate near zero, or that has no such trouble."""
+    return _elementwise(problem, 32)
+
+
+def gated(problem: Problem) -> Allowance:
+    """An input times a transcendental, whose absolute error grows with that input."""
+    x = np.abs(next(iter(problem.inputs.values())))
+    factor = x if x.shape == problem.value.shape else x.max(initial=0)
+    return _elementwise(problem, 32, absolute=8 * problem.unit * factor)
+
+
+def formula(problem: Problem) -> Allowance:
+    """A few steps of arithmetic, in any order. Each term may be rounded in each step."""
+    return _elementwise(problem, 16, roundings=8)
+
+
+def _elementwise(
+    problem: Problem, units: int, absolute: np.ndarray | float = 0.0, roundings: int = 2
+) -> Allowance:
+    """Some roundings of the result, plus what some roundings of each input do to it."""
     bound = units * problem.unit * _distance(problem.value, 0.0) + problem.underflow + absolute
     for name in problem.floats:
-        moved = problem.inputs | {name: problem.inputs[name] * (1 - 2 * problem.unit)}
+        moved = problem.inputs | {name: problem.inputs[name] * (1 - roundings * problem.unit)}
         bound = bound + _distance(problem.evaluate(moved), problem.value)
     # A result within its bound of the largest number may round to infinity.
     farthest = (problem.value + np.sign(problem.value) * bound).astype(problem.precision.dtype)
@@ -104,6 +125,52 @@ def quotient(problem: Problem) -> Allowance:
     vanishes = (scaled(1 / problem.underflow) == -1) & (scaled(1e100) < -1)
     sides.append(np.where(vanishes, 0.0, problem.value))
     return Allowance(4 * problem.unit * _distance(problem.value, 0.0), sides)
+
+
+def remainder(problem: Problem) -> Allowance:
+    """As a - b * round(a / b): it cancels terms as large as a, and jumps where a / b is whole."""
+    name, dividend = next(iter(problem.inputs.items()))
+
+    def scaled(error: float) -> np.ndarray:
+        return problem.evaluate(problem.inputs | {name: dividend * (1 + error)})
+
+    bound = 8 * problem.unit * (np.abs(dividend) + _distance(problem.value, 0.0))
+    tie = _distance(scaled(-1e-13), scaled(1e-13)) > 1e-12 * np.abs(dividend)
+    sides = [np.where(tie, problem.value, scaled(k * problem.unit)) for k in (-4, 4)]
+    return Allowance(bound + problem.underflow, sides)
+
+
+def stable(problem: Problem, absolute: float = 0.0) -> Allowance:
+    """For many steps: what the result would be, were each input element off by 16 roundings."""
+    rng = np.random.default_rng(0)
+
+    def moved(array: np.ndarray) -> np.ndarray:
+        return array * (1 + problem.unit * rng.standard_normal(array.shape))
+
+    shifts = [_distance(problem.mapped(moved), problem.value) for _ in range(PROBES)]
+    largest = _distance(problem.value, 0.0).max(initial=0)
+    bound = 16 * np.maximum.reduce(shifts) + 16 * problem.unit * largest + absolute
+    return Allowance(problem.overflowing(bound + problem.underflow, 4 * largest))
+
+
+def saturating(problem: Problem) -> Allowance:
+    """As `stable`, where a step such as tanh or log(1 + x) has an absolute error."""
+    return stable(problem, 32 * problem.unit)
+
+
+def norm(problem: Problem) -> Allowance:
+    """As `stable`, where the first input's squares are summed."""
+    x = next(iter(problem.inputs.values()))
+    return Allowance(problem.overflowing(np.asarray(stable(problem).bound), np.sum(x * x)))
+
+
+def normalization(problem: Problem) -> Allowance:
+    """Roundings of the scale and shift, plus an error in each moment of the first input."""
+    centre = problem.jittered((0.0, 0.0, 0.0))
+    jitters = itertools.product((-16 * problem.unit, 16 * problem.unit), repeat=2)
+    moments = np.maximum.reduce([_distance(problem.jittered(each), centre) for each in jitters])
+    x = next(iter(problem.inputs.values()))
+    return Allowance(problem.overflowing(formula(problem).bound + moments, np.sum(x * x)))
 
 
 def sum_of_products(problem: Problem) -> Allowance:
@@ -174,6 +241,15 @@ MODELS = {
     "exact": Model(exact, extremes=True),
     "arithmetic": Model(arithmetic, extremes=True),
     "transcendental": Model(transcendental, extremes=True),
+    "relative": Model(relative, extremes=True),
+    "power": Model(relative, extremes=False),
+    "gated": Model(gated, extremes=False),
+    "formula": Model(formula, extremes=False),
+    "stable": Model(stable, extremes=False),
+    "norm": Model(norm, extremes=False),
+    "saturating": Model(saturating, extremes=False),
+    "normalization": Model(normalization, extremes=False),
+    "remainder": Model(remainder, extremes=False),
     "quotient": Model(quotient, extremes=False),
     "sum_of_products": Model(sum_of_products, extremes=False),
     "average": Model(average, extremes=False),

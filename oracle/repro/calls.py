@@ -84,7 +84,7 @@ class _Folder(ast.NodeTransformer):
         if isinstance(node, ast.If | ast.IfExp) and _is_literal(node.test):
             return node.body if ast.literal_eval(node.test) else node.orelse
         if isinstance(node, ast.Call):
-            node.keywords = [each for keyword in node.keywords for each in _spread(keyword)]
+            node = _plain(node)
         if isinstance(node, ast.FunctionDef):
             returns = [i for i, line in enumerate(node.body) if isinstance(line, ast.Return)]
             node.body = node.body[: returns[0] + 1] if returns else node.body
@@ -112,6 +112,24 @@ def _is_literal(node: ast.expr) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _plain(call: ast.Call) -> ast.expr:
+    """`getattr(a, "b")` as `a.b`, and literal arguments spread out."""
+    call.keywords = [each for keyword in call.keywords for each in _spread(keyword)]
+    call.args = [
+        each
+        for arg in call.args
+        for each in (
+            arg.value.elts
+            if isinstance(arg, ast.Starred) and isinstance(arg.value, ast.Tuple | ast.List)
+            else [arg]
+        )
+    ]
+    match call:
+        case ast.Call(ast.Name("getattr"), [owner, ast.Constant(str(name))]) if name.isidentifier():
+            return ast.Attribute(owner, name, ast.Load())
+    return call
 
 
 def _spread(keyword: ast.keyword) -> list[ast.keyword]:

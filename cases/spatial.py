@@ -1,0 +1,71 @@
+"""What ops on (batch, channels, ...) share, for any count of `spatial` axes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oracle import Params, Tensor
+
+from .strategies import Fields
+
+AXES = ("depth", "height", "width")
+
+
+def sizes(p: Params) -> tuple[int, ...]:
+    return tuple(getattr(p, name) for name in AXES[-p.spatial :])
+
+
+def each_axis(p: Params, value: Any, default: Any = 1) -> tuple[int, ...]:
+    value = default if value is None else value
+    return value if isinstance(value, tuple) else (value,) * p.spatial
+
+
+def or_by_axis(choices: tuple[Any, ...], *uneven: int) -> Callable[[Params], tuple[Any, ...]]:
+    """`choices`, and the end of `uneven` as one more: a value for each axis."""
+    return lambda p: (*choices, uneven[-p.spatial :])
+
+
+def image(
+    spatial: int,
+    least: Callable[[Params, int], int] = lambda p, axis: 1,
+    channels: Any = range(1, 4),
+    **options: Any,
+) -> Fields:
+    """One input `x`. `least(p, axis)` is the smallest legal size of a spatial axis."""
+
+    def span(axis: int) -> Callable[[Params], range]:
+        return lambda p: range(least(p, axis), least(p, axis) + (4 if spatial == 3 else 8))
+
+    spans = {name: span(axis) for axis, name in enumerate(AXES[-spatial:])}
+    return {
+        "params": {"spatial": (spatial,), **options, "channels": channels, **spans},
+        "inputs": lambda p: {
+            "x": Tensor((p.batch, p.channels, *sizes(p)), getattr(p, "dtype", "float"))
+        },
+        "dynamic": tuple(spans),
+    }
+
+
+def extent(p: Params, axis: int) -> int:
+    dilation = each_axis(p, getattr(p, "dilation", None))[axis]
+    return (each_axis(p, p.kernel_size)[axis] - 1) * dilation + 1
+
+
+def one_window(p: Params, axis: int, stride: Any = 1) -> int:
+    """The smallest size in which a window fits, and does not step over the whole input."""
+    padding = 0 if isinstance(p.padding, str) else each_axis(p, p.padding, 0)[axis]
+    least = max(extent(p, axis) - 2 * padding, each_axis(p, getattr(p, "dilation", None))[axis])
+    # torch.export specialises a size that gives one window, just as it does a size of 1.
+    return least + (each_axis(p, p.stride, stride)[axis] if p.dynamic == "sizes" else 0)
+
+
+def channels_last(p: Params) -> list[int]:
+    return [0, *range(2, p.spatial + 2), 1]
+
+
+def channels_first(p: Params) -> list[int]:
+    return [0, p.spatial + 1, *range(1, p.spatial + 1)]
+
+
+def can_mirror(p: Params) -> bool:
+    """TensorFlow's reflection raises on an empty batch."""
+    return not (p.mode and p.batch == 0)
