@@ -1,8 +1,11 @@
 """The `oracle` command."""
 
 import argparse
+import math
 import shutil
 import sys
+import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -10,15 +13,19 @@ from typing import NoReturn
 from oracle import catalogue
 from oracle.accept import accept
 from oracle.backends import backends
+from oracle.check import inputs
+from oracle.check import text as check_text
+from oracle.check.run import Check, parse_dynamic
 from oracle.engine.plan import missing_modules
-from oracle.errors import UsageError
+from oracle.errors import OracleError, UsageError
 from oracle.report import changes, terminal
 from oracle.report.merge import merge
 from oracle.report.store import read
 from oracle.report.write import write
 from oracle.repro.verify import objection
 
-USAGE_ERROR = 4
+# As pytest's.
+INTERRUPTED, INTERNAL_ERROR, USAGE_ERROR = 2, 3, 4
 
 
 class Parser(argparse.ArgumentParser):
@@ -32,6 +39,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     command = commands.add_parser("list", help="show ops, routes and what is installed")
     command.set_defaults(run=_list)
+
+    command = commands.add_parser("check", help="check a whole model, and name the ops at fault")
+    command.add_argument("model", help="a .pt2 or .onnx file, or module:function")
+    command.add_argument("--backends", required=True, metavar="A,B")
+    command.add_argument("--routes", metavar="A,B", help="default: one route for each backend")
+    command.add_argument("--inputs", type=Path, metavar="FILE.npz", help="arrays by input name")
+    command.add_argument("--dynamic", action="append", default=[], metavar="[INPUT:]AXIS")
+    command.add_argument("--report", type=Path, default="reports/check", metavar="DIR")
+    command.add_argument("--timeout", type=float, default=Check.timeout, metavar="SECONDS")
+    command.set_defaults(run=_check)
 
     for name, run, text in (
         ("accept", _accept, "record a report's new findings in cases/known/, for review"),
@@ -58,6 +75,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UsageError, OSError) as error:
         print(f"oracle: {error}", file=sys.stderr)
         return USAGE_ERROR
+    except OracleError as error:
+        print(f"oracle: {error}\nNo backend is blamed for this.", file=sys.stderr)
+        return INTERNAL_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
 
 
 def _list(arguments: argparse.Namespace) -> int:
@@ -74,6 +96,29 @@ def _list(arguments: argparse.Namespace) -> int:
         sources = ", ".join(name for name in ("torch", "tf") if entry.spec.call(name))
         print(f"  {entry.spec.name:<28} {sources:<10} {entry.shown}")
     return 0
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    def tell(text: str) -> None:
+        print(f"{time.monotonic() - started:4.0f} s  {text}", file=sys.stderr, flush=True)
+
+    started, report = time.monotonic(), arguments.report.expanduser()
+    if not 0 < arguments.timeout < math.inf:
+        raise UsageError("--timeout takes a number of seconds above 0")
+    check = Check(
+        arguments.model,
+        arguments.backends,
+        arguments.routes,
+        inputs.read(arguments.inputs.expanduser()) if arguments.inputs else None,
+        parse_dynamic(arguments.dynamic),
+        report,
+        arguments.timeout,
+        tell,
+    )
+    with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
+        matrix = check.run(folder)
+    print(*check_text.lines(matrix, report), sep="\n")
+    return int(not check_text.is_equivalent(matrix))
 
 
 def _accept(arguments: argparse.Namespace) -> int:

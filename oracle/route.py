@@ -134,7 +134,7 @@ class Backend:
     name: str
     routes: tuple[Route, ...]
     _: KW_ONLY
-    # The module whose version is the backend's.
+    # The module, or else the distribution, whose version is the backend's.
     module: str
     # What to `pip install`.
     requirement: str

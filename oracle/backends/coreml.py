@@ -29,7 +29,7 @@ NARROWS = {
 # A program's ops and constant arguments, without the names, which vary. A repro script must
 # compute the very same thing, so it is kept as text.
 FINGERPRINT = (
-    "[(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).tolist()) "
+    "[(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) "
     "for k, v in sorted(op.inputs.items())]) "
     "for op in mil.functions['main'].operations if op.op_type != 'const']"
 )

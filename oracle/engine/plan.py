@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from oracle.backends import backends, routes
+from oracle.backends import BUILT_IN, backends, routes
 from oracle.catalogue import Entry
 from oracle.errors import UsageError, unknown
 from oracle.report.records import cell_name
@@ -44,7 +44,13 @@ def named(what: str, text: str, valid: Mapping[str, T]) -> list[T]:
 
 def choose_backends(text: str) -> list[Backend]:
     valid = {name: [each] for each in backends().values() for name in (each.name, *each.aliases)}
-    groups = named("backend", text, valid | {"all": list(backends().values())})
+    # A plugin whose framework is absent was not asked for by name.
+    every = [
+        each
+        for each in backends().values()
+        if each.name in BUILT_IN or not all(map(missing_modules, each.routes))
+    ]
+    groups = named("backend", text, valid | {"all": every})
     wanted = {each.name for group in groups for each in group}
     return [each for each in backends().values() if each.name in wanted]
 

@@ -28,11 +28,11 @@ class Pool:
         self.labels: dict[str, str] = {}
 
     def reference(self, source: str) -> Seat:
-        worker, key = self._worker([sys.executable]), f"reference {source}"
-        if key not in worker.ready:
-            worker.ready[key] = ready = self._prepare(worker, [MODULES[source]])
-            self.environment.setdefault("reference", {}).update(ready.versions)
-        return Seat(worker, "reference")
+        return Seat(self._local(MODULES[source]), "reference")
+
+    def model(self, reader: str) -> Seat:
+        """Where a user's model stays loaded. `reader` is the module that reads its file."""
+        return Seat(self._local(reader), "model", keep=True)
 
     def target(self, backend: Backend, route: Route, private: bool = False) -> Seat:
         """A `private` seat is for a spec whose set-up would change the converter for others."""
@@ -70,6 +70,13 @@ class Pool:
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].close()
+
+    def _local(self, module: str) -> Worker:
+        worker, key = self._worker([sys.executable]), f"import {module}"
+        if key not in worker.ready:
+            worker.ready[key] = ready = self._prepare(worker, [module])
+            self.environment.setdefault("reference", {}).update(ready.versions)
+        return worker
 
     def _command(self, backend: Backend) -> Sequence[str]:
         return self._commands.get(backend.name, [sys.executable])

@@ -85,6 +85,7 @@ def issue(report: Matrix, cell: Cell, finding: Finding, script: str) -> str:
         f"**Backend:** {escape(label)}",
         f"**When:** {escape(words.condition_text(finding))}",
         f"**Inputs:** {escape(words.inputs_text(finding.case))}",
+        *(f"**{name.title()}:** {escape(text)}" for name, text in words.blocker_fields(finding)),
         *([escape(finding.reason)] if finding.reason else []),
         "## What happens",
         fenced("\n".join([finding.message, *words.side_by_side(finding)])),

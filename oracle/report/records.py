@@ -47,6 +47,23 @@ class Workaround(Struct):
     passed: int
 
 
+class Blocker(Struct, kw_only=True):
+    """Where in a model a finding of `oracle check` is: one node, or a small group."""
+
+    nodes: list[str]
+    ops: list[str]
+    attributes: list[dict[str, Any]]
+    # The path of the torch module, and the line of source, where the model records them.
+    module: str
+    line: str
+    # Whether the model fails with it and not without it. If not, it has only failed alone.
+    confirmed: bool
+    # None where the shapes are static already.
+    static_helps: bool | None
+    # The catalogue's name for the op.
+    spec: str = ""
+
+
 class Finding(Struct, kw_only=True):
     kind: Kind
     stage: str
@@ -75,6 +92,7 @@ class Finding(Struct, kw_only=True):
     link: str = ""
     # Under the gate: "regression", or "unchanged" if the baseline had this failure too.
     gate: str = ""
+    blocker: Blocker | None = None
 
     @property
     def silent(self) -> bool:

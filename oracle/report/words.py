@@ -87,3 +87,20 @@ def _aligned(rows: list[list[str]]) -> list[str]:
     return [
         " ".join(text.rjust(width) for text, width in zip(row, widths, strict=True)) for row in rows
     ]
+
+
+def blocker_fields(finding: Finding) -> list[tuple[str, str]]:
+    """Where in a model the finding is, as (label, text). Empty for an op's own finding."""
+    if not (blocker := finding.blocker):
+        return []
+    more = f", and {finding.count - 1} more like it" if finding.count > 1 else ""
+    static = {True: "passes with static shapes", False: "fails with static shapes too", None: ""}
+    doubt = "it fails alone, but was not shown to fail in the model"
+    fields = [
+        ("node", ", ".join(blocker.nodes) + more),
+        ("module", blocker.module),
+        ("source", blocker.line),
+        ("static", static[blocker.static_helps]),
+        ("caution", "" if blocker.confirmed else doubt),
+    ]
+    return [(label, text) for label, text in fields if text]

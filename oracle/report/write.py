@@ -17,6 +17,8 @@ from oracle.report.records import Summary
 from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report, read, read_matrix
 
 HISTORY = 120
+# Of a repro, and of the files that go with it.
+ENDINGS = (".py", ".md", ".npz", ".onnx", ".pt2")
 
 
 def write(report: Report, folder: Path) -> None:
@@ -26,7 +28,7 @@ def write(report: Report, folder: Path) -> None:
     stale = []
     with suppress(UsageError):
         old = [Path(f.repro).name for cell in read_matrix(folder).cells for f in cell.findings]
-        stale = [f"repro/{Path(name).stem}{end}" for name in old if name for end in (".py", ".md")]
+        stale = [f"repro/{Path(name).stem}{end}" for name in old if name for end in ENDINGS]
     files = dict(report.scripts)
     for cell in reversed(matrix.cells):
         for finding in cell.findings:

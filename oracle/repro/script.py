@@ -3,15 +3,15 @@
 import base64
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from oracle.case import Case
 from oracle.engine.trial import Trial
-from oracle.judge.verdict import Verdict
+from oracle.judge.verdict import Truth, Verdict
 from oracle.repro.calls import Op, helper_source
-from oracle.route import Job
+from oracle.route import Job, Route, Stage
 
 MOST_VALUES = 400
 IMPORTS = {"torch": "import torch", "tf": "import tensorflow as tf"}
@@ -20,15 +20,7 @@ IMPORTS = {"torch": "import torch", "tf": "import tensorflow as tf"}
 def script(trial: Trial, case: Case, verdict: Verdict, op: Op) -> str:
     route, sent = trial.route, trial.sent(case)
     job = Job([sent], lambda: None, trial.settings, hurry=False, folder="", emitted=verdict.emitted)
-    stages = [each.script(job) if callable(each.script) else each.script for each in route.stages]
     title = f"{trial.entry.spec.name} on {route.name}: {verdict.outcome} at {verdict.stage}"
-    check = [*_check(trial, case, verdict)]
-    if route.inspection and verdict.emitted:
-        # The runtime may be absent, so the script looks at what the converter emitted instead.
-        stages[-1], check = (
-            route.inspection(job, verdict.message, "\n".join([stages[-1], *check])),
-            [],
-        )
     lines = [
         f'"""{title}. Exits non-zero while the fault exists."""',
         "import os",
@@ -44,10 +36,25 @@ def script(trial: Trial, case: Case, verdict: Verdict, op: Op) -> str:
         f"feeds = {_literals(sent.runs[verdict.run]) if verdict.run else 'example'}",
         "",
         *_watchdog(trial, verdict),
-        *stages,
-        *check,
+        *check_lines(route, route.stages, job, verdict, lambda: trial.truths([case])[0]),
     ]
-    text = "\n".join(lines) + "\n"
+    return with_specials("\n".join(lines) + "\n")
+
+
+def check_lines(
+    route: Route, stages: Sequence[Stage], job: Job, verdict: Verdict, truth: Callable[[], Truth]
+) -> list[str]:
+    """The stages, and the check that fails while the fault exists."""
+    steps = [each.script(job) if callable(each.script) else each.script for each in stages]
+    check = [*_check(verdict, truth)]
+    if route.inspection and verdict.emitted:
+        # The runtime may be absent, so the script looks at what the converter emitted instead.
+        return [*steps[:-1], route.inspection(job, verdict.message, "\n".join([steps[-1], *check]))]
+    return [*steps, *check]
+
+
+def with_specials(text: str) -> str:
+    """Import `inf` and `nan` if the script spells them."""
     if re.search(r"(?<![\w.'\"])(inf|nan)\b(?!['\"])", text.partition("\n")[2]):
         text = text.replace(
             "import numpy as np\n", "import numpy as np\nfrom numpy import inf, nan\n", 1
@@ -93,10 +100,10 @@ def _watchdog(trial: Trial, verdict: Verdict) -> Iterator[str]:
         yield f"faulthandler.dump_traceback_later({trial.options.timeout + 30:g}, exit=True)"
 
 
-def _check(trial: Trial, case: Case, verdict: Verdict) -> Iterator[str]:
+def _check(verdict: Verdict, truth: Callable[[], Truth]) -> Iterator[str]:
     if not verdict.silent or verdict.stage != "run":
         return
-    expected = trial.truths([case])[0].runs[verdict.run]
+    expected = truth().runs[verdict.run]
     yield 'print("got", *outputs, sep="\\n")'
     if verdict.outcome == "structure":
         yield f'assert len(outputs) == {len(expected)}, "wrong structure"'

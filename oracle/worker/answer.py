@@ -6,18 +6,25 @@ import importlib.util
 import platform
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 
 from oracle.backends import backends
+from oracle.check.answer import answer as about_model
 from oracle.sources import specs_in
 from oracle.worker import messages
 from oracle.worker.blame import describe
-from oracle.worker.execute import execute
+from oracle.worker.execute import execute, execute_file
 from oracle.worker.reference import truth
 
 
 def answer(request: messages.Request, tell: Callable[[messages.Progress], None]) -> messages.Reply:
     case = None
     try:
+        if isinstance(request, messages.RunFile):
+            return execute_file(request, tell)
+        if not isinstance(request, messages.Run | messages.Refer):
+            return about_model(request)
         spec = next(spec for spec in specs_in(request.source) if spec.name == request.op)
         if isinstance(request, messages.Run):
             return execute(spec, request, tell)
@@ -47,6 +54,8 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     if not request.backend:
         return messages.Ready(versions, "", [])
     backend = backends()[request.backend]
-    return messages.Ready(
-        {"version": versions.get(backend.module, "")} | versions, backend.label(), []
-    )
+    # A module that has no version of its own is named by its distribution.
+    own = versions.get(backend.module, "")
+    with suppress(PackageNotFoundError):
+        own = own or version(backend.module)
+    return messages.Ready({"version": own} | versions, backend.label(), [])

@@ -16,7 +16,8 @@ NEUTRAL = re.compile(
 )
 REFUSAL = re.compile(
     r"not (currently |yet )?(be )?(support|implement)|n't (currently |yet )?support|"
-    r"unsupported(?! operand)|unimplemented|not_implemented|only supports?|supports? only|no .{0,40}(found|registered)|"
+    r"unsupported(?! operand)|unimplemented|not_implemented|only supports?|supports? only|"
+    r"no .{0,40}(found|registered)|"
     r"could not find (an implementation|device)|only (available|supported)|available only|"
     r"no available version|can be output from traced functions|"
     r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented",

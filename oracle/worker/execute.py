@@ -5,15 +5,17 @@ import gc
 import inspect
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oracle.backends import routes
-from oracle.route import Fault, Job, NoOutput, Route
+from oracle.route import Fault, Job, NoOutput, Stage
 from oracle.spec import Spec
+from oracle.stages import files
 from oracle.worker import blame
-from oracle.worker.messages import Failure, Output, Progress, Ran, Run
+from oracle.worker.messages import Failure, Output, Progress, Ran, Run, RunFile
 
 # Exported packs, kept for the next route that starts with the same stages.
 _shared: dict[object, Any] = {}
@@ -27,6 +29,22 @@ def execute(spec: Spec, request: Run, tell: Callable[[Progress], None]) -> Ran:
     settings = {**spec.settings.get(backend.name, {}), **request.settings}
     if "setup" in settings:
         _set_up(settings["setup"])
+    job = Job(request.cases, call.function, settings, request.hurry, "")
+    return _through(route.stages, None, job, request.until, tell)
+
+
+def execute_file(request: RunFile, tell: Callable[[Progress], None]) -> Ran:
+    suffix = Path(request.file).suffix.lower()
+    stages = files.stages_after(routes()[request.route][1], suffix)
+    job = Job([request.case], lambda: None, {}, hurry=False, folder="")
+    return _through(stages, files.FORMATS[suffix].load(request.file), job, request.until, tell)
+
+
+def _through(
+    stages: tuple[Stage, ...], start: Any, job: Job, until: str, tell: Callable[[Progress], None]
+) -> Ran:
+    if until in (names := [stage.name for stage in stages]):
+        stages = stages[: names.index(until) + 1]
     # coremltools collects all garbage on each conversion, and the frameworks' caches keep growing.
     # What has outlived a job is frozen, so that no later collection scans it.
     gc.collect()
@@ -39,20 +57,19 @@ def execute(spec: Spec, request: Run, tell: Callable[[Progress], None]) -> Ran:
         at.stage, at.run = stage, run
         tell(at)
 
-    with tempfile.TemporaryDirectory() as folder:
-        job = Job(request.cases, call.function, settings, request.hurry, folder)
-        runs = range(len(request.cases[0].runs))
+    with tempfile.TemporaryDirectory() as job.folder:
+        runs = range(0 if until else len(job.cases[0].runs))
         try:
-            function = _convert(route, job, enter)
+            function = _convert(stages, start, job, enter)
             for run in runs:
                 enter("run", run)
                 ran.runs.append([_output(each, run) for each in function(job.arrays(run))])
         except Fault as fault:
             ran.failure = Failure(fault.kind, at.stage, str(fault), run=at.run)
         except Exception as error:
-            authors = [call.function, *(stage.run for stage in route.stages), *settings.values()]
-            files = {inspect.getfile(each) for each in authors if inspect.isfunction(each)}
-            if blame.is_ours(error, files):
+            authors = [job.function, *(stage.run for stage in stages), *job.settings.values()]
+            written = {inspect.getfile(each) for each in authors if inspect.isfunction(each)}
+            if blame.is_ours(error, written):
                 raise
             text = blame.summary(error)
             ran.failure = Failure(
@@ -69,19 +86,21 @@ def _set_up(setup: Callable[[], object]) -> None:
     setup()
 
 
-def _convert(route: Route, job: Job, enter: Callable[[str], None]) -> Any:
-    product, done = None, 0
+def _convert(
+    stages: tuple[Stage, ...], product: Any, job: Job, enter: Callable[[str], None]
+) -> Any:
+    done = 0
     # A case alone may be confirming a finding, so it shares nothing.
     packed = len(job.cases) > 1
-    identity = (job.function, *(case.id for case in job.cases))
-    for count in range(1, len(route.stages)):
-        if packed and (key := (route.stages[:count], identity)) in _shared:
+    identity = (job.function, *(case.id for case in job.cases if packed))
+    for count in range(1, len(stages)):
+        if packed and (key := (stages[:count], identity)) in _shared:
             product, done = _shared[key], count
-    for count, stage in enumerate(route.stages[done:], done + 1):
+    for count, stage in enumerate(stages[done:], done + 1):
         enter(stage.name)
         product = stage.run(product, job)
         if packed and stage.shared:
-            _shared[route.stages[:count], identity] = product
+            _shared[stages[:count], identity] = product
             if len(_shared) > SHARED_PACKS:
                 del _shared[next(iter(_shared))]
     return product

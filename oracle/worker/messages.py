@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from oracle import wire
 from oracle.case import Case
+from oracle.check import data
 from oracle.judge.verdict import Truth
 from oracle.report.records import Kind
 from oracle.sources import Source
@@ -34,6 +35,8 @@ class Packed(Struct, tag=True):
 
     seat: str
     body: bytes
+    # Whether the fork holds something, and so must stay however much it has grown.
+    keep: bool = False
 
 
 class Retire(Struct, tag=True):
@@ -82,6 +85,17 @@ class Run(Struct, tag=True):
     rewrite: str = ""
     hurry: bool = False
     settings: dict[str, Any] = {}
+    # Stop after this stage.
+    until: str = ""
+
+
+class RunFile(Struct, tag=True):
+    """Take a model's file through the rest of a route, and run it on the case's inputs."""
+
+    file: str
+    route: str
+    case: Case
+    until: str = ""
 
 
 class Progress(Struct, tag=True):
@@ -123,5 +137,5 @@ class Blunder(Struct, tag=True):
 
 
 Order = Prepare | Packed | Retire
-Request = Refer | Run
-Reply = Ready | Truths | Ran | Progress | Blunder | Death
+Request = Refer | Run | RunFile | data.Open | data.Survey | data.Cut
+Reply = Ready | Truths | Ran | Progress | Blunder | Death | data.Piece | data.Nodes | data.Refusal

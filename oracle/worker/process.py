@@ -37,9 +37,10 @@ class Seat:
 
     worker: "Worker"
     name: str
+    keep: bool = False
 
     def ask(self, request: messages.Request, seconds: float) -> messages.Reply:
-        return self.worker.ask(messages.Packed(self.name, wire.encode(request)), seconds)
+        return self.worker.ask(messages.Packed(self.name, wire.encode(request), self.keep), seconds)
 
 
 class Worker:

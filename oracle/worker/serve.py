@@ -50,7 +50,7 @@ class Fork:
             return False
         self._used = True
         sizes = [psutil.Process(pid).memory_info().rss for pid in (self._process.pid, None)]
-        return sizes[0] - sizes[1] < MOST_GROWTH
+        return request.keep or sizes[0] - sizes[1] < MOST_GROWTH
 
     def close(self) -> None:
         self._process.kill()

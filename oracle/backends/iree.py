@@ -1,0 +1,81 @@
+"""IREE on the CPU, through ONNX. It is found by its entry point, as another package's would be."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oracle.route import Backend, Job, Route, Stage
+from oracle.stages import tf_model, to_onnx, torch_model
+
+# IREE lowers float64 to float32 unless it is told not to.
+FLAGS = ["--iree-llvmcpu-target-cpu=generic", "--iree-input-demote-f64-to-f32=false"]
+
+
+def _import(serialised: bytes, job: Job) -> tuple[str, str, list[str]]:
+    """The model as MLIR, the name of its function, and the names of that function's inputs."""
+    import onnx
+    from iree.compiler import ir
+    from iree.compiler.extras import onnx_importer
+
+    model = onnx.shape_inference.infer_shapes(onnx.load_from_string(serialised), data_prop=True)
+    info = onnx_importer.ModelInfo(model)
+    module = info.create_module(context=ir.Context()).operation
+    onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
+    job.output_names = [output.name for output in model.graph.output]
+    return module.get_asm(assume_verified=True), model.graph.name, [*info.main_graph.input_map]
+
+
+def _compile(imported: tuple[str, str, list[str]], job: Job) -> Any:
+    from iree import compiler, runtime
+
+    text, name, inputs = imported
+    binary = compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args=FLAGS)
+    function = runtime.load_vm_flatbuffer(binary, driver="local-sync")[name]
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        named = dict(zip(to_onnx.names(job), arrays, strict=True))
+        results = function(*(named[each] for each in inputs))
+        return [each.to_host() for each in (results if isinstance(results, tuple) else [results])]
+
+    return run
+
+
+IMPORT = Stage(
+    "import",
+    _import,
+    "import onnx\n"
+    "from iree.compiler import ir\n"
+    "from iree.compiler.extras import onnx_importer\n"
+    "graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(serialised), data_prop=True)\n"
+    "info = onnx_importer.ModelInfo(graph)\n"
+    "module = info.create_module(context=ir.Context()).operation\n"
+    "onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()",
+    needs=("onnx", "iree.compiler.extras.onnx_importer"),
+)
+COMPILE = Stage(
+    "compile",
+    _compile,
+    lambda job: (
+        "from iree import compiler, runtime\n"
+        "text = module.get_asm(assume_verified=True)\n"
+        f'binary = compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args={FLAGS})\n'
+        'function = runtime.load_vm_flatbuffer(binary, driver="local-sync")[graph.graph.name]\n'
+        f"named = dict(zip({to_onnx.names(job)}, feeds))\n"
+        "results = function(*(named[each] for each in info.main_graph.input_map))\n"
+        "outputs = [y.to_host() for y in (results if isinstance(results, tuple) else [results])]"
+    ),
+    needs=("iree.runtime",),
+)
+FROM_TORCH = (torch_model.MODULE, torch_model.EXPORT, to_onnx.FROM_PROGRAM)
+FROM_TF = (tf_model.FUNCTION, tf_model.TRACE, to_onnx.FROM_TF)
+BACKEND = Backend(
+    "iree",
+    (
+        Route("torch.onnx.iree", "torch", (*FROM_TORCH, IMPORT, COMPILE), tier="quick"),
+        Route("tf.onnx.iree", "tf", (*FROM_TF, IMPORT, COMPILE)),
+    ),
+    module="iree-base-compiler",
+    requirement="pytest-op-oracle[iree]",
+    label=lambda: "IREE",
+)

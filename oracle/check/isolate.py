@@ -1,0 +1,128 @@
+"""Find what makes a model fail: single nodes, or else small groups of them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from oracle.check.data import Node
+from oracle.check.runner import Tried
+from oracle.judge.verdict import Verdict
+
+# Subgraphs that are searched for, after the single nodes.
+SUBGRAPHS = 3
+FIRST_PREFIX = 16
+
+
+class Cutter(Protocol):
+    def __call__(self, places: Collection[int], *, until: str = "") -> Tried: ...
+
+
+@dataclass
+class Suspect:
+    # What fails with nothing around it.
+    places: list[int]
+    tried: Tried
+    # Those nodes, and all that are like them.
+    everywhere: set[int]
+    confirmed: bool = False
+
+
+class Isolation:
+    def __init__(self, nodes: Sequence[Node], cut: Cutter, tell: Callable[[str], None]) -> None:
+        self.nodes, self.cut, self.tell = nodes, cut, tell
+        self.places = [place for place, node in enumerate(nodes) if not node.glue]
+        self.suspects: list[Suspect] = []
+        self.notes: list[str] = []
+
+    def run(self, whole: Verdict) -> None:
+        self._try_nodes()
+        rest = self._without(self.suspects) if self.suspects else whole
+        for _ in range(SUBGRAPHS):
+            if not rest.failed or not (subgraph := self._bisect(rest)):
+                break
+            self.suspects.append(subgraph)
+            rest = self._without(self.suspects)
+        for suspect in self.suspects:
+            others = [each for each in self.suspects if each is not suspect]
+            back = self._without(others) if others else whole
+            # Where the rest still fails, a suspect must at least change how it does.
+            suspect.confirmed = back.failed and (
+                rest.outcome == "pass"
+                or (rest.failed and not back.silent and back.symptom != rest.symptom)
+            )
+        if not self.suspects:
+            self.notes.append("no part of the graph fails as the whole model does")
+        elif rest.outcome == "pass":
+            self.notes.append("with the blockers cut out, the rest of the model is equivalent")
+        else:
+            self.notes.append(
+                f"with the blockers cut out, the rest is {rest.outcome}: {rest.message}"
+            )
+
+    def _try_nodes(self) -> None:
+        alike: dict[str, list[int]] = {}
+        for place in self.places:
+            alike.setdefault(self.nodes[place].key, []).append(place)
+        found: dict[object, Suspect] = {}
+        unchecked = []
+        for done, places in enumerate(alike.values()):
+            node = self.nodes[places[0]]
+            self.tell(f"node {done + 1} of {len(alike)}: {node.op}")
+            tried = self.cut(places[:1])
+            if tried.verdict.failed:
+                # One op that fails in one way is one blocker, however many nodes have it.
+                new = Suspect(places[:1], tried, set())
+                found.setdefault((node.op, tried.verdict.symptom), new).everywhere.update(places)
+            elif tried.verdict.outcome == "unverified":
+                unchecked.append(f"{node.name} ({tried.verdict.message})")
+        self.suspects += found.values()
+        if unchecked:
+            self.notes.append(
+                f"{len(unchecked)} nodes were not verified alone, such as {unchecked[0]}"
+            )
+
+    def _left(self, suspects: Sequence[Suspect]) -> list[int]:
+        return [p for p in self.places if not any(p in each.everywhere for each in suspects)]
+
+    def _without(self, suspects: Sequence[Suspect]) -> Verdict:
+        left = self._left(suspects)
+        self.tell(f"the model without {len(self.places) - len(left)} of its nodes")
+        return self.cut(left).verdict if left else Verdict(outcome="pass")
+
+    def _bisect(self, wanted: Verdict) -> Suspect | None:
+        """A set of nodes that fails as `wanted` does, and that no longer does with one less."""
+        # An error in a conversion needs neither the later stages nor a reference.
+        until = "" if wanted.stage == "run" else wanted.stage
+
+        def fails(places: Sequence[int]) -> bool:
+            self.tell(f"bisecting: {len(places)} nodes")
+            verdict = self.cut(places, until=until).verdict
+            # A wrong shape in one place is a wrong value in another.
+            return verdict.silent if wanted.silent else verdict.symptom == wanted.symptom
+
+        left = self._left(self.suspects)
+        # Small pieces are cheap, and a model's first layer mostly has the fault of every layer.
+        size = FIRST_PREFIX
+        while not fails(left[:size]):
+            if size >= len(left):
+                return None
+            size *= 2
+        kept = left[:size]
+        chunk = (len(kept) + 1) // 2
+        while True:
+            start, before = 0, len(kept)
+            while start < len(kept):
+                smaller = kept[:start] + kept[start + chunk :]
+                if smaller and fails(smaller):
+                    kept = smaller
+                else:
+                    start += chunk
+            if chunk == 1 and len(kept) == before:
+                break
+            chunk = (min(chunk, len(kept)) + 1) // 2
+        tried = self.cut(kept)
+        if not tried.verdict.failed:
+            return None
+        # The last node is where the others meet, so cutting it and its likes parts them everywhere.
+        last = self.nodes[kept[-1]].key
+        return Suspect(kept, tried, {place for place in left if self.nodes[place].key == last})
