@@ -33,17 +33,17 @@ def before(p: Params) -> tuple[slice, ...]:
 def advanced(p: Params) -> dict[str, Tensor | None]:
     # A second index goes along the last axis, where 0 and -1 are always legal.
     second = Tensor(p.index_shape[-1:], p.index_dtype, weight=True, fill=indices(-1, 1))
-    return {"index": index_of(p, p.index_shape, p.negative), "second": second if twice(p) else None}
+    return {"first": index_of(p, p.index_shape, p.negative), "second": second if twice(p) else None}
 
 
 def twice(p: Params) -> bool:
     return p.multiple and p.dim % p.rank < p.rank - 1
 
 
-def index_torch(torch: Any, p: Params, x: Any, index: Any, second: Any = None) -> Any:
+def index_torch(torch: Any, p: Params, x: Any, first: Any, second: Any = None) -> Any:
     if twice(p):
-        return x[(*before(p), index, ..., second)]
-    return x[(*before(p), index)]
+        return x[(*before(p), first, ..., second)]
+    return x[(*before(p), first)]
 
 
 def gathered(p: Params) -> dict[str, Tensor | None]:
@@ -132,7 +132,7 @@ index = Spec(
     ),
     torch=index_torch,
     tf=Call(
-        lambda tf, p, x, index: tf.gather(x, index, axis=p.dim),
+        lambda tf, p, x, first: tf.gather(x, first, axis=p.dim),
         only=lambda p: not (p.negative or twice(p)),
     ),
     error="exact",

@@ -63,3 +63,13 @@ def test_a_run_that_is_cut_short_leaves_nothing_behind(project, number, extra):
         matrix = project.matrix()
         assert process.returncode == 2 and not list(temporary.iterdir())
         assert not matrix["complete"] and "toy[planted-static]" in matrix["missing"]
+
+
+def test_a_crash_costs_a_fork_and_not_the_imports(run_cell):
+    def workers():
+        return {each.pid for each in psutil.Process().children() if not is_gone(each)}
+
+    run_cell(examples=1)
+    before = workers()
+    assert run_cell(fault="abort", examples=4, pack=1, budget=1e-9).cell.findings
+    assert before == workers() != set()

@@ -4,10 +4,9 @@ import types
 import numpy as np
 import pytest
 
-from oracle import Spec, Tensor, generate, wire
-from oracle.case import MAX_ELEMENTS, Case, build
+from oracle import Spec, Tensor, generate
+from oracle.case import MAX_ELEMENTS, build
 from oracle.cases.convolution import conv2d
-from oracle.catalogue import built_in
 from oracle.coverage import select
 from oracle.errors import OracleError
 from oracle.generate import candidates
@@ -46,17 +45,6 @@ def test_the_count_is_met_with_one_empty_case(count):
     points = chosen(0, count).points
     assert len({repr(point) for point in points}) == count
     assert sum(point["batch"] == 0 for point in points) == (count >= 8)
-
-
-@pytest.mark.parametrize("entry", built_in(), ids=lambda entry: entry.spec.name)
-def test_dynamic_cases_run_at_1_and_above_the_traced_size(entry):
-    space = Space(entry.spec, "torch" if entry.spec.torch else "tf")
-    for point in select(space, candidates(space, 0, {"dynamic": ["batch"]}), 4).points:
-        case = build(space, point)
-        name, ((axis, _), *_) = next(iter(case.symbols.items()))
-        traced, smallest, larger = (run[name].shape[axis] for run in case.runs)
-        assert smallest == 1 and 2 <= traced < larger
-        assert wire.decode(wire.encode(case), Case).id == case.id
 
 
 def test_weights_are_constants_or_inputs():

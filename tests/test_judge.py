@@ -318,3 +318,24 @@ def test_float64_narrowed_to_float32_is_held_to_float32():
     assert outcome(want, got, narrows) == "pass"
     assert outcome(want, got * np.float32(1 + 1e-5), narrows) == "value"
     assert outcome(want, got.astype("float64"), narrows) == "value"
+
+
+def test_a_remainder_may_jump_near_a_whole_quotient_but_not_on_one():
+    want = modelled("remainder", lambda a, b: a % b, a=[0.3, 6], b=[0.1, 3])
+    assert outcome(want, [0, 0]) == outcome(want, [0.1, 0]) == "pass"
+    assert outcome(want, [0, 3]) == outcome(want, [0.05, 0]) == "value"
+
+
+def test_expm1_as_exp_minus_one_loses_what_it_is_for():
+    x = f32(1e-5, -3e-6)
+    want = modelled("relative", lambda x: np.expm1(x), x=x)
+    assert (outcome(want, np.expm1(x)), outcome(want, np.exp(x) - 1)) == ("pass", "value")
+
+
+def test_softmax_passes_in_either_form_and_not_with_a_term_missing():
+    x = np.random.default_rng(0).standard_normal((50, 9)).astype("float32") * 8
+    want = modelled("stable", lambda x: np.exp(x) / np.exp(x).sum(1, keepdims=True), x=x)
+    plain, shifted = np.exp(x), np.exp(x - x.max(1, keepdims=True))
+    for e in (plain, shifted):
+        assert outcome(want, e * (1 / e.sum(1, keepdims=True))) == "pass"
+    assert outcome(want, plain / (plain.sum(1, keepdims=True) + f32(1e-3))) == "value"

@@ -61,7 +61,7 @@ def test_an_appended_entry_gives_the_same_case_back(tmp_path, precision):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "format 2 is newer"),
+        ("format = 1", "format = 3", "format 3 is newer"),
         ("format = 1", "", "missing required field `format`"),
         ('kind = "value"', "kind = value", "line 7"),
         ('"value"', '"wrong"', "Invalid enum value 'wrong'"),
@@ -106,3 +106,14 @@ def test_the_catalogue_s_own_files_load(tmp_path):
 )
 def test_conditions(written, value, expected):
     assert conditions.holds(conditions.parse(written, ["a"]), {"a": value}) is expected
+
+
+def test_one_entry_may_name_several_ops_and_routes(tmp_path):
+    text = TEXT.replace('"interpolate"', '["relu", "elu"]').replace("format = 1", "format = 2")
+    text = text.replace('"torch.tvm"', '["torch.tvm", "tf.onnx.tvm"]').partition("condition")[0]
+    entries = read(tmp_path, text + "condition = {rank = 1}\nparams = {rank = 1}")
+    assert [(each.op, each.route) for each in entries] == [
+        (op, route) for op in ("relu", "elu") for route in ("torch.tvm", "tf.onnx.tvm")
+    ]
+    with pytest.raises(UsageError, match=r"finding 1 \(relu\): unknown parameter 'alpha'"):
+        read(tmp_path, text + "condition = {}\nparams = {alpha = 0.5}")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from oracle import Spec, Tensor
+from oracle import Spec
 from oracle.case import Case
 from oracle.catalogue import built_in
 from oracle.judge.compare import compare
@@ -38,11 +38,6 @@ class Bug:
     got: np.ndarray | None = None
     kind: str = "value"
     source: str = "torch"
-
-
-def local(error, **call):
-    """A spec for an op that the catalogue lacks. The cases here bring their own inputs."""
-    return Spec("local", inputs=lambda p: {"x": Tensor((1,))}, error=error, **call)
 
 
 def nchw(array):
@@ -86,31 +81,31 @@ BUGS = {
         got=image([5.5, 8], [18, 20.5]),
     ),
     "a float scalar does not promote integers": Bug(
-        local("arithmetic", torch=lambda torch, p, x: x * 0.5),
-        {},
+        CATALOGUE["mul"],
+        {"dtype": "int64", "scalar": 0.5},
         {"x": np.array([1, 3, 5], "int64")},
         right=f32([0.5, 1.5, 2.5]),
         got=np.zeros(3, "int64"),
         kind="dtype",
     ),
     "add ignores alpha": Bug(
-        local("arithmetic", torch=lambda torch, p, x, y: torch.add(x, y, alpha=2)),
-        {},
-        {"x": f32([1, 2]), "y": f32([10, 20])},
+        CATALOGUE["add"],
+        {"alpha": 2},
+        {"x": f32([1, 2]), "other": f32([10, 20])},
         right=f32([21, 42]),
         got=f32([11, 22]),
     ),
     "a negative index reads before the row": Bug(
-        local("exact", torch=lambda torch, p, x: x[:, -1]),
-        {},
+        CATALOGUE["select"],
+        {"index": -1, "dim": 1},
         {"x": ramp(5, 2)},
         right=f32([2, 4, 6, 8, 10]),
         # The first is stale memory, here as kind as it could be.
         got=f32([2, 2, 4, 6, 8]),
     ),
     "group_norm without a weight": Bug(
-        local("transcendental", torch=lambda torch, p, x: torch.nn.functional.group_norm(x, 2)),
-        {},
+        CATALOGUE["group_norm"],
+        {"num_groups": 2},
         {"x": ramp(1, 4, 2)},
         right=f32(np.tile([-1.5, -0.5, 0.5, 1.5], 2).reshape(1, 4, 2) / np.sqrt(1.25 + 1e-5)),
     ),
@@ -121,13 +116,18 @@ BUGS = {
         right=f32([np.inf, np.nan, 2]),
     ),
     "roll along the batch": Bug(
-        local("exact", torch=lambda torch, p, x: torch.roll(x, 1, 0)),
-        {},
+        CATALOGUE["roll"],
+        {"shift": 1, "dim": 0},
         {"x": ramp(3, 2)},
         right=f32([[5, 6], [1, 2], [3, 4]]),
     ),
     "Keras UpSampling2D": Bug(
-        local("exact", tf=lambda tf, p, x: tf.keras.layers.UpSampling2D(2)(x)),
+        Spec(
+            "keras",
+            inputs=dict,
+            tf=lambda tf, p, x: tf.keras.layers.UpSampling2D(2)(x),
+            error="exact",
+        ),
         {},
         {"x": ramp(2, 1, 2, 1)},
         right=f32([[[1, 1, 2, 2]] * 2, [[3, 3, 4, 4]] * 2])[..., None],
@@ -141,22 +141,22 @@ BUGS = {
         got=image([3.5, 5.5], [11.5, 13.5]),
     ),
     "relu is fused into a negative clamp": Bug(
-        local("exact", torch=lambda torch, p, x: torch.relu(torch.clamp(x, -3, -1))),
-        {},
+        CATALOGUE["clamp_clamp"],
+        {"first": (-3, -1), "second": "relu"},
         {"x": f32([-5, -2, 5])},
         right=f32([0, 0, 0]),
         got=f32([-1, -1, -1]),
     ),
     "logsigmoid underflows": Bug(
-        local("transcendental", torch=lambda torch, p, x: torch.nn.functional.logsigmoid(x)),
+        CATALOGUE["logsigmoid"],
         {},
         {"x": f32([-20, -17])},
         right=f32([-20, -17]),
         got=f32([-np.inf, -16.23]),
     ),
     "floor_divide truncates": Bug(
-        CATALOGUE["div"],
-        {"rounding_mode": "floor", "dtype": "int32"},
+        CATALOGUE["floor_divide"],
+        {"dtype": "int32"},
         {"x": np.array([-7, 7], "int32"), "other": np.array([2, -2], "int32")},
         right=np.array([-4, -4], "int32"),
         got=np.array([-3, -3], "int32"),
@@ -171,7 +171,7 @@ BUGS = {
         source="tf",
     ),
     "softplus saturates": Bug(
-        local("transcendental", tf=lambda tf, p, x: tf.math.softplus(x)),
+        CATALOGUE["softplus"],
         {},
         {"x": f32([100])},
         right=f32([100]),
@@ -179,13 +179,8 @@ BUGS = {
         source="tf",
     ),
     "conv_transpose2d is too large with output_padding": Bug(
-        local(
-            "sum_of_products",
-            torch=lambda torch, p, x, weight: torch.nn.functional.conv_transpose2d(
-                x, weight, stride=4, padding=1, output_padding=2
-            ),
-        ),
-        {},
+        CATALOGUE["conv_transpose2d"],
+        {"kernel_size": 3, "stride": 4, "padding": 1, "output_padding": 2},
         {"x": ramp(1, 1, 2, 2), "weight": np.ones((1, 1, 3, 3), "float32")},
         right=image(*BLOCKS[1:, 1:]),
         got=image(*BLOCKS),
@@ -199,7 +194,7 @@ BUGS = {
         got=image([0, 4]),
     ),
     "reciprocal adds an epsilon": Bug(
-        local("arithmetic", torch=lambda torch, p, x: torch.reciprocal(x)),
+        CATALOGUE["reciprocal"],
         {},
         {"x": f32([1e-4])},
         right=f32([10000]),

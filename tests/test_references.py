@@ -1,5 +1,6 @@
 """Each NumPy reference in the catalogue agrees with torch in float64, and with TensorFlow."""
 
+import itertools
 import random
 
 import numpy as np
@@ -66,10 +67,12 @@ def test_reference_agrees_with_torch_in_float64(spec):
         ours = reference(spec, case.params, inputs)
         assert ours.shape == theirs.shape, case.params
         scale = np.abs(ours[np.isfinite(ours)]).max(initial=0)
-        close = np.isclose(ours, theirs, rtol=0, atol=1e-12 * scale)
+        # A normalisation divides its input's rounding errors by the root of `eps`.
+        lost = 1e-9 * np.abs(inputs["x"]).max(initial=0) if "eps" in case.params else 0
+        close = np.isclose(ours, theirs, rtol=0, atol=1e-12 * scale + lost)
         if spec.error_model(case.p) == "nearest":
             # torch rounds the scale to float32, so a near-tie may fall on either side.
-            for jitter in [(y, x, 0) for y in (-1e-7, 1e-7) for x in (-1e-7, 1e-7)]:
+            for jitter in itertools.product((-1e-7, 1e-7), repeat=3):
                 close |= reference(spec, case.params, inputs, jitter) == theirs
         assert close.all(), case.params
 

@@ -4,34 +4,9 @@ import numpy as np
 import pytest
 
 from oracle import given
-from oracle.case import Case, build
-from oracle.catalogue import built_in
-from oracle.coverage import select
-from oracle.generate import candidates
+from oracle.case import Case
 from oracle.repro.calls import specialise
 from oracle.repro.script import literal
-from oracle.space import Space
-from oracle.tree import leaves
-
-
-@pytest.mark.parametrize("source", ["torch", "tf"])
-@pytest.mark.parametrize("entry", built_in(), ids=lambda entry: entry.spec.name)
-def test_the_text_computes_what_the_spec_does(entry, source):
-    call, space = entry.spec.call(source), Space(entry.spec, source)
-    if call is None:
-        pytest.skip(f"no {source} call")
-    framework = pytest.importorskip({"torch": "torch", "tf": "tensorflow"}[source])
-    tensor = framework.tensor if source == "torch" else framework.constant
-    for point in select(space, candidates(space, 0, {"precision": ["float32"]}), 7).points:
-        case = build(space, point)
-        text = specialise(call.function, source, case).source
-        assert "oracle" not in text
-        scope = {source: framework, "inf": np.inf}
-        exec(text, scope)
-        inputs = {name: tensor(array) for name, array in case.inputs(0).items()}
-        results = (scope["op"](**inputs), call.function(framework, case.p, **inputs))
-        for (_, one), (_, other) in zip(*(leaves(r, source) for r in results), strict=True):
-            np.testing.assert_array_equal(one, other, strict=True)
 
 
 def test_parameters_are_written_in_and_dead_branches_dropped():

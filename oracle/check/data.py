@@ -24,6 +24,8 @@ class Node(Struct):
     glue: bool = False
     # Equal for nodes that differ only in the values of their inputs.
     key: str = ""
+    # Whether its weights are large.
+    heavy: bool = False
 
 
 class Open(Struct, tag=True):
@@ -48,6 +50,8 @@ class Piece(Struct, tag=True):
     # A `.pt2` or `.onnx` file; or the text of `op`, a function of torch tensors.
     file: str = ""
     text: str = ""
+    # An `.npz` file that holds the case's constants, if they are large.
+    weights: str = ""
 
 
 class Survey(Struct, tag=True):
@@ -75,3 +79,8 @@ class Refusal(Struct, tag=True):
     """The model or its inputs cannot be used."""
 
     message: str
+
+
+def argument(value: str) -> str:
+    """A value's name as an input of a torch piece. An exporter may give the plain one to a node."""
+    return f"{value}_in"

@@ -17,6 +17,8 @@ from oracle.worker.blame import summary
 
 # A piece whose inputs are all constant gets this one, since a model needs an input.
 ANCHOR = "anchor"
+# Bytes of weights above which moving them costs more than converting the nodes.
+HEAVY = 2**24
 
 
 class Part(NamedTuple):
@@ -51,14 +53,14 @@ class Graph(abc.ABC):
 
     @abc.abstractmethod
     def evaluate(self, part: Part, inputs: Arrays, wide: bool) -> list[np.ndarray]:
-        """With `wide`, in float64."""
+        """With `wide`, the inputs and constants are in float64, and so must every step be."""
 
     @abc.abstractmethod
     def emit(self, part: Part, case: Case, truth: Truth, folder: str) -> Piece: ...
 
     def whole(self, given: Arrays) -> Piece:
         part = Part(self.nodes, list(self.declared), self.weights, self.outputs)
-        runs, truth = [], Truth()
+        runs, natives, notes = [], [], []
         for run in at_sizes(given, self.declared):
             try:
                 native = self.native(run)
@@ -66,10 +68,12 @@ class Graph(abc.ABC):
                 if run is given:
                     raise UsageError(f"the model fails on its inputs: {summary(error)}") from None
                 shapes = ", ".join(f"{name} {list(array.shape)}" for name, array in run.items())
-                truth.notes.append(f"not run at {shapes}, which the model itself rejects")
+                notes.append(f"not run at {shapes}, which the model itself rejects")
                 continue
             runs.append(run)
-            self._judge(truth, part, run, native)
+            natives.append(native)
+        truth = self._truth(part, runs, natives)
+        truth.notes = notes
         symbols = {
             name: [
                 (axis, _identifier(size))
@@ -90,6 +94,8 @@ class Graph(abc.ABC):
             if self._constant.issuperset(node.inputs):
                 self._constant.update(node.outputs)
             kinds = [(name in self._constant, self._type(name)) for name in node.inputs]
+            weights = [self.weights[name] for name in node.inputs if name in self.weights]
+            node.heavy = sum(array.nbytes for array in weights) > HEAVY
             node.key = repr((node.op, node.attributes, kinds))
 
     def cut(self, places: Collection[int], folder: str, static: bool, judged: bool) -> Piece:
@@ -101,18 +107,19 @@ class Graph(abc.ABC):
         if not part.feeds:
             part.feeds.append(ANCHOR)
             runs = [{ANCHOR: np.ones(1, "float32")}]
-        truth = Truth()
-        for run in runs if judged else ():
-            self._judge(truth, part, run, self.evaluate(part, run, wide=False))
+        natives = [self.evaluate(part, run, wide=False) for run in runs if judged]
+        truth = self._truth(part, runs, natives) if judged else Truth()
         return self.emit(part, Case({}, part.constants, runs, symbols), truth, folder)
 
-    def _judge(self, truth: Truth, part: Part, run: Arrays, native: list[np.ndarray]) -> None:
+    def _truth(self, part: Part, runs: list[Arrays], natives: list[list[np.ndarray]]) -> Truth:
         try:
-            wide, truth.reference = self.evaluate(part, run, wide=True), f"{self.source} in float64"
+            part = part._replace(constants=_widened(part.constants))
+            wides = [self.evaluate(part, _widened(run), wide=True) for run in runs]
+            reference = f"{self.source} in float64"
         except Exception as error:
             # The native run worked, so a kernel is missing. The bound is then its floor.
-            wide, truth.reference = native, f"{self.source}, without float64 ({summary(error)})"
-        truth.runs.append(expect(native, wide))
+            wides, reference = natives, f"{self.source}, without float64 ({summary(error)})"
+        return Truth([*map(expect, natives, wides)], reference)
 
     def _part(self, places: Collection[int]) -> Part:
         inside = {self.nodes[place].name for place in places}
@@ -152,7 +159,7 @@ def source_line(trace: str) -> str:
     return "{}:{}: {}".format(*own[-1]).rstrip(": ") if own else ""
 
 
-def widened(arrays: Arrays) -> Arrays:
+def _widened(arrays: Arrays) -> Arrays:
     return {name: a.astype("float64") if a.dtype.kind == "f" else a for name, a in arrays.items()}
 
 

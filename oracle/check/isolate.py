@@ -35,13 +35,21 @@ class Isolation:
         self.notes: list[str] = []
 
     def run(self, whole: Verdict) -> None:
-        self._try_nodes()
-        rest = self._without(self.suspects) if self.suspects else whole
-        for _ in range(SUBGRAPHS):
-            if not rest.failed or not (subgraph := self._bisect(rest)):
+        rest, swept, subgraphs = whole, set(), 0
+        while rest.failed:
+            found = len(self.suspects)
+            # An error in a conversion needs neither the later stages nor a reference.
+            until = "" if rest.stage == "run" else rest.stage
+            if not swept & {until, ""}:
+                swept.add(until)
+                self._try_nodes(until)
+            elif subgraphs < SUBGRAPHS and (subgraph := self._bisect(rest, until)):
+                self.suspects.append(subgraph)
+                subgraphs += 1
+            else:
                 break
-            self.suspects.append(subgraph)
-            rest = self._without(self.suspects)
+            if len(self.suspects) > found:
+                rest = self._without(self.suspects)
         for suspect in self.suspects:
             others = [each for each in self.suspects if each is not suspect]
             back = self._without(others) if others else whole
@@ -59,16 +67,16 @@ class Isolation:
                 f"with the blockers cut out, the rest is {rest.outcome}: {rest.message}"
             )
 
-    def _try_nodes(self) -> None:
+    def _try_nodes(self, until: str) -> None:
         alike: dict[str, list[int]] = {}
-        for place in self.places:
+        for place in self._left(self.suspects):
             alike.setdefault(self.nodes[place].key, []).append(place)
         found: dict[object, Suspect] = {}
         unchecked = []
         for done, places in enumerate(alike.values()):
             node = self.nodes[places[0]]
             self.tell(f"node {done + 1} of {len(alike)}: {node.op}")
-            tried = self.cut(places[:1])
+            tried = self.cut(places[:1], until=until)
             if tried.verdict.failed:
                 # One op that fails in one way is one blocker, however many nodes have it.
                 new = Suspect(places[:1], tried, set())
@@ -89,10 +97,8 @@ class Isolation:
         self.tell(f"the model without {len(self.places) - len(left)} of its nodes")
         return self.cut(left).verdict if left else Verdict(outcome="pass")
 
-    def _bisect(self, wanted: Verdict) -> Suspect | None:
+    def _bisect(self, wanted: Verdict, until: str) -> Suspect | None:
         """A set of nodes that fails as `wanted` does, and that no longer does with one less."""
-        # An error in a conversion needs neither the later stages nor a reference.
-        until = "" if wanted.stage == "run" else wanted.stage
 
         def fails(places: Sequence[int]) -> bool:
             self.tell(f"bisecting: {len(places)} nodes")
@@ -102,12 +108,12 @@ class Isolation:
 
         left = self._left(self.suspects)
         # Small pieces are cheap, and a model's first layer mostly has the fault of every layer.
-        size = FIRST_PREFIX
-        while not fails(left[:size]):
-            if size >= len(left):
-                return None
-            size *= 2
-        kept = left[:size]
+        light = [place for place in left if not self.nodes[place].heavy]
+        sizes = [FIRST_PREFIX << n for n in range(len(light).bit_length())]
+        prefixes = [light[:size] for size in sizes if size < len(light)]
+        kept = next(filter(fails, [*prefixes, left]), None)
+        if kept is None:
+            return None
         chunk = (len(kept) + 1) // 2
         while True:
             start, before = 0, len(kept)

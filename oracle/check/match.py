@@ -7,7 +7,7 @@ from typing import Any
 from oracle import conditions
 from oracle.case import Case, layout
 from oracle.catalogue import Entry
-from oracle.check.data import Node, Piece
+from oracle.check.data import Node, Piece, argument
 from oracle.check.runner import Runner
 from oracle.errors import OracleError
 from oracle.judge.verdict import Verdict
@@ -116,8 +116,7 @@ def rewrites(
 
 def _arguments(node: Node, piece: Piece) -> list[str]:
     """The node's tensors, in order, by their names in the piece."""
-    inputs = piece.case.inputs(0)
-    return [name for each in node.inputs for name in (each, f"{each}_") if name in inputs]
+    return [name for name in map(argument, node.inputs) if name in piece.case.inputs(0)]
 
 
 def _with_traits(space: Space, facts: Point) -> Point:

@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 
 from oracle.case import Case
 from oracle.check.data import Node, Piece
-from oracle.check.graph import ANCHOR, Graph, Part, source_line, widened
+from oracle.check.graph import ANCHOR, Graph, Part, source_line
 from oracle.check.inputs import Arrays, Declared
 from oracle.errors import UsageError
 from oracle.judge.verdict import Truth
@@ -67,7 +67,7 @@ class OnnxGraph(Graph):
         )
         for node in model.graph.node if wide else ():
             _widen(node)
-        results = ReferenceEvaluator(model).run(None, widened(arrays) if wide else arrays)
+        results = ReferenceEvaluator(model).run(None, arrays)
         return [*map(np.asarray, results)]
 
     def emit(self, part: Part, case: Case, truth: Truth, folder: str) -> Piece:

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oracle import catalogue, known
+from oracle import catalogue, known, wire
 from oracle.backends import routes
 from oracle.check import data, write_up
 from oracle.check.inputs import Arrays
@@ -64,9 +64,8 @@ class Check:
                 )
                 own = self._fill(cell, Runner(source, whole, backend, route))
                 scripts = [each.script for each in own]
-                report.add(
-                    CellResult(cell, scripts, environment=pool.environment, labels=pool.labels)
-                )
+                cases = {each.case.id: wire.encode(each.case) for each in own}
+                report.add(CellResult(cell, scripts, [], cases, pool.environment, pool.labels))
                 written += own
             report.matrix.seconds = round(time.monotonic() - started, 1)
             if self.report:

@@ -63,7 +63,15 @@ class Runner:
         if piece.text:
             source = Source("piece", "piece.py", SPEC.format(piece.text))
             return self.judge(
-                piece, messages.Run(source, "piece", self.route.name, [piece.case], until=until)
+                piece,
+                messages.Run(
+                    source,
+                    "piece",
+                    self.route.name,
+                    [piece.case],
+                    until=until,
+                    weights=piece.weights,
+                ),
             )
         return self.judge(piece, messages.RunFile(piece.file, self.route.name, piece.case, until))
 
@@ -94,8 +102,8 @@ class Runner:
         if verdict.stage in ("build", "export"):
             # The model as a whole was exported, so this is a fault of the cutting.
             return Tried(_unverified(verdict.message))
-        if piece.file and not verdict.failed:
-            Path(piece.file).unlink()
+        if (file := piece.file or piece.weights) and not verdict.failed:
+            Path(file).unlink()
         return Tried(verdict, piece)
 
 

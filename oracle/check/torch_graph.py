@@ -3,6 +3,7 @@
 import math
 import operator
 import re
+import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,9 @@ import numpy as np
 import torch
 
 from oracle.case import Case
-from oracle.check.data import Node, Piece
+from oracle.check.data import Node, Piece, argument
 from oracle.check.export import NAMES
-from oracle.check.graph import ANCHOR, Graph, Part, source_line, widened
+from oracle.check.graph import ANCHOR, HEAVY, Graph, Part, source_line
 from oracle.check.inputs import Arrays, Declared
 from oracle.errors import UsageError
 from oracle.judge.verdict import Truth
@@ -31,7 +32,7 @@ class TorchGraph(Graph):
         if any(each.op == "get_attr" for each in program.graph.nodes):
             # This inlines the subgraphs that `no_grad` and `autocast` leave.
             program = program.run_decompositions({})
-        self._module = program.graph_module
+        self._module, self._callable = program.graph_module, self._program.module()
         self._fx = {each.name: each for each in program.graph.nodes}
         stored = {**program.state_dict, **program.constants}
         specs = program.graph_signature.input_specs
@@ -67,7 +68,7 @@ class TorchGraph(Graph):
         ]
         args, keywords = self._program.call_spec.in_spec.unflatten(flat)
         with torch.no_grad():
-            results = flatten(self._program.module()(*args, **keywords))
+            results = flatten(self._callable(*args, **keywords))
         return [_array(each) for each in results if torch.is_tensor(each)]
 
     def record(self, inputs: Arrays) -> Arrays:
@@ -94,8 +95,11 @@ class TorchGraph(Graph):
     def evaluate(self, part: Part, inputs: Arrays, wide: bool) -> list[np.ndarray]:
         scope: dict[str, Any] = {"torch": torch}
         exec(self._text(part, wide), scope)
-        arrays = inputs | part.constants
-        tensors = map(torch.tensor, (widened(arrays) if wide else arrays).values())
+        # Weights are too large to copy, and a piece's text clones what it writes to.
+        tensors = [
+            *map(torch.tensor, inputs.values()),
+            *map(torch.as_tensor, part.constants.values()),
+        ]
         torch.set_default_dtype(torch.float64 if wide else torch.float32)
         try:
             with torch.no_grad():
@@ -105,11 +109,17 @@ class TorchGraph(Graph):
 
     def emit(self, part: Part, case: Case, truth: Truth, folder: str) -> Piece:
         def renamed(named: dict[str, Any]) -> dict[str, Any]:
-            return {_variable(name): value for name, value in named.items()}
+            return {argument(name): value for name, value in named.items()}
 
         runs = [*map(renamed, case.runs)]
         case = Case({}, renamed(case.constants), runs, renamed(case.symbols))
-        return Piece(case, truth, text=self._text(part, wide=False))
+        piece = Piece(case, truth, text=self._text(part, wide=False))
+        if sum(array.nbytes for array in case.constants.values()) > HEAVY:
+            # The pipes would copy them a dozen times.
+            piece.weights = f"{folder}/{uuid.uuid4().hex}.npz"
+            np.savez(piece.weights, **case.constants)  # type: ignore[arg-type]
+            case.constants = {}
+        return piece
 
     def _name(self, name: str) -> str:
         """A node that has the name of one of the user's inputs must give way."""
@@ -135,7 +145,8 @@ class TorchGraph(Graph):
 
         def spell(value: Any) -> str:
             if isinstance(value, torch.fx.Node):
-                return _variable(self._name(value.name))
+                name = self._name(value.name)
+                return argument(name) if name in outside else name
             if isinstance(value, list | tuple):
                 return f"[{', '.join(map(spell, value))}]"
             if isinstance(value, torch.device):
@@ -158,16 +169,11 @@ class TorchGraph(Graph):
                 for each in fx.users
                 if _is_item(each)
             ]
-        results = [*map(_variable, part.outputs), *([f"{ANCHOR} + 1"] if ANCHOR in outside else [])]
+        results = [*part.outputs, *([f"{argument(ANCHOR)} + 1"] if ANCHOR in outside else [])]
         modules = [name for name in ("math", "operator") if any(f"= {name}." in x for x in lines)]
         body = [*(f"import {name}" for name in modules), *lines, f"return {', '.join(results)},"]
-        parameters = ", ".join(map(_variable, (*part.feeds, *part.constants)))
+        parameters = ", ".join(map(argument, (*part.feeds, *part.constants)))
         return f"def op({parameters}):\n" + "".join(f"    {line}\n" for line in body)
-
-
-def _variable(name: str) -> str:
-    """Clear of the names that a piece's text and a spec's call use themselves."""
-    return f"{name}_" if name in ("p", "torch", "math", "operator", "float", "self", "op") else name
 
 
 def _callee(target: Any) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from oracle.case import Case
 from oracle.catalogue import Entry
 from oracle.check import match
 from oracle.check.data import Node, Piece
@@ -24,6 +25,7 @@ from oracle.stages import files
 @dataclass
 class Written:
     finding: Finding
+    case: Case
     script: str
     # Files that go beside the script, by their endings: the data, or the path of a file to copy.
     beside: dict[str, bytes | Path] = field(default_factory=dict)
@@ -42,13 +44,15 @@ def blocker(
 ) -> Written:
     verdict, piece = suspect.tried
     assert piece is not None
+    if piece.weights:
+        piece.case.constants = dict(np.load(piece.weights))
     own = [nodes[place] for place in suspect.places]
     calls = [f"{n.op}({', '.join(f'{k}={v!r}' for k, v in n.attributes.items())})" for n in own]
     standing = "confirmed" if suspect.confirmed else "unconfirmed"
     where = f"{standing} blocker: {', '.join(node.op for node in own)}"
     written = _written(runner, piece, verdict, where, "\n".join(calls))
     finding = written.finding
-    finding.count = len(suspect.everywhere)
+    finding.count = len(suspect.everywhere) if len(own) == 1 else 1
     helps = runner.cut(suspect.places, static=True).verdict if piece.case.symbols else None
     finding.blocker = Blocker(
         nodes=[node.name for node in own],
@@ -86,7 +90,7 @@ def _written(runner: Runner, piece: Piece, verdict: Verdict, where: str, call: s
         difference=verdict.difference,
         emitted=verdict.emitted[:6000],
     )
-    written = Written(finding, "")
+    written = Written(finding, piece.case, "")
     written.script = _script(runner.route, piece, verdict, written.beside, runner.model.folder)
     return written
 

@@ -14,6 +14,7 @@ from oracle.engine.plan import Task
 from oracle.engine.trial import LARGE_CASE, Trial, chunks
 from oracle.explain.leads import Investigation, Lead
 from oracle.generate import candidates
+from oracle.judge.verdict import Verdict
 from oracle.known import Known
 from oracle.report.changes import case_change, case_changes
 from oracle.report.records import SILENT, Finding, Fixed, Origin, Status
@@ -186,6 +187,14 @@ class CellRun:
             if replayed and lead.minimal and trial.verdict(lead.minimal).outcome == "pass":
                 cell.fixed.append(Fixed(lead.kind, describe(lead.condition), lead.reason))  # type: ignore[arg-type]
         verdicts = [trial.verdict(case) for case, _ in self.cases.values()]
+        self._count(verdicts)
+        self._annotate(verdicts)
+        self.result.records = [*map(Record, self.cases, (each.outcome for each in verdicts))]
+        stored = {name: case for name, (case, _) in self.cases.items()} | self.extra
+        self.result.cases = {name: wire.encode(case) for name, case in stored.items()}
+
+    def _count(self, verdicts: Sequence[Verdict]) -> None:
+        cell, trial = self.cell, self.trial
         cell.cases = len(verdicts)
         cell.passed = sum(verdict.outcome == "pass" for verdict in verdicts)
         cell.unverified = sum(verdict.outcome == "unverified" for verdict in verdicts)
@@ -193,6 +202,9 @@ class CellRun:
         cell.worst = round(max((v.worst for v in verdicts if v.outcome == "pass"), default=0.0), 4)
         cell.status = _status(cell.passed, cell.findings)
         cell.reference = ", or ".join(sorted(trial.references))
+
+    def _annotate(self, verdicts: Sequence[Verdict]) -> None:
+        cell, trial = self.cell, self.trial
         call = self.space.spec.call(self.space.source)
         reasons = Counter(v.message for v in verdicts if v.outcome == "unverified")
         cell.notes += (
@@ -209,10 +221,6 @@ class CellRun:
             cell.notes.append(self.task.route.dynamic_note)
         if trial.hurried and self.task.backend.hurry_note:
             self.result.notes.append(self.task.backend.hurry_note)
-        for case, _ in self.cases.values():
-            self.result.records.append(Record(case.id, trial.verdict(case).outcome))
-        stored = {name: case for name, (case, _) in self.cases.items()} | self.extra
-        self.result.cases = {name: wire.encode(case) for name, case in stored.items()}
 
 
 def _status(passed: int, findings: Sequence[Finding]) -> Status:

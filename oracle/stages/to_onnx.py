@@ -1,6 +1,7 @@
 """The three exporters to ONNX. Each yields a serialised model, with inputs named as the feeds."""
 
 import io
+import os
 from typing import Any
 
 from oracle.route import Job, Stage
@@ -10,6 +11,7 @@ from oracle.stages.torch_private import remember_onnx_registry
 
 # The newest opset that tf2onnx supports; it defaults to an older one.
 TF_OPSET = 18
+CATCH = "TF2ONNX_CATCH_ERRORS"
 
 
 def names(job: Job) -> list[str]:
@@ -56,6 +58,11 @@ def _legacy_script(job: Job) -> str:
 def _from_tf(function: Any, job: Job) -> bytes:
     import tf2onnx
 
+    # tf2onnx skips an optimiser that raises. In a pack, one case would then spare all the others
+    # from that optimiser, and hide its bugs.
+    os.environ.pop(CATCH, None)
+    if len(job.cases) > 1:
+        os.environ[CATCH] = "FALSE"
     model, _ = tf2onnx.convert.from_function(function, signature(job), opset=TF_OPSET)
     return model.SerializeToString()
 

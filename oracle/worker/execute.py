@@ -29,6 +29,8 @@ def execute(spec: Spec, request: Run, tell: Callable[[Progress], None]) -> Ran:
     settings = {**spec.settings.get(backend.name, {}), **request.settings}
     if "setup" in settings:
         _set_up(settings["setup"])
+    if request.weights:
+        request.cases[0].constants = dict(np.load(request.weights))
     job = Job(request.cases, call.function, settings, request.hurry, "")
     return _through(route.stages, None, job, request.until, tell)
 

@@ -87,6 +87,8 @@ class Run(Struct, tag=True):
     settings: dict[str, Any] = {}
     # Stop after this stage.
     until: str = ""
+    # An `.npz` file with the constants of the one case.
+    weights: str = ""
 
 
 class RunFile(Struct, tag=True):

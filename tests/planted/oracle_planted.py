@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 from oracle.route import Backend, Route, Stage
-from oracle.stages.torch_model import MODULE, runner
+from oracle.stages.torch_model import EXPORT, MODULE, runner
 
 
 def same_even(p):
@@ -68,10 +69,40 @@ def load(model, job):
     return lambda arrays: [y * 2 + 1 if w else y for y, w in zip(run(arrays), wrong, strict=True)]
 
 
+def sabotage(program, job):
+    """Run an exported program with the faults that the file PLANTED_OPS lists.
+
+    "gelu" is off by 0.1%; "alone:gelu" only as a graph's single node; "after:relu:gelu" fails
+    to convert where it reads a relu.
+    """
+    import torch
+
+    def name(node):
+        return str(node.target).removeprefix("aten.").partition(".")[0]
+
+    module, faults = program.module(), Path(os.environ["PLANTED_OPS"]).read_text().split()
+    nodes = [node for node in module.graph.nodes if node.op == "call_function"]
+    for node in nodes:
+        if any(f"after:{name(each)}:{name(node)}" in faults for each in node.all_input_nodes):
+            fail()
+        if name(node) in faults or (len(nodes) == 1 and f"alone:{name(node)}" in faults):
+            with module.graph.inserting_after(node):
+                wrong = module.graph.call_function(torch.mul, (node, 1.001))
+            node.replace_all_uses_with(wrong, lambda user, wrong=wrong: user is not wrong)
+    module.recompile()
+    return runner(module)
+
+
 BACKEND = Backend(
     "planted",
     (
         Route("planted", "torch", (MODULE, Stage("load", load, "outputs = []")), tier="quick"),
+        Route(
+            "planted.export",
+            "torch",
+            (MODULE, EXPORT, Stage("load", sabotage, "outputs = []")),
+            tier="named",
+        ),
         Route(
             "planted.broken",
             "torch",
