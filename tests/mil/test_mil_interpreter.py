@@ -142,6 +142,30 @@ def test_a_saved_package_keeps_its_weights_and_output_order(
     assert np.array_equal(tripled, ONES * 3)
 
 
+def test_a_scatter_with_a_shared_symbolic_size_is_reloaded(ct, mb, tmp_path):
+    from coremltools.converters.mil.mil import get_new_symbol, types
+
+    batch = get_new_symbol()
+    specs = [mb.TensorSpec((batch, 3)), mb.TensorSpec((batch, 1), types.int32)]
+
+    @mb.program(input_specs=specs, opset_version=ct.target.iOS17)
+    def program(x, at):
+        updates = mb.cast(x=at, dtype="fp32")
+        return mb.scatter_along_axis(data=x, indices=at, updates=updates, axis=1, mode="add")
+
+    path, rows = str(tmp_path / "model.mlpackage"), ct.RangeDim(1, 8)
+    ct.convert(
+        program,
+        inputs=[ct.TensorType("x", (rows, 3)), ct.TensorType("at", (rows, 1), np.int32)],
+        minimum_deployment_target=ct.target.iOS17,
+        compute_precision=ct.precision.FLOAT32,
+        package_dir=path,
+        skip_model_load=True,
+    )
+    feeds = {"x": np.ones((2, 3), np.float32), "at": np.array([[2], [1]], np.int32)}
+    assert interpret(load(path), feeds)[0].tolist() == [[1, 1, 3], [1, 2, 1]]
+
+
 def test_every_kernel_takes_every_input_of_every_opset(ct):
     from coremltools.converters.mil.mil.ops.registry import SSAOpRegistry
 
