@@ -156,3 +156,39 @@ def test_sampling_modes_give_the_grids_of_their_definition(run, mb, mode, grid):
         return mb.resize_bilinear(x=x, target_size_width=len(grid), sampling_mode=mode)
 
     assert_allclose(run(body, x=image(0, 1))[0].ravel(), grid, rtol=1e-6)
+
+
+SQUARES = np.arange(1, 33, dtype=np.float32).reshape(2, 1, 4, 4)
+CROP = {"target_height": 2, "target_width": 2, "sampling_mode": "ALIGN_CORNERS"}
+
+
+def test_crop_resize_pads_beyond_the_image(run, mb):
+    # The boxes and values of Apple's iOS17 test, with the last box on a second image.
+    boxes = np.float32([[0.1, 0.3, 1.3, 1.0], [0.5, 1.8, 1.0, 0.3], [0.0, 0.4, 0.6, 0.7]])
+    options = {"box_indices": [0, 0, 1], "normalized_coordinates": True, "pad_value": 10.0}
+    (crops,) = run(lambda x: mb.crop_resize(x=x, boxes=boxes, **options, **CROP), x=SQUARES)
+    expected = [[3.1, 5.2, 10, 10], [10, 7.9, 10, 13.9], [18.2, 19.1, 25.4, 26.3]]
+    assert_allclose(crops.reshape(3, 4), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("roi", "options", "expected"),
+    [
+        ([2, 2, 1, 1], {}, [11, 10, 7, 6, 27, 26, 23, 22]),
+        ([1, 0, 2, 1, 3], {}, [19, 20, 23, 24]),
+        ([0, 0, 2, 1, 3], {"box_coordinate_mode": "CORNERS_WIDTH_FIRST"}, [9, 10, 13, 14]),
+        ([0, 2, 2, 4, 4], {"spatial_scale": 0.5, "target_height": 1, "target_width": 1}, [8.5]),
+        ([0, 0, 0, 4, 4], {}, Unverified),
+        ([0, 1, 1, 2, 2], {"sampling_mode": "DEFAULT"}, Unverified),
+        ([0, 1, 1, 2, 2], {"box_coordinate_mode": "CENTER_SIZE_WIDTH_FIRST"}, Unverified),
+        ([2, 1, 1, 2, 2], {}, Invalid),
+    ],
+)
+def test_crop_resize_takes_a_roi_before_ios17(run, mb, roi, options, expected):
+    def body(x, roi):
+        return mb.crop_resize(x=x, roi=roi, **CROP | options)
+
+    # Symbolic, since type inference declares a crop of every image even for a box that names one.
+    roi = np.float32(roi).reshape(1, 1, -1, 1, 1)
+    (crops,) = run(body, dynamic=True, opset="iOS15", x=SQUARES, roi=roi)
+    assert (crops.ravel().tolist() if isinstance(crops, np.ndarray) else type(crops)) == expected

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from oracle.mil.kernels.common import interpolated
-from oracle.mil.problems import Invalid, require
+from oracle.mil.problems import Invalid, Unverified, require
 from oracle.mil.readings import either
 from oracle.mil.registry import Array, Ints, kernel
+
+Weigh = Callable[[Array, Array], Array]
 
 
 @kernel()
@@ -76,6 +78,71 @@ def resize(
     return _nearest("which pixel a nearest resize takes", x, half_up, half_down)
 
 
+@kernel()
+def crop_resize(
+    x: Array,
+    target_height: int,
+    target_width: int,
+    normalized_coordinates: bool,
+    spatial_scale: float,
+    box_coordinate_mode: str,
+    sampling_mode: str,
+    roi: Array | None = None,
+    boxes: Array | None = None,
+    box_indices: Array | None = None,
+    pad_value: float | None = None,
+) -> Any:
+    if sampling_mode not in ("ALIGN_CORNERS", "STRICT_ALIGN_CORNERS"):
+        raise Unverified(f"MIL defines the {sampling_mode} grid only for a whole image")
+    if not box_coordinate_mode.startswith("CORNERS"):
+        raise Unverified("MIL does not define whether a box's size counts its last pixel")
+    boxes, images = _boxes(len(x), roi, boxes, box_indices)
+    if not np.isfinite(boxes).all():
+        raise Unverified("MIL does not define a box that is not finite")
+    # By box, start or end, and height or width.
+    corners = boxes.reshape(-1, 2, 2)[..., :: 1 if "HEIGHT" in box_coordinate_mode else -1]
+    last = np.array(x.shape[2:]) - 1
+    corners = corners * spatial_scale * (last if normalized_coordinates else 1)
+    rows, columns = (
+        _box_grid(corners[:, :1, axis], corners[:, 1:, axis], target, sampling_mode)
+        for axis, target in enumerate((target_height, target_width))
+    )
+    inside = ((rows >= 0) & (rows <= last[0]))[:, :, None]
+    inside = inside & ((columns >= 0) & (columns <= last[1]))[:, None, :]
+    if pad_value is None and not inside.all():
+        raise Unverified("MIL does not define a box beyond the image before iOS16")
+
+    def compute(weigh: Weigh) -> Array:
+        crops = np.empty((*images.shape, x.shape[1], target_height, target_width))
+        for box, sources in enumerate(images):
+            grids = [rows[box].clip(0, last[0]), columns[box].clip(0, last[1])]
+            crops[box] = np.where(inside[box], _blend(x[sources], grids, weigh), pad_value or 0.0)
+        return crops[:, 0] if roi is None else crops
+
+    return interpolated(x, compute)
+
+
+def _boxes(
+    batch: int, roi: Array | None, boxes: Array | None, box_indices: Array | None
+) -> tuple[Array, Array]:
+    """For each box, a row of four coordinates and a row of the images that it crops."""
+    if roi is None:
+        assert boxes is not None and box_indices is not None  # MIL's builder checks.
+        images = box_indices[:, None]
+    elif roi.shape[2] == 4:
+        boxes, images = roi[:, 0, :, 0, 0], np.tile(np.arange(batch), (len(roi), 1))
+    else:
+        boxes, images = roi[:, 0, 1:, 0, 0], roi[:, 0, :1, 0, 0]
+    require(((images >= 0) & (images < batch)).all(), f"a box's image is outside [0, {batch})")
+    return boxes, images.astype(np.int64)
+
+
+def _box_grid(start: Array, end: Array, target: int, mode: str) -> Array:
+    if mode == "ALIGN_CORNERS" and target == 1:
+        return (start + end) / 2
+    return start + np.arange(target) * (end - start) / max(1, target - 1)
+
+
 def _scaled(x: Array, scales: Sequence[float]) -> list[int]:
     # The product is rounded to float32, as in MIL's type inference.
     pairs = zip(x.shape[-2:], scales, strict=True)
@@ -109,16 +176,16 @@ def _grid(size: int, target: int, mode: str) -> Array:
 
 
 def _linear(x: Array, grids: list[Array]) -> Any:
-    def compute(weigh: Callable[[Array, Array], Array]) -> Array:
-        result = x
-        for axis, grid in enumerate(grids, -len(grids)):
-            low = grid.astype(np.int64)
-            share = (grid - low).reshape(-1, *[1] * (-axis - 1))
-            above = result.take(low + 1, axis, mode="clip")
-            result = weigh(result.take(low, axis), 1 - share) + weigh(above, share)
-        return result
+    return interpolated(x, lambda weigh: _blend(x, grids, weigh))
 
-    return interpolated(x, compute)
+
+def _blend(x: Array, grids: list[Array], weigh: Weigh) -> Array:
+    for axis, grid in enumerate(grids, -len(grids)):
+        low = grid.astype(np.int64)
+        share = (grid - low).reshape(-1, *[1] * (-axis - 1))
+        above = x.take(low + 1, axis, mode="clip")
+        x = weigh(x.take(low, axis), 1 - share) + weigh(above, share)
+    return x
 
 
 def _nearest(question: str, x: Array, *readings: list[Array]) -> Any:
