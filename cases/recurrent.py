@@ -8,7 +8,7 @@ from .strategies import Fields
 
 
 def moderate(draw: Any) -> Any:
-    """Weights of the size that training gives. Larger ones make the recurrence chaotic."""
+    """Weights and states of the size that training gives. Larger ones amplify every rounding."""
     return draw.rng.uniform(-1, 1, draw.values.shape)
 
 
@@ -24,7 +24,9 @@ def weights(p: Params, gates: int) -> dict[str, Tensor]:
 def layer(gates: int, *states: str) -> Fields:
     def inputs(p: Params) -> dict[str, Tensor]:
         steps = (p.batch, p.length) if p.batch_first else (p.length, p.batch)
-        state = Tensor((p.num_layers * (1 + p.bidirectional), p.batch, p.hidden_size))
+        state = Tensor(
+            (p.num_layers * (1 + p.bidirectional), p.batch, p.hidden_size), fill=moderate
+        )
         x = Tensor((*steps, p.input_size))
         return {"x": x, **dict.fromkeys(states, state), **weights(p, gates)}
 

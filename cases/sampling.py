@@ -77,6 +77,17 @@ def blocks(shuffles: bool) -> Fields:
     return fields if shuffles else fields | {"dynamic": ()}
 
 
+def unshuffle_numpy(np: Any, p: Params, x: Any) -> Any:
+    height, width = (size // p.factor for size in x.shape[2:])
+    y = x.reshape(len(x), p.channels, height, p.factor, width, p.factor)
+    return y.transpose(0, 1, 3, 5, 2, 4).reshape(len(x), p.channels * p.factor**2, height, width)
+
+
+def unshuffle_tf(tf: Any, p: Params, x: Any) -> Any:
+    y = tf.nn.space_to_depth(tf.transpose(x, [0, 2, 3, 1]), p.factor)
+    return tf.transpose(y, [0, 3, 1, 2])
+
+
 def amounts(p: Params) -> tuple[tuple[int, ...], ...]:
     """(before, after) from the last axis backwards. Below zero it crops."""
     shared = ((1, 1, 1, 1), (0, 2, 1, 0), (0, 0, 0, 0), (2, 1, 0, 3), (-1, 1, 0, -1))
@@ -149,11 +160,9 @@ pixel_unshuffle = Spec(
     "pixel_unshuffle",
     **blocks(shuffles=False),
     torch=lambda torch, p, x: torch.pixel_unshuffle(x, p.factor),
-    tf=Call(
-        lambda tf, p, x: tf.nn.space_to_depth(tf.transpose(x, [0, 2, 3, 1]), p.factor),
-        only=lambda p: p.factor > 1,
-        label="space_to_depth, in its own layout",
-    ),
+    # TensorFlow orders the new channels differently, which one channel does not show.
+    tf=Call(unshuffle_tf, only=lambda p: p.factor > 1 and p.channels == 1),
+    numpy=unshuffle_numpy,
     error="exact",
 )
 

@@ -9,6 +9,7 @@ import pytest
 from oracle import Params
 from oracle.case import build
 from oracle.cases.pooling import max_pool2d
+from oracle.cases.sampling import pixel_unshuffle
 from oracle.cases.upsample import output_size, upsample
 from oracle.cases.windows import pair
 from oracle.catalogue import built_in
@@ -57,6 +58,9 @@ def torch_spoils_a_column(p):
 def test_reference_agrees_with_torch_in_float64(spec):
     torch = pytest.importorskip("torch")
     for case in cases(spec, "torch", 400):
+        if spec is pixel_unshuffle and case.empty:
+            # torch returns an empty input as it is.
+            continue
         if spec is upsample and (torch_skips_an_axis(case.p) or torch_spoils_a_column(case.p)):
             continue
         inputs = {
@@ -117,3 +121,10 @@ def test_antialias_to_a_width_of_one():
         [[0], [7], [14], [21]], mode="bilinear", antialias=True, scale_factor=None, size=(2, 1)
     )
     np.testing.assert_allclose(got, [[5], [16]])
+
+
+def test_a_converter_is_not_blamed_where_the_source_has_the_wrong_shape():
+    space = Space(pixel_unshuffle, "torch")
+    case = build(space, space.nearest({"batch": 0}))
+    assert truth(pixel_unshuffle, case, "torch", eager=True).runs[0][0].value.shape == (0, 4, 1, 1)
+    assert "differ in shape" in truth(pixel_unshuffle, case, "torch", eager=False).missing

@@ -73,7 +73,8 @@ class TorchGraph(Graph):
 
     def record(self, inputs: Arrays) -> Arrays:
         seen: Arrays = {}
-        values = self.weights | inputs
+        values = {name: torch.as_tensor(array) for name, array in self.weights.items()}
+        values |= {name: torch.tensor(array) for name, array in inputs.items()}
 
         class Recorder(torch.fx.Interpreter):
             def run_node(self, node: Any) -> Any:
@@ -84,7 +85,7 @@ class TorchGraph(Graph):
                 return result
 
         args = [
-            torch.tensor(values[self._name(name)]) if _is_tensor(each) else each.meta.get("val")
+            values[self._name(name)] if _is_tensor(each) else each.meta.get("val")
             for name, each in self._fx.items()
             if each.op == "placeholder"
         ]

@@ -19,6 +19,10 @@ from oracle.worker import blame
 Evaluate = Callable[[Inputs], dict[str, np.ndarray]]
 
 
+class Disputed(Exception):
+    """The source's shape is wrong, as its own cell says. A converter may follow either."""
+
+
 def truth(spec: Spec, case: Case, source: str, eager: bool) -> Truth:
     result = Truth()
     for run in range(len(case.runs)):
@@ -28,8 +32,11 @@ def truth(spec: Spec, case: Case, source: str, eager: bool) -> Truth:
             if blame.kind_of(error) != "unsupported":
                 raise
             return Truth(missing=f"{MODULES[source]} itself refuses: {blame.summary(error)}")
-        with np.errstate(all="ignore"):
-            expected, result.reference = _expect(spec, case, run, source, eager, native)
+        try:
+            with np.errstate(all="ignore"):
+                expected, result.reference = _expect(spec, case, run, source, eager, native)
+        except Disputed:
+            return Truth(missing=f"{MODULES[source]} and the NumPy reference differ in shape")
         result.runs.append(expected)
     if eager and source == "tf" and spec.numpy is None and _torch_disagrees(spec, case, result):
         result.notes.append("torch and TensorFlow disagree on some cases")
@@ -51,6 +58,8 @@ def _expect(
         raise OracleError(unknown("error model", model, MODELS))
     # Where the source is wrong, its own cell says so. A backend that is right is not blamed.
     independent = _numpy(spec, case, (0.0, 0.0, 0.0))(wide) if spec.numpy and not eager else {}
+    if any(independent.get(path, own).shape != own.shape for path, own in native.items()):
+        raise Disputed
     expected = []
     for path, own in native.items():
         allowance, value = Allowance(0.0), values[path]
