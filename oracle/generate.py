@@ -55,6 +55,9 @@ def candidates(
             seen.add(repr(point))
             if meaningful(space, point):
                 yield point
+        if not seen:
+            # As after a finding that holds everywhere: more draws would only cost seconds.
+            return
 
 
 def _point(space: Space, drawn: bytes, allowed: Mapping[str, Sequence[Any]]) -> Point:
