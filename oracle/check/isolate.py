@@ -35,21 +35,7 @@ class Isolation:
         self.notes: list[str] = []
 
     def run(self, whole: Verdict) -> None:
-        rest, swept, subgraphs = whole, set(), 0
-        while rest.failed:
-            found = len(self.suspects)
-            # An error in a conversion needs neither the later stages nor a reference.
-            until = "" if rest.stage == "run" else rest.stage
-            if not swept & {until, ""}:
-                swept.add(until)
-                self._try_nodes(until)
-            elif subgraphs < SUBGRAPHS and (subgraph := self._bisect(rest, until)):
-                self.suspects.append(subgraph)
-                subgraphs += 1
-            else:
-                break
-            if len(self.suspects) > found:
-                rest = self._without(self.suspects)
+        rest = self._search(whole)
         for suspect in self.suspects:
             others = [each for each in self.suspects if each is not suspect]
             back = self._without(others) if others else whole
@@ -67,9 +53,34 @@ class Isolation:
                 f"with the blockers cut out, the rest is {rest.outcome}: {rest.message}"
             )
 
-    def _try_nodes(self, until: str) -> None:
+    def _search(self, whole: Verdict) -> Verdict:
+        """Collect suspects until the rest of the model passes. Returns the verdict on the rest."""
+        rest, swept, subgraphs = whole, set(), 0
+        while rest.failed:
+            found = len(self.suspects)
+            # An error in a conversion needs neither the later stages nor a reference.
+            until = "" if rest.stage == "run" else rest.stage
+            if not swept & {until, ""}:
+                swept.add(until)
+                self._try_nodes(self._left(self.suspects), until)
+            elif subgraphs < SUBGRAPHS and (subgraph := self._bisect(rest, until)):
+                subgraphs += 1
+                if "" not in swept:
+                    # One of them may be silently wrong, and only so break the next one.
+                    keys = {self.nodes[place].key for place in subgraph.places}
+                    alike = [p for p in self._left(self.suspects) if self.nodes[p].key in keys]
+                    self._try_nodes(alike, "")
+                if len(self.suspects) == found:
+                    self.suspects.append(subgraph)
+            else:
+                break
+            if len(self.suspects) > found:
+                rest = self._without(self.suspects)
+        return rest
+
+    def _try_nodes(self, among: Sequence[int], until: str) -> None:
         alike: dict[str, list[int]] = {}
-        for place in self._left(self.suspects):
+        for place in among:
             alike.setdefault(self.nodes[place].key, []).append(place)
         found: dict[object, Suspect] = {}
         unchecked = []
