@@ -47,7 +47,9 @@ def measure(arguments: list[str]) -> Measured:
         process = psutil.Popen(command, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             peak = max(peak, resident(process, cpu))
-            time.sleep(2)
+            # Reading the memory maps takes a good part of a second of CPU.
+            with suppress(psutil.TimeoutExpired):
+                process.wait(10)
         seconds = time.monotonic() - started
         records = read(Path(folder), with_cases=True).records
     verdicts = {(cell, each.case): each.outcome for cell in records for each in records[cell]}

@@ -118,7 +118,10 @@ def _check(verdict: Verdict, truth: Callable[[], Truth]) -> Iterator[str]:
     elif element := verdict.element:
         want = expected[element.output]
         if want.value.size <= MOST_VALUES:
-            yield f"expected = {literal(want.value.astype(want.dtype))}"
+            # A right value beyond the dtype's range is infinite.
+            with np.errstate(over="ignore"):
+                rounded = want.value.astype(want.dtype)
+            yield f"expected = {literal(rounded)}"
             yield 'print("expected", expected, sep="\\n")'
         yield f"worst = outputs[{element.output}][{element.index}].item()"
         test = f"worst == {element.expected}"
