@@ -72,11 +72,12 @@ def test_a_result_that_is_off_by_a_thousandth_is_rejected(spec):
     source = "torch" if spec.torch else "tf"
     pytest.importorskip(MODULES[source])
     outcomes = []
-    for case in cases(spec, source, 6, values="normal", dynamic="static"):
+    for case in cases(spec, source, 6, values="normal", dynamic="static", batch=2):
         expected = truth(spec, case, source, eager=False).runs[0]
         wrong = [e.value * 1.001 if e.value.dtype.kind == "f" else e.value == 0 for e in expected]
         got = [np.asarray(y).astype(e.dtype) for y, e in zip(wrong, expected, strict=True)]
-        if any(e.value.any() for e in expected):
+        # Scaling changes neither a zero nor an infinity.
+        if any(e.value.dtype.kind != "f" or e.value[np.isfinite(e.value)].any() for e in expected):
             outcomes.append(compare(expected, got, {}).outcome)
     assert outcomes.count("value") > len(outcomes) / 2
 

@@ -321,9 +321,9 @@ def test_float64_narrowed_to_float32_is_held_to_float32():
 
 
 def test_a_remainder_may_jump_near_a_whole_quotient_but_not_on_one():
-    want = modelled("remainder", lambda a, b: a % b, a=[0.3, 6], b=[0.1, 3])
-    assert outcome(want, [0, 0]) == outcome(want, [0.1, 0]) == "pass"
-    assert outcome(want, [0, 3]) == outcome(want, [0.05, 0]) == "value"
+    want = modelled("remainder", lambda a, b: a % b, a=[0.3, 6, 5, 7], b=[0.1, 3, 3, 4])
+    assert outcome(want, [0, 0, 2, 3]) == outcome(want, [0.1, 0, 2, 3]) == "pass"
+    assert outcome(want, [0, 3, 2, 3]) == outcome(want, [0.05, 0, 2, 3]) == "value"
 
 
 def test_expm1_as_exp_minus_one_loses_what_it_is_for():

@@ -18,13 +18,16 @@ from oracle.space import Space
 from oracle.tree import leaves
 from oracle.worker.reference import truth
 
-pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'", "ignore:Default grid_sample")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Using padding='same'", "ignore:Default grid_sample", "ignore:invalid value"
+)
 SPECS = [entry.spec for entry in built_in() if entry.spec.numpy]
 
 
 def cases(spec, source, count):
     space, rng = Space(spec, source), random.Random(0)
-    fixed = {"precision": "float32", "dynamic": "static"}
+    # An integer input would give a float32 result, however wide the other inputs are.
+    fixed = {"precision": "float32", "dynamic": "static", "dtype": "float"}
     points = (
         space.walk(lambda name, choices: fixed.get(name) or rng.choice(choices))
         for _ in range(100 * count)
@@ -84,6 +87,7 @@ def test_reference_agrees_with_torch_in_float64(spec):
 @pytest.mark.parametrize("spec", [s for s in SPECS if s.tf], ids=lambda spec: spec.name)
 def test_tensorflow_call_agrees_with_reference(spec):
     tf = pytest.importorskip("tensorflow")
+    outcomes = []
     for case in cases(spec, "tf", 100):
         expected = truth(spec, case, "tf", eager=True)
         assert expected.reference == "the NumPy reference", (expected.missing, case.params)
@@ -93,7 +97,10 @@ def test_tensorflow_call_agrees_with_reference(spec):
         tensors = {name: tf.constant(array) for name, array in case.inputs(0).items()}
         result = spec.call("tf").function(tf, case.p, **tensors)
         verdict = compare(expected.runs[0], [y.numpy() for _, y in leaves(result, "tf")], {})
-        assert verdict.outcome == "pass", (verdict.message, case.params)
+        assert not verdict.failed, (verdict.message, case.params)
+        outcomes.append(verdict.outcome)
+    # Of tiny inputs, erf's promise of an absolute error verifies nothing.
+    assert outcomes.count("pass") >= len(outcomes) * (0.9 if spec.name == "erf" else 1)
 
 
 def test_the_maximum_of_minus_infinity():

@@ -100,15 +100,18 @@ def check_settings(where: str, settings: Mapping[str, Iterable[str]]) -> None:
 
 
 def tasks(entries: Sequence[Entry], names: Sequence[str], dtypes: Sequence[str]) -> list[Task]:
-    """An op's cells are adjacent, since they share references and exports."""
+    """Cells with the same cases are adjacent, since they share references and exports.
+
+    That also parts the two cells of a slow route, which xdist would otherwise give to one worker.
+    """
     for entry in entries:
         check_settings(f"{entry.path}: {entry.spec.name}", entry.spec.settings)
     return [
         Task(entry, *routes()[name], shapes, dtype)
         for entry in entries
-        for name in names
         for dtype in dtypes
         for shapes in SHAPES
+        for name in names
     ]
 
 

@@ -60,6 +60,13 @@ class OracleSession:
         if self.run.baseline:
             node.workerinput["oracle_baseline"] = wire.encode(self.run.baseline)
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
+        """Cells take from no time to a minute, so an idle worker must take over another's."""
+        from xdist.scheduler import WorkStealingScheduling
+
+        return WorkStealingScheduling(config, log) if config.getoption("dist") == "load" else None
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
         self.config.args[:] = self.ordinary

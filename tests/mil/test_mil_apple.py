@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 
 # The failures that docs/coreml-interpreter.md explains: each test, and how it may fail.
 EXCEPTIONS = {
+    "TestCropResize::test_builder_to_backend_ios16": "7.9 for 7.899",
     "TestFill::test_builder_to_backend_symbolic": "Variadic dimensions",
     "TestGeLU::test_builder_to_backend_smoke": "1.9545 for 1.954102",
     "TestNormalizationBatchNorm::test_builder_to_backend_smoke": "must have the same data type",
