@@ -4,7 +4,17 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
-from .strategies import NUMBERS, PROMOTED, along, is_float, resized, shape, tensor, with_inputs
+from .strategies import (
+    NUMBERS,
+    PROMOTED,
+    along,
+    changed,
+    is_float,
+    resized,
+    shape,
+    tensor,
+    with_inputs,
+)
 
 
 def slopes(p: Params) -> dict[str, Tensor | None]:
@@ -159,7 +169,7 @@ hardtanh = Spec(
 
 glu = Spec(
     "glu",
-    **along(least=1) | {"inputs": halves},
+    **changed(along(least=1), inputs=halves),
     torch=lambda torch, p, x: torch.nn.functional.glu(x, p.dim),
     tf=Call(glu_tf, label="a composition of simpler ops"),
     error="gated",

@@ -99,7 +99,7 @@ def transpose_matmul_tf(tf: Any, p: Params, x: Any, other: Any) -> Any:
 
 
 CLAMPS = ("relu", (0, 6), (-3, -1), (-1, 2), (2, 4))
-FILLS = {"mode": (None, "reflect"), "value": lambda p: (None,) if p.mode else (None, 2)}
+FILLS: Fields = {"mode": (None, "reflect"), "value": lambda p: (None,) if p.mode else (None, 2)}
 
 conv_norm_activation = Spec(
     "conv_norm_activation",

@@ -7,7 +7,9 @@ from oracle import Call, Params, Spec, Tensor, given
 from .strategies import (
     EVERY,
     NUMBERS,
+    Fields,
     along,
+    changed,
     fewest,
     indices,
     is_float,
@@ -97,8 +99,8 @@ def arange_tf_can(p: Params) -> bool:
     return p.precision == "float32" and (is_float(p) or float not in map(type, (p.start, p.step)))
 
 
-INDEX = {"index_dtype": ("int64", "int32")}
-COUNTED = {"index_dtype": ("int64",), "count": (1, 2, 3)}
+INDEX: Fields = {"index_dtype": ("int64", "int32")}
+COUNTED: Fields = {"index_dtype": ("int64",), "count": (1, 2, 3)}
 
 
 slice_ = Spec(
@@ -210,8 +212,10 @@ scatter_reduce = Spec(
 
 one_hot = Spec(
     "one_hot",
-    **tensor(("int64",), num_classes=(3, 1, 5))
-    | {"inputs": lambda p: {"x": Tensor(shape(p), p.dtype, fill=indices(0, p.num_classes))}},
+    **changed(
+        tensor(("int64",), num_classes=(3, 1, 5)),
+        inputs=lambda p: {"x": Tensor(shape(p), p.dtype, fill=indices(0, p.num_classes))},
+    ),
     torch=lambda torch, p, x: torch.nn.functional.one_hot(x, p.num_classes),
     tf=lambda tf, p, x: tf.one_hot(x, p.num_classes, dtype=x.dtype),
     error="exact",

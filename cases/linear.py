@@ -4,7 +4,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
-from .strategies import FLOATS, NUMBERS, PROMOTED, Fields, indices, is_float, shape, tensor
+from .strategies import FLOATS, NUMBERS, PROMOTED, Fields, changed, indices, is_float, shape, tensor
 
 # Batch, rows, inner and columns, as an einsum would name them.
 SIZES = {"rows": range(1, 5), "inner": (1, 2, 5, 64), "columns": range(1, 5)}
@@ -90,13 +90,15 @@ bmm = Spec(
 
 addmm = Spec(
     "addmm",
-    **product(
-        lambda p: factors(p, f"bj,jk,{p.added}"),
-        added=("k", "bk", "b1"),
-        beta=lambda p: (None, 0, 2, *((0.5,) if is_float(p) else ())),
-        alpha=(None, 3),
-    )
-    | {"dynamic": ()},
+    **changed(
+        product(
+            lambda p: factors(p, f"bj,jk,{p.added}"),
+            added=("k", "bk", "b1"),
+            beta=lambda p: (None, 0, 2, *((0.5,) if is_float(p) else ())),
+            alpha=(None, 3),
+        ),
+        dynamic=(),
+    ),
     torch=lambda torch, p, x, other, third: torch.addmm(
         third, x, other, **given(beta=p.beta, alpha=p.alpha)
     ),
@@ -145,13 +147,13 @@ attention = Spec(
 
 embedding = Spec(
     "embedding",
-    **tensor(("int64", "int32"), ranks=(2, 1, 3), rows=(5, 1), padding_idx=(None, 0, -1))
-    | {
-        "inputs": lambda p: {
+    **changed(
+        tensor(("int64", "int32"), ranks=(2, 1, 3), rows=(5, 1), padding_idx=(None, 0, -1)),
+        inputs=lambda p: {
             "x": Tensor(shape(p), p.dtype, fill=indices(0, p.rows)),
             "weight": Tensor((p.rows, 3), weight=True),
-        }
-    },
+        },
+    ),
     torch=lambda torch, p, x, weight: torch.nn.functional.embedding(
         x, weight, **given(padding_idx=p.padding_idx)
     ),

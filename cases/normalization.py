@@ -81,7 +81,7 @@ def last_axes(**options: Any) -> Fields:
     return with_inputs(fields, lambda p: affine(p, shape(p)[-p.axes :])) | {"dynamic": ()}
 
 
-AFFINE = {"weight": (False, True), "bias": (False, True), "eps": (None, 0.125)}
+AFFINE: Fields = {"weight": (False, True), "bias": (False, True), "eps": (None, 0.125)}
 
 batch_norm = Spec(
     "batch_norm",

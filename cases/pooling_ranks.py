@@ -96,7 +96,7 @@ def adaptive(**options: Any) -> Fields:
 
 MAXIMUM: Fields = {"torch": max_pool_torch, "tf": Call(pool_tf, only=tf_can), "error": "exact"}
 AVERAGE: Fields = {"torch": avg_pool_torch, "tf": Call(pool_tf, only=tf_can), "error": "average"}
-PICKED = {"dilation": (None, 2), "return_indices": (None, True)}
+PICKED: Fields = {"dilation": (None, 2), "return_indices": (None, True)}
 
 max_pool1d = Spec("max_pool1d", **pool(1, **PICKED), **MAXIMUM)
 max_pool3d = Spec("max_pool3d", **pool(3, **PICKED), **MAXIMUM)

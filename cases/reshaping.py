@@ -4,7 +4,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
-from .strategies import EVERY, along, is_float, resized, shape, tensor, with_inputs
+from .strategies import EVERY, Fields, along, changed, is_float, resized, shape, tensor, with_inputs
 
 
 def targets(p: Params) -> tuple[Any, ...]:
@@ -46,7 +46,10 @@ def split_tf(tf: Any, p: Params, x: Any) -> Any:
     return tf.split(x, list(p.sections) if p.sections != 2 else [2, 2, 1], p.dim)
 
 
-JOINED = {"promotes": lambda p: (False,) if is_float(p) else (False, True), "count": (2, 1, 3)}
+JOINED: Fields = {
+    "promotes": lambda p: (False,) if is_float(p) else (False, True),
+    "count": (2, 1, 3),
+}
 TRIANGLE = tensor(EVERY, ranks=(2, 3, 4), diagonal=(None, 1, -1, 5))
 
 
@@ -143,8 +146,10 @@ stack = Spec(
 
 split = Spec(
     "split",
-    **along(EVERY, least=1, sections=(2, 5, (1, 4), (2, 0, 3)))
-    | {"inputs": lambda p: {"x": Tensor(resized(p, 5), p.dtype)}},
+    **changed(
+        along(EVERY, least=1, sections=(2, 5, (1, 4), (2, 0, 3))),
+        inputs=lambda p: {"x": Tensor(resized(p, 5), p.dtype)},
+    ),
     torch=lambda torch, p, x: torch.split(x, p.sections, p.dim),
     tf=Call(split_tf, only=lambda p: p.sections != 5),
     error="exact",

@@ -8,7 +8,7 @@ from oracle import Call, Params, Spec, Tensor, given
 from .grid_sample import axis_weights, coordinates
 from .kernels import error_model
 from .spatial import can_mirror, image, sizes
-from .strategies import Fields
+from .strategies import Fields, changed
 from .upsample import NEAREST, axis_matrix
 
 
@@ -111,15 +111,18 @@ upsample3d = Spec("upsample3d", **upsampled(3, "trilinear"))
 
 grid_sample3d = Spec(
     "grid_sample3d",
-    **image(
-        3,
-        mode=(None, "nearest"),
-        padding_mode=(None, "border", "reflection"),
-        align_corners=(None, True),
-        grid=("inside", "outside", "eighths"),
-        points=range(1, 5),
-    )
-    | {"inputs": volume_and_grid, "dynamic": ()},
+    **changed(
+        image(
+            3,
+            mode=(None, "nearest"),
+            padding_mode=(None, "border", "reflection"),
+            align_corners=(None, True),
+            grid=("inside", "outside", "eighths"),
+            points=range(1, 5),
+        ),
+        inputs=volume_and_grid,
+        dynamic=(),
+    ),
     torch=lambda torch, p, x, grid: torch.nn.functional.grid_sample(
         x, grid, **given(mode=p.mode, padding_mode=p.padding_mode, align_corners=p.align_corners)
     ),

@@ -99,6 +99,10 @@ def along(
     return tensor(fill=fill) | {"params": params, "traits": {"axis": axis_kind}}
 
 
+def changed(fields: Fields, **new: Any) -> Fields:
+    return fields | new
+
+
 def with_inputs(fields: Fields, more: Callable[[Params], dict[str, Tensor | None]]) -> Fields:
     return fields | {"inputs": lambda p: fields["inputs"](p) | more(p)}
 

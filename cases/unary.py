@@ -5,7 +5,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
-from .strategies import EVERY, NUMBERS, PROMOTED, is_float, magnitudes, shape, tensor
+from .strategies import EVERY, NUMBERS, PROMOTED, changed, is_float, magnitudes, shape, tensor
 
 
 def above_minus_one(draw: Any) -> Any:
@@ -162,7 +162,7 @@ round_ = Spec(
 
 cast = Spec(
     "cast",
-    **tensor((*EVERY, "uint8"), to=TARGETS) | {"inputs": in_range},
+    **changed(tensor((*EVERY, "uint8"), to=TARGETS), inputs=in_range),
     torch=lambda torch, p, x: x.to(getattr(torch, p.to)),
     tf=lambda tf, p, x: tf.cast(x, p.to),
     error="exact",

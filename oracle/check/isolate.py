@@ -55,7 +55,8 @@ class Isolation:
 
     def _search(self, whole: Verdict) -> Verdict:
         """Collect suspects until the rest of the model passes. Returns the verdict on the rest."""
-        rest, swept, subgraphs = whole, set(), 0
+        rest, subgraphs = whole, 0
+        swept: set[str] = set()
         while rest.failed:
             found = len(self.suspects)
             # An error in a conversion needs neither the later stages nor a reference.

@@ -34,7 +34,8 @@ class OnnxGraph(Graph):
         self.weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
         self.declared = {x.name: _declared(x) for x in graph.input if x.name not in self.weights}
         self.outputs = [each.name for each in graph.output]
-        self.nodes, self._protos = [], {}
+        self.nodes = []
+        self._protos: dict[str, Any] = {}
         sizes: set[str] = set()
         literals = set(self.weights)
         for place, proto in enumerate(graph.node):

@@ -98,7 +98,8 @@ def _written(runner: Runner, piece: Piece, verdict: Verdict, where: str, call: s
 def _script(
     route: Route, piece: Piece, verdict: Verdict, beside: dict[str, bytes | Path], folder: str
 ) -> str:
-    case, stored = piece.case, {}
+    case = piece.case
+    stored: dict[str, np.ndarray] = {}
 
     def spelled(array: np.ndarray) -> str:
         if array.size <= MOST_VALUES:

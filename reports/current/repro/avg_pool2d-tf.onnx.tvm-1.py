@@ -4,7 +4,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import tensorflow as tf
 
-def op(x):
+def make_op():
     import types
     p = types.SimpleNamespace(precision='float32', dynamic='sizes', weights='constant', batch=2, kernel_size=3, stride=1, padding=1, ceil_mode=None, count_include_pad=False, divisor_override=None, channels=1, height=2, width=2, values='ramp', seed=0)
     def pair(value, default=1):
@@ -16,7 +16,10 @@ def op(x):
         x = tf.transpose(x, [0, 2, 3, 1])
         y = getattr(tf.nn, name)(x, pair(p.kernel_size), stride(p), 'SAME' if p.padding else 'VALID')
         return tf.transpose(y, [0, 3, 1, 2])
-    return pool_tf(tf, p, x, 'avg_pool2d')
+    def op(x):
+        return pool_tf(tf, p, x, 'avg_pool2d')
+    return op
+op = make_op()
 
 example = [np.array([1, 2, 3, 4, 5, 6, 7, 8], "float32").reshape((2, 1, 2, 2))]
 feeds = example

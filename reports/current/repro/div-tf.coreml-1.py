@@ -5,8 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 def op(x, other):
-    name = 'truncatediv'
-    return getattr(tf if name == 'truncatediv' else tf.math, name)(x, other)
+    divisor = other
+    return tf.truncatediv(x, divisor)
 
 constants = {"other": np.array([3], "float32").reshape((1, 1))}
 example = [np.array([1], "float32").reshape((1, 1))]

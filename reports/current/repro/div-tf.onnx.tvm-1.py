@@ -5,8 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 def op(x):
-    name = 'floordiv'
-    return getattr(tf if name == 'truncatediv' else tf.math, name)(x, -3)
+    divisor = -3
+    return tf.math.floordiv(x, divisor)
 
 example = [np.array([1], "int64").reshape((1, 1))]
 feeds = example

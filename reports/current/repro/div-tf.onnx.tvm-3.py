@@ -5,19 +5,17 @@ import numpy as np
 import tensorflow as tf
 
 def op(x, other):
-    name = 'truediv'
-    return getattr(tf if name == 'truncatediv' else tf.math, name)(x, other)
+    divisor = other
+    return tf.math.truediv(x, divisor)
 
-example = [
-    np.array([1, 2], "float32").reshape((2, 1)),  # x
-    np.array([3, 4], "float32").reshape((2, 1)),  # other
-]
+constants = {"other": np.array([], "float32").reshape((0, 1))}
+example = [np.array([], "float32").reshape((0, 1))]
 feeds = example
 
-def model(x, other):
-    return op(x=x, other=other)
+def model(x):
+    return op(x=x, other=tf.constant(constants["other"]))
 
-specs = [tf.TensorSpec([None, 1], "float32", "x"), tf.TensorSpec([None, 1], "float32", "other")]
+specs = [tf.TensorSpec([0, 1], "float32", "x")]
 function = tf.function(model, input_signature=specs, autograph=False)
 import tf2onnx
 exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)

@@ -5,8 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 def op(x, other):
-    name = 'truediv'
-    return getattr(tf if name == 'truncatediv' else tf.math, name)(x, other)
+    divisor = other
+    return tf.math.truediv(x, divisor)
 
 constants = {"other": np.array([], "float32").reshape((0, 1))}
 example = [np.array([], "float32").reshape((0, 1))]

@@ -5,8 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 def op(x, other):
-    name = 'truediv'
-    return getattr(tf if name == 'truncatediv' else tf.math, name)(x, other)
+    divisor = other
+    return tf.math.truediv(x, divisor)
 
 constants = {"other": np.array([3], "int64").reshape((1, 1))}
 example = [np.array([1], "int64").reshape((1, 1))]

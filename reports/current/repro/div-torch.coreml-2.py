@@ -26,8 +26,8 @@ converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.targ
 import sys, zlib
 if sys.platform != "darwin":
     print(mil := converted._mil_program)
-    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
-    same = zlib.crc32(repr(ops).encode()) == 2014149176
+    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
+    same = zlib.crc32(repr(ops).encode()) == 1182930132
     problem = 'By the definitions of its ops, this MIL is wrong: output: expected dtype int64, got float32'
     sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
 results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})

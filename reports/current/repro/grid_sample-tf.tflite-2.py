@@ -4,43 +4,50 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import tensorflow as tf
 
-def op(x, grid):
-    def bounded_tf(tf, p, at, size):
-        if p.padding_mode == 'reflection' and size > 1:
-            low, span = (0, size - 1) if p.align_corners else (-0.5, size)
-            at = low + span - tf.abs(at - low - tf.floor((at - low) / (2 * span)) * (2 * span) - span)
-        return tf.clip_by_value(at, 0, size - 1) if p.padding_mode in ('border', 'reflection') else at
-    def pixels(p, at, size):
-        return (at + 1) / 2 * (size - 1) if p.align_corners else ((at + 1) * size - 1) / 2
+def make_op():
+    import types
+    p = types.SimpleNamespace(precision='float32', dynamic='batch', weights='runtime', batch=2, mode=None, padding_mode=None, align_corners=True, grid='inside', channels=1, height=1, width=1, grid_height=1, grid_width=1, values='ramp', seed=0)
+    def clipped_tf(tf, at, sizes):
+        return tf.minimum(tf.nn.relu(at), [[size - 1.0] for size in sizes])
+    def bounded_tf(tf, p, at, sizes):
+        if p.padding_mode == 'reflection':
+            edge = 0 if p.align_corners else 0.5
+            period = [[2.0 * max(size - 1 + 2 * edge, 1)] for size in sizes]
+            at = tf.abs(at + edge - tf.round((at + edge) / period) * period) - edge
+        return clipped_tf(tf, at, sizes) if p.padding_mode in ('border', 'reflection') else at
     def cubic_far(t, a=-0.75):
         return ((a * t - 5 * a) * t + 8 * a) * t - 4 * a
     def cubic_near(t, a=-0.75):
         return ((a + 2) * t - (a + 3)) * t * t + 1
-    def weighted_taps(mode, t):
-        if mode == 'bilinear':
-            return [(0, 1 - t), (1, t)]
-        return [(-1, cubic_far(t + 1)), (0, cubic_near(t)), (1, cubic_near(1 - t)), (2, cubic_far(2 - t))]
-    def axis_taps_tf(tf, p, at, size):
-        at = pixels(p, at, size)
-        at = at if p.mode == 'bicubic' else bounded_tf(tf, p, at, size)
-        if p.mode == 'nearest':
-            index, weight = (tf.round(at), 1)
+    def taps_tf(tf, p, grid):
+        sizes = [p.width, p.height]
+        at = tf.reshape(grid, [-1, p.grid_height * p.grid_width, 2, 1])
+        at = at * [[(size - bool(p.align_corners)) / 2] for size in sizes]
+        at = at + [[(size - 1) / 2] for size in sizes]
+        if p.mode == 'bicubic':
+            index = tf.add(tf.floor(at), [-1.0, 0.0, 1.0, 2.0])
+            t = tf.abs(at - index)
+            weight = cubic_near(t) * [0.0, 1.0, 1.0, 0.0] + cubic_far(t) * [1.0, 0.0, 0.0, 1.0]
+            index = bounded_tf(tf, p, index, sizes)
+        elif p.mode == 'nearest':
+            index, weight = (tf.round(bounded_tf(tf, p, at, sizes)), 1)
         else:
-            offsets, weights = zip(*weighted_taps(p.mode or 'bilinear', at - tf.floor(at)), strict=True)
-            index, weight = (bounded_tf(tf, p, tf.floor(at) + offsets, size), tf.concat(weights, -1))
-        inside = tf.clip_by_value(index, 0, size - 1)
-        return (tf.cast(inside, tf.int32), weight * tf.cast(tf.equal(inside, index), at.dtype))
-    import types
-    p = types.SimpleNamespace(precision='float32', dynamic='batch', weights='runtime', batch=2, mode=None, padding_mode=None, align_corners=True, grid='inside', channels=1, height=1, width=1, grid_height=1, grid_width=1, values='ramp', seed=0)
-    grid = tf.reshape(grid, [-1, 1, 2])
-    rows, row_weights = axis_taps_tf(tf, p, grid[:, :, 1:], 1)
-    columns, column_weights = axis_taps_tf(tf, p, grid[:, :, :1], 1)
-    index = tf.expand_dims(rows, 3) * 1 + tf.expand_dims(columns, 2)
-    weight = tf.expand_dims(row_weights, 3) * tf.expand_dims(column_weights, 2)
-    images = tf.reshape(tf.range(tf.shape(x)[0]) * 1, [-1, 1, 1, 1])
-    flat = tf.reshape(tf.transpose(x, [0, 2, 3, 1]), [-1, 1])
-    y = tf.reduce_sum(tf.gather(flat, index + images) * tf.expand_dims(weight, 4), [2, 3])
-    return tf.reshape(tf.transpose(y, [0, 2, 1]), [-1, 1, 1, 1])
+            at = bounded_tf(tf, p, at, sizes)
+            index = tf.add(tf.floor(at), [0.0, 1.0])
+            weight = 1 - tf.abs(at - index)
+        inside = clipped_tf(tf, index, sizes)
+        return (tf.cast(inside, tf.int32), tf.cast(tf.equal(inside, index), at.dtype) * weight)
+    def op(x, grid):
+        index, weight = taps_tf(tf, p, grid)
+        (columns, rows), (across, down) = (tf.split(index, 2, 2), tf.split(weight, 2, 2))
+        index = tf.transpose(rows, [0, 1, 3, 2]) * 1 + columns
+        weight = tf.transpose(down, [0, 1, 3, 2]) * across
+        images = tf.reshape(tf.range(tf.shape(x)[0]) * 1, [-1, 1, 1, 1])
+        flat = tf.reshape(tf.transpose(x, [1, 0, 2, 3]), [1, -1])
+        y = tf.reduce_sum(tf.gather(flat, index + images, axis=1) * weight, [3, 4])
+        return tf.reshape(tf.transpose(y, [1, 0, 2]), [-1, 1, 1, 1])
+    return op
+op = make_op()
 
 example = [
     np.array([1, 2], "float32").reshape((2, 1, 1, 1)),  # x

@@ -4,13 +4,16 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import torch
 
-def op(x, y):
+def make_op():
     framework = torch
-    found = []
-    for _ in range(1):
-        x = x + y
-        found.append({'scores': x * 2, 'labels': x})
-    return found
+    def op(x, y):
+        found = []
+        for _ in range(1):
+            x = x + y
+            found.append({'scores': x * 2, 'labels': x})
+        return found
+    return op
+op = make_op()
 
 example = [
     np.array([1], "int64").reshape((1, 1)),  # x

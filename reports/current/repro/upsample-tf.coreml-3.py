@@ -27,8 +27,8 @@ converted = ct.convert([function.get_concrete_function()], inputs=inputs, minimu
 import sys, zlib
 if sys.platform != "darwin":
     print(mil := converted._mil_program)
-    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
-    same = zlib.crc32(repr(ops).encode()) == 1565579822
+    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
+    same = zlib.crc32(repr(ops).encode()) == 3282818980
     problem = 'By the definitions of its ops, this MIL is wrong: output: expected shape (2, 1, 4, 4), got (2, 1, 2, 2)'
     sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
 results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})

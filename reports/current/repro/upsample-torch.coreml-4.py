@@ -22,8 +22,8 @@ converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.targ
 import sys, zlib
 if sys.platform != "darwin":
     print(mil := converted._mil_program)
-    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
-    same = zlib.crc32(repr(ops).encode()) == 572311641
+    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
+    same = zlib.crc32(repr(ops).encode()) == 243373896
     problem = 'By the definitions of its ops, this MIL is wrong: output: 4 of 4 elements are wrong; at [0, 0, 0, 1] expected 4 ± 5.6e-06, got 4.25'
     sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
 results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})

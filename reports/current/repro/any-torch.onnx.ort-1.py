@@ -1,0 +1,29 @@
+"""any on torch.onnx.ort: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x):
+    return torch.any(x, dim=0)
+
+example = [np.array([], "bool").reshape((0, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return op(x=x)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+exported = torch.onnx.export(program, input_names=['x'], verbose=False)
+serialised = exported.model_proto.SerializeToString()
+import onnxruntime
+session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
+named = dict(zip(['x'], feeds))
+outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})
+print("got", *outputs, sep="\n")
+expected = np.array([False], "bool").reshape((1,))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0,)].item()
+assert worst == False, f"wrong value: {worst}"

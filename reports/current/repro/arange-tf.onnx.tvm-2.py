@@ -1,0 +1,30 @@
+"""arange on tf.onnx.tvm: error at compile. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x):
+    size = tf.cast(tf.shape(x)[-1], x.dtype)
+    return x + tf.range(0, 0 + size * 1, 1, x.dtype)
+
+example = [np.array([2, -1, 4, 3, 1, 4, 2, -4, 2, -4, 3, 3, 4, -1, 1, 4, 1, 3, -3, -1, 0.0, -2, -4, 0.0, 2, 1, -3, 2, 3, -3], "float32").reshape((2, 15))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([None, 15], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import tf2onnx
+exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
+serialised = exported.SerializeToString()
+import onnx
+from tvm.relax.frontend.onnx import from_onnx
+module = from_onnx(onnx.load_from_string(serialised))
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

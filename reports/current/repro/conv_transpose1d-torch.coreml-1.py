@@ -1,0 +1,27 @@
+"""conv_transpose1d on torch.coreml: error at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, weight, bias):
+    return torch.nn.functional.conv_transpose1d(x, weight, bias)
+
+example = [
+    np.array([1], "float32").reshape((1, 1, 1)),  # x
+    np.array([3], "float32").reshape((1, 1, 1)),  # weight
+    np.array([5], "float32").reshape((1,)),  # bias
+]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x, weight, bias):
+        return op(x=x, weight=weight, bias=bias)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.jit.trace(model, args, strict=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 1, 1], np.float32), ct.TensorType("weight", [1, 1, 1], np.float32), ct.TensorType("bias", [1], np.float32)]
+converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]

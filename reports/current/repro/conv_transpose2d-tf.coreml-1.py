@@ -1,0 +1,49 @@
+"""conv_transpose2d on tf.coreml: shape at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def make_op():
+    def each_axis(p, value, default=1):
+        value = default if value is None else value
+        return value if isinstance(value, tuple) else (value,) * p.spatial
+    def extent(p, axis):
+        dilation = each_axis(p, getattr(p, 'dilation', None))[axis]
+        return (each_axis(p, p.kernel_size)[axis] - 1) * dilation + 1
+    def grown(p, axis, size):
+        extra = each_axis(p, p.output_padding, 0)[axis] - 2 * each_axis(p, p.padding, 0)[axis]
+        return (size - 1) * each_axis(p, p.stride)[axis] + extent(p, axis) + extra
+    import types
+    p = types.SimpleNamespace(precision='float32', dynamic='batch', weights='constant', batch=2, spatial=2, kernel_size=1, stride=(2, 3), dilation=None, groups=None, bias=False, filters=1, padding=None, output_padding=(1, 2), channels=1, height=1, width=1, values='ramp', seed=0)
+    def op(x, weight):
+        y = tf.nn.conv2d_transpose(tf.transpose(x, [0, 2, 3, 1]), tf.transpose(weight, [2, 3, 1, 0]), [tf.shape(x)[0], *[grown(p, i, n) for i, n in enumerate((1, 1))], 1], (2, 3), 'VALID')
+        return tf.transpose(y, [0, 3, 1, 2])
+    return op
+op = make_op()
+
+constants = {"weight": np.array([3], "float32").reshape((1, 1, 1, 1))}
+example = [np.array([1, 2], "float32").reshape((2, 1, 1, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x, weight=tf.constant(constants["weight"]))
+
+specs = [tf.TensorSpec([None, 1, 1, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import coremltools as ct
+batch = ct.RangeDim(1, 65536, default=2)
+inputs = [ct.TensorType("x", [batch, 1, 1, 1], np.float32)]
+converted = ct.convert([function.get_concrete_function()], inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+import sys, zlib
+if sys.platform != "darwin":
+    print(mil := converted._mil_program)
+    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
+    same = zlib.crc32(repr(ops).encode()) == 2941689756
+    problem = 'By the definitions of its ops, this MIL is wrong: output: expected shape (2, 1, 2, 3), got (2, 1, 1, 1)'
+    sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]
+print("got", *outputs, sep="\n")
+shapes = [y.shape for y in outputs]
+assert shapes == [(2, 1, 2, 3)], f"wrong shape: {shapes}"

@@ -1,0 +1,40 @@
+"""conv_transpose2d on tf.onnx.ort: error at load. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def make_op():
+    def each_axis(p, value, default=1):
+        value = default if value is None else value
+        return value if isinstance(value, tuple) else (value,) * p.spatial
+    def extent(p, axis):
+        dilation = each_axis(p, getattr(p, 'dilation', None))[axis]
+        return (each_axis(p, p.kernel_size)[axis] - 1) * dilation + 1
+    def grown(p, axis, size):
+        extra = each_axis(p, p.output_padding, 0)[axis] - 2 * each_axis(p, p.padding, 0)[axis]
+        return (size - 1) * each_axis(p, p.stride)[axis] + extent(p, axis) + extra
+    import types
+    p = types.SimpleNamespace(precision='float32', dynamic='static', weights='constant', batch=1, spatial=2, kernel_size=1, stride=4, dilation=None, groups=None, bias=False, filters=1, padding=None, output_padding=(3, 3), channels=1, height=1, width=1, values='ramp', seed=0)
+    def op(x, weight):
+        y = tf.nn.conv2d_transpose(tf.transpose(x, [0, 2, 3, 1]), tf.transpose(weight, [2, 3, 1, 0]), [tf.shape(x)[0], *[grown(p, i, n) for i, n in enumerate((1, 1))], 1], (4, 4), 'VALID')
+        return tf.transpose(y, [0, 3, 1, 2])
+    return op
+op = make_op()
+
+constants = {"weight": np.array([3], "float32").reshape((1, 1, 1, 1))}
+example = [np.array([1], "float32").reshape((1, 1, 1, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x, weight=tf.constant(constants["weight"]))
+
+specs = [tf.TensorSpec([1, 1, 1, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import tf2onnx
+exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
+serialised = exported.SerializeToString()
+import onnxruntime
+session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
+named = dict(zip(['x'], feeds))
+outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})

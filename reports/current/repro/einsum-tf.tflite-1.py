@@ -1,0 +1,25 @@
+"""einsum on tf.tflite: error at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x, other):
+    return tf.einsum('bij,bij->b', *[x, other, None][:2])
+
+constants = {"other": np.array([0.00023621437, 0.0043189735], "float32").reshape((1, 2, 1))}
+example = [np.array([1.7708556e-06, -5.5761688e-05], "float32").reshape((1, 2, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x, other=tf.constant(constants["other"]))
+
+specs = [tf.TensorSpec([1, 2, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+named = lambda *x: {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}
+flat = tf.function(named, input_signature=specs, autograph=False).get_concrete_function()
+converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], tf.Module())
+flatbuffer = converter.convert()
+signature = tf.lite.Interpreter(model_content=flatbuffer).get_signature_runner()
+results = signature(**{spec.name: x for spec, x in zip(specs, feeds)})
+outputs = [results[name] for name in sorted(results)]

@@ -1,0 +1,31 @@
+"""einsum on torch.tvm: error at import. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, other):
+    return torch.einsum('bj,jk', *[x, other, None][:2])
+
+constants = {"other": np.array([3, 4, 5, 6], "float32").reshape((2, 2))}
+example = [np.array([1, 2, 3, 4], "float32").reshape((2, 2))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("other", torch.tensor(constants["other"]))
+    def forward(self, x):
+        return op(x=x, other=self.other)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+size = torch.export.Dim.DYNAMIC
+program = torch.export.export(model, args, dynamic_shapes=[{0: size}])
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,35 @@
+"""expm1 on torch.coreml: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x):
+    return torch.expm1(x)
+
+example = [np.array([-0.008896707, 0.0039240327, -1.0933768e-05, -0.00021471873], "float32").reshape((1, 4))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return op(x=x)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.jit.trace(model, args, strict=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 4], np.float32)]
+converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+import sys, zlib
+if sys.platform != "darwin":
+    print(mil := converted._mil_program)
+    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
+    same = zlib.crc32(repr(ops).encode()) == 709195477
+    problem = 'By the definitions of its ops, this MIL is wrong: output: 2 of 4 elements are wrong; at [0, 2] expected -1.093371e-05 ± 2.2e-11, got -1.090765e-05'
+    sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]
+print("got", *outputs, sep="\n")
+expected = np.array([-0.008857248, 0.0039317417, -1.0933708e-05, -0.00021469568], "float32").reshape((1, 4))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 2)].item()
+assert np.isclose(worst, -1.0933708179824319e-05, 0, 2.22e-11, equal_nan=True), f"wrong value: {worst}"

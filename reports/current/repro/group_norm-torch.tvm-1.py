@@ -1,0 +1,26 @@
+"""group_norm on torch.tvm: error at import. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x):
+    return torch.nn.functional.group_norm(x, 1, None, None)
+
+example = [np.array([1, 2], "float32").reshape((1, 1, 2))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return op(x=x)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,30 @@
+"""guarded_log on tf.tflite: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+from numpy import inf, nan
+import tensorflow as tf
+
+def op(x):
+    return tf.where(x > 0, tf.math.log(x), tf.constant(float('-inf'), x.dtype))
+
+example = [np.array([0.17288928, 2.8815875, -3.6581194, -4.206399, -0.38251945, -1.6789006, -0.42360055, -1.0305147], "float32").reshape((1, 8))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([1, 8], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+named = lambda *x: {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}
+flat = tf.function(named, input_signature=specs, autograph=False).get_concrete_function()
+converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], tf.Module())
+flatbuffer = converter.convert()
+signature = tf.lite.Interpreter(model_content=flatbuffer).get_signature_runner()
+results = signature(**{spec.name: x for spec, x in zip(specs, feeds)})
+outputs = [results[name] for name in sorted(results)]
+print("got", *outputs, sep="\n")
+expected = np.array([-1.755104, 1.0583414, -inf, -inf, -inf, -inf, -inf, -inf], "float32").reshape((1, 8))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 2)].item()
+assert np.isclose(worst, -inf, 0, 1.18e-38, equal_nan=True), f"wrong value: {worst}"

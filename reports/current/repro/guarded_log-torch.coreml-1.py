@@ -1,0 +1,36 @@
+"""guarded_log on torch.coreml: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+from numpy import inf, nan
+import torch
+
+def op(x):
+    return torch.where(x > 0, torch.log(x), float('-inf'))
+
+example = [np.array([-4, -4, 3, 4], "float32").reshape((1, 4))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return op(x=x)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.jit.trace(model, args, strict=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 4], np.float32)]
+converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+import sys, zlib
+if sys.platform != "darwin":
+    print(mil := converted._mil_program)
+    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
+    same = zlib.crc32(repr(ops).encode()) == 4203437318
+    problem = 'By the definitions of its ops, this MIL is wrong: output: 2 of 4 elements are wrong; at [0, 0] expected -inf ± 1.2e-38, got -3.4e+38'
+    sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]
+print("got", *outputs, sep="\n")
+expected = np.array([-inf, -inf, 1.0986123, 1.3862944], "float32").reshape((1, 4))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 0)].item()
+assert np.isclose(worst, -inf, 0, 1.18e-38, equal_nan=True), f"wrong value: {worst}"

@@ -1,0 +1,37 @@
+"""index on torch.tvm: shape at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, first, second):
+    return x[*(), first, ..., second]
+
+constants = {
+    "first": np.array([0, 0, 0], "int64").reshape((3,)),
+    "second": np.array([0, -1, 0], "int64").reshape((3,)),
+}
+example = [np.array([1], "float32").reshape((1, 1, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("first", torch.tensor(constants["first"]))
+        self.register_buffer("second", torch.tensor(constants["second"]))
+    def forward(self, x):
+        return op(x=x, first=self.first, second=self.second)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]
+print("got", *outputs, sep="\n")
+shapes = [y.shape for y in outputs]
+assert shapes == [(3, 1)], f"wrong shape: {shapes}"

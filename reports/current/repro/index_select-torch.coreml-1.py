@@ -1,0 +1,27 @@
+"""index_select on torch.coreml: error at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, index):
+    return torch.index_select(x, -1, index)
+
+constants = {"index": np.array([0, 0, 0], "int64").reshape((3,))}
+example = [np.array([True], "bool").reshape((1, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("index", torch.tensor(constants["index"]))
+    def forward(self, x):
+        return op(x=x, index=self.index)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.jit.trace(model, args, strict=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 1], np.bool)]
+converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]

@@ -1,0 +1,35 @@
+"""instance_norm on torch.tvm: error at import. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, mean, var):
+    return torch.nn.functional.instance_norm(x, mean, var, None, None, use_input_stats=False)
+
+constants = {
+    "mean": np.array([3], "float32").reshape((1,)),
+    "var": np.array([5], "float32").reshape((1,)),
+}
+example = [np.array([1, 2, 3, 4], "float32").reshape((2, 1, 2))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(constants["mean"]))
+        self.register_buffer("var", torch.tensor(constants["var"]))
+    def forward(self, x):
+        return op(x=x, mean=self.mean, var=self.var)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+size = torch.export.Dim.DYNAMIC
+program = torch.export.export(model, args, dynamic_shapes=[{0: size}])
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,30 @@
+"""log on tf.tflite: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+from numpy import inf, nan
+import tensorflow as tf
+
+def op(x):
+    return tf.math.log(x)
+
+example = [np.array([inf, inf, 1.6777216e+07, 1, 0.0, 0.0, 1.6777216e+07, 1.1754944e-38, inf, inf, 1.6777216e+07, 1.1754944e-38, 0.0, 1.6777216e+07, 0.0, 0.0, 1, 1.1754944e-38, 1.6777216e+07, 1, 1.6777216e+07, 1, 1.6777216e+07, 0.0], "float32").reshape((3, 8))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([3, 8], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+named = lambda *x: {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}
+flat = tf.function(named, input_signature=specs, autograph=False).get_concrete_function()
+converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], tf.Module())
+flatbuffer = converter.convert()
+signature = tf.lite.Interpreter(model_content=flatbuffer).get_signature_runner()
+results = signature(**{spec.name: x for spec, x in zip(specs, feeds)})
+outputs = [results[name] for name in sorted(results)]
+print("got", *outputs, sep="\n")
+expected = np.array([inf, inf, 16.635532, 0.0, -inf, -inf, 16.635532, -87.33655, inf, inf, 16.635532, -87.33655, -inf, 16.635532, -inf, -inf, 0.0, -87.33655, 16.635532, 0.0, 16.635532, 0.0, 16.635532, -inf], "float32").reshape((3, 8))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 0)].item()
+assert np.isclose(worst, inf, 0, 1.18e-38, equal_nan=True), f"wrong value: {worst}"

@@ -1,0 +1,26 @@
+"""logical_and on torch.coreml: unsupported at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, other):
+    return torch.logical_and(x, other)
+
+example = [
+    np.array([True], "bool").reshape((1, 1)),  # x
+    np.array([True], "bool").reshape(()),  # other
+]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x, other):
+        return op(x=x, other=other)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.jit.trace(model, args, strict=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 1], np.bool), ct.TensorType("other", [], np.bool)]
+converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]

@@ -1,0 +1,31 @@
+"""masked_fill on tf.tflite: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+from numpy import inf, nan
+import tensorflow as tf
+
+def op(x, mask):
+    return tf.where(mask, tf.cast(float('-inf'), x.dtype), x)
+
+constants = {"mask": np.array([True], "bool").reshape((1, 1))}
+example = [np.array([1], "float32").reshape((1, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x, mask=tf.constant(constants["mask"]))
+
+specs = [tf.TensorSpec([1, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+named = lambda *x: {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}
+flat = tf.function(named, input_signature=specs, autograph=False).get_concrete_function()
+converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], tf.Module())
+flatbuffer = converter.convert()
+signature = tf.lite.Interpreter(model_content=flatbuffer).get_signature_runner()
+results = signature(**{spec.name: x for spec, x in zip(specs, feeds)})
+outputs = [results[name] for name in sorted(results)]
+print("got", *outputs, sep="\n")
+expected = np.array([-inf], "float32").reshape((1, 1))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 0)].item()
+assert np.isclose(worst, -inf, 0, 0, equal_nan=True), f"wrong value: {worst}"

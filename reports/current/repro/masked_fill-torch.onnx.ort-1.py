@@ -1,0 +1,28 @@
+"""masked_fill on torch.onnx.ort: unsupported at load. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, mask):
+    return x.masked_fill(mask, 0)
+
+constants = {"mask": np.array([True], "bool").reshape((1, 1))}
+example = [np.array([True], "bool").reshape((1, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mask", torch.tensor(constants["mask"]))
+    def forward(self, x):
+        return op(x=x, mask=self.mask)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+exported = torch.onnx.export(program, input_names=['x'], verbose=False)
+serialised = exported.model_proto.SerializeToString()
+import onnxruntime
+session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
+named = dict(zip(['x'], feeds))
+outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})

@@ -1,0 +1,32 @@
+"""max_pool1d on torch.tvm: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+from numpy import inf, nan
+import torch
+
+def op(x):
+    return torch.nn.functional.max_pool1d(x, 1, stride=1)
+
+example = [np.array([inf, inf, -1.6777216e+07, -1, 0.0, 0.0, -1.6777216e+07, 1.1754944e-38, inf, -inf, 1.6777216e+07, 1.1754944e-38, 0.0, 1.6777216e+07, 0.0, 0.0, -1, 1.1754944e-38, 1.6777216e+07, 1, 1.6777216e+07, 1, 1.6777216e+07, 0.0, -inf, -1.6777216e+07, 3.4028235e+38, 1.1754944e-38, 1.6777216e+07, -inf, 1.6777216e+07, 1.6777216e+07, 0.0, inf, -inf, -1.6777216e+07, 0.0, 0.0, inf, -1.1754944e-38, 3.4028235e+38, 1.1754944e-38, -1.6777216e+07, -3.4028235e+38, 1.6777216e+07, -1.6777216e+07, inf, inf, 1.6777216e+07, 0.0, 0.0, -1.1754944e-38, 1.6777216e+07, 1.6777216e+07, 3.4028235e+38, 0.0, -inf, 3.4028235e+38, 0.0, inf, 1.1754944e-38, -1.1754944e-38, 0.0, -inf, 0.0, 0.0, -inf, 3.4028235e+38, -1, inf, -1.6777216e+07, -1.6777216e+07], "float32").reshape((3, 3, 8))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return op(x=x)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]
+print("got", *outputs, sep="\n")
+expected = np.array([inf, inf, -1.6777216e+07, -1, 0.0, 0.0, -1.6777216e+07, 1.1754944e-38, inf, -inf, 1.6777216e+07, 1.1754944e-38, 0.0, 1.6777216e+07, 0.0, 0.0, -1, 1.1754944e-38, 1.6777216e+07, 1, 1.6777216e+07, 1, 1.6777216e+07, 0.0, -inf, -1.6777216e+07, 3.4028235e+38, 1.1754944e-38, 1.6777216e+07, -inf, 1.6777216e+07, 1.6777216e+07, 0.0, inf, -inf, -1.6777216e+07, 0.0, 0.0, inf, -1.1754944e-38, 3.4028235e+38, 1.1754944e-38, -1.6777216e+07, -3.4028235e+38, 1.6777216e+07, -1.6777216e+07, inf, inf, 1.6777216e+07, 0.0, 0.0, -1.1754944e-38, 1.6777216e+07, 1.6777216e+07, 3.4028235e+38, 0.0, -inf, 3.4028235e+38, 0.0, inf, 1.1754944e-38, -1.1754944e-38, 0.0, -inf, 0.0, 0.0, -inf, 3.4028235e+38, -1, inf, -1.6777216e+07, -1.6777216e+07], "float32").reshape((3, 3, 8))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 1, 1)].item()
+assert np.isclose(worst, -inf, 0, 0, equal_nan=True), f"wrong value: {worst}"

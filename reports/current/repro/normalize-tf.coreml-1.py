@@ -1,0 +1,34 @@
+"""normalize on tf.coreml: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x):
+    return tf.math.l2_normalize(x, -1, 1e-24)
+
+example = [np.array([-0.008896707, 0.0039240327, -1.0933768e-05, -0.00021471873, 2.4681567e-06, -0.000111921436, -8.350788e-05, 0.0019724895, -0.00022465103], "float32").reshape((1, 3, 3, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([1, 3, 3, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 3, 3, 1], np.float32)]
+converted = ct.convert([function.get_concrete_function()], inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+import sys, zlib
+if sys.platform != "darwin":
+    print(mil := converted._mil_program)
+    ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
+    same = zlib.crc32(repr(ops).encode()) == 262451648
+    problem = 'By the definitions of its ops, this MIL is wrong: output: 6 of 9 elements are wrong; at [0, 1, 1, 0] expected 1 ± 9.5e-07, got 0.9268182'
+    sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]
+print("got", *outputs, sep="\n")
+expected = np.array([-1, 1, -1, -1, 1, -1, -1, 1, -1], "float32").reshape((1, 3, 3, 1))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 1, 1, 0)].item()
+assert np.isclose(worst, 1.0, 0, 9.54e-07, equal_nan=True), f"wrong value: {worst}"

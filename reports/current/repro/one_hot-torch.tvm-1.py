@@ -1,0 +1,26 @@
+"""one_hot on torch.tvm: error at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x):
+    return torch.nn.functional.one_hot(x, 3)
+
+example = [np.array([], "int64").reshape((0, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return op(x=x)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,29 @@
+"""prelu on torch.coreml: error at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, weight):
+    return torch.nn.functional.prelu(x, weight)
+
+constants = {"weight": np.array([3], "float32").reshape((1,))}
+example = [np.array([1, 2, 3, 4, 5, 6], "float32").reshape((2, 3))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("weight", torch.tensor(constants["weight"]))
+    def forward(self, x):
+        return op(x=x, weight=self.weight)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.jit.trace(model, args, strict=False)
+import coremltools as ct
+batch = ct.RangeDim(1, 65536, default=2)
+width = ct.RangeDim(1, 65536, default=3)
+inputs = [ct.TensorType("x", [batch, width], np.float32)]
+converted = ct.convert(program, inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]

@@ -1,0 +1,34 @@
+"""prod on tf.onnx.tvm: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x):
+    return tf.reduce_prod(x, 0, keepdims=False)
+
+example = [np.array([], "float32").reshape((0, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([0, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import tf2onnx
+exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
+serialised = exported.SerializeToString()
+import onnx
+from tvm.relax.frontend.onnx import from_onnx
+module = from_onnx(onnx.load_from_string(serialised))
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]
+print("got", *outputs, sep="\n")
+expected = np.array([1], "float32").reshape((1,))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0,)].item()
+assert np.isclose(worst, 1.0, 0, 9.54e-07, equal_nan=True), f"wrong value: {worst}"

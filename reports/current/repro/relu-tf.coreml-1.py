@@ -1,0 +1,22 @@
+"""relu on tf.coreml: error at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x):
+    return tf.nn.relu(x)
+
+example = [np.array([1], "int64").reshape((1, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([1, 1], "int64", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 1], np.int32)]
+converted = ct.convert([function.get_concrete_function()], inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]

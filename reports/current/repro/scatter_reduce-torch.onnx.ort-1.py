@@ -1,0 +1,37 @@
+"""scatter_reduce on torch.onnx.ort: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, index, source):
+    return torch.scatter_reduce(x, -1, index, source, 'mean')
+
+constants = {
+    "index": np.array([0], "int64").reshape((1, 1)),
+    "source": np.array([5], "float32").reshape((1, 1)),
+}
+example = [np.array([1], "float32").reshape((1, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("index", torch.tensor(constants["index"]))
+        self.register_buffer("source", torch.tensor(constants["source"]))
+    def forward(self, x):
+        return op(x=x, index=self.index, source=self.source)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+exported = torch.onnx.export(program, input_names=['x'], verbose=False)
+serialised = exported.model_proto.SerializeToString()
+import onnxruntime
+session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
+named = dict(zip(['x'], feeds))
+outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})
+print("got", *outputs, sep="\n")
+expected = np.array([3], "float32").reshape((1, 1))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 0)].item()
+assert np.isclose(worst, 3.0, 0, 6.21e-06, equal_nan=True), f"wrong value: {worst}"

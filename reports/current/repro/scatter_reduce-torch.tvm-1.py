@@ -1,0 +1,34 @@
+"""scatter_reduce on torch.tvm: unsupported at import. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x, index, source):
+    return torch.scatter_reduce(x, -1, index, source, 'sum')
+
+constants = {
+    "index": np.array([0], "int64").reshape((1, 1)),
+    "source": np.array([5], "float32").reshape((1, 1)),
+}
+example = [np.array([1], "float32").reshape((1, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("index", torch.tensor(constants["index"]))
+        self.register_buffer("source", torch.tensor(constants["source"]))
+    def forward(self, x):
+        return op(x=x, index=self.index, source=self.source)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+program = torch.export.export(model, args)
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,29 @@
+"""softplus on tf.tflite: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x):
+    return tf.nn.softplus(x)
+
+example = [np.array([-533.44653, 445.3942], "float32").reshape((2, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([2, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+named = lambda *x: {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(model(*x)))}
+flat = tf.function(named, input_signature=specs, autograph=False).get_concrete_function()
+converter = tf.lite.TFLiteConverter.from_concrete_functions([flat], tf.Module())
+flatbuffer = converter.convert()
+signature = tf.lite.Interpreter(model_content=flatbuffer).get_signature_runner()
+results = signature(**{spec.name: x for spec, x in zip(specs, feeds)})
+outputs = [results[name] for name in sorted(results)]
+print("got", *outputs, sep="\n")
+expected = np.array([0.0, 445.3942], "float32").reshape((2, 1))
+print("expected", expected, sep="\n")
+worst = outputs[0][(1, 0)].item()
+assert np.isclose(worst, 445.3941955566406, 0, 0.000903, equal_nan=True), f"wrong value: {worst}"

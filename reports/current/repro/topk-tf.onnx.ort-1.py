@@ -1,0 +1,30 @@
+"""topk on tf.onnx.ort: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x):
+    found = tf.math.top_k(x, 1)
+    return found.values
+
+example = [np.array([-2147483648, -2147483648, 16777217, -16777217, 1, 1, -2049, 2147483647, -2147483648, -1, 0, 0, 1, 0, 1, -16777217, -16777217, 2147483647, 0, -1, 0, -1, 0, 16777217], "int32").reshape((3, 1, 8))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([3, 1, 8], "int32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import tf2onnx
+exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
+serialised = exported.SerializeToString()
+import onnxruntime
+session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
+named = dict(zip(['x'], feeds))
+outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})
+print("got", *outputs, sep="\n")
+expected = np.array([2147483647, 1, 2147483647], "int32").reshape((3, 1, 1))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 0, 0)].item()
+assert worst == 2147483647, f"wrong value: {worst}"

@@ -1,0 +1,39 @@
+"""unfold on tf.onnx.ort: value at run. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+from numpy import inf, nan
+import tensorflow as tf
+
+def make_op():
+    def each_axis(p, value, default=1):
+        value = default if value is None else value
+        return value if isinstance(value, tuple) else (value,) * p.spatial
+    import types
+    p = types.SimpleNamespace(precision='float32', dynamic='static', weights='constant', batch=1, spatial=2, kernel_size=2, dilation=None, padding=None, stride=None, channels=1, height=2, width=2, values='limits', seed=0)
+    def op(x):
+        kernel, stride, rate = ([1, *each_axis(p, n), 1] for n in (2, None, None))
+        return tf.image.extract_patches(tf.transpose(x, [0, 2, 3, 1]), kernel, stride, rate, 'VALID')
+    return op
+op = make_op()
+
+example = [np.array([inf, inf, -1.6777216e+07, -1], "float32").reshape((1, 1, 2, 2))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([1, 1, 2, 2], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import tf2onnx
+exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
+serialised = exported.SerializeToString()
+import onnxruntime
+session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
+named = dict(zip(['x'], feeds))
+outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})
+print("got", *outputs, sep="\n")
+expected = np.array([inf, inf, -1.6777216e+07, -1], "float32").reshape((1, 1, 1, 4))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 0, 0, 0)].item()
+assert np.isclose(worst, inf, 0, 0, equal_nan=True), f"wrong value: {worst}"

@@ -1,0 +1,38 @@
+"""unfold on tf.onnx.tvm: error at import. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def make_op():
+    def each_axis(p, value, default=1):
+        value = default if value is None else value
+        return value if isinstance(value, tuple) else (value,) * p.spatial
+    import types
+    p = types.SimpleNamespace(precision='float32', dynamic='batch', weights='constant', batch=2, spatial=2, kernel_size=1, dilation=None, padding=None, stride=None, channels=2, height=1, width=1, values='ramp', seed=0)
+    def op(x):
+        kernel, stride, rate = ([1, *each_axis(p, n), 1] for n in (1, None, None))
+        return tf.image.extract_patches(tf.transpose(x, [0, 2, 3, 1]), kernel, stride, rate, 'VALID')
+    return op
+op = make_op()
+
+example = [np.array([1, 2, 3, 4], "float32").reshape((2, 2, 1, 1))]
+feeds = example
+
+def model(x):
+    return op(x=x)
+
+specs = [tf.TensorSpec([None, 2, 1, 1], "float32", "x")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import tf2onnx
+exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
+serialised = exported.SerializeToString()
+import onnx
+from tvm.relax.frontend.onnx import from_onnx
+module = from_onnx(onnx.load_from_string(serialised))
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,27 @@
+"""unfold on torch.tvm: error at import. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import torch
+
+def op(x):
+    return torch.nn.functional.unfold(x, 1)
+
+example = [np.array([-0.0019617993, 0.004587344, -0.0007518096, -1.858777e-06, -0.0007340668, -1.0071107e-06], "float32").reshape((2, 3, 1, 1))]
+feeds = example
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return op(x=x)
+
+model, args = Model().eval(), tuple(map(torch.tensor, example))
+size = torch.export.Dim.DYNAMIC
+program = torch.export.export(model, args, dynamic_shapes=[{0: size}])
+from tvm.relax.frontend.torch import from_exported_program
+module = from_exported_program(program)
+
+import tvm
+executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
+main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+result = main(*map(tvm.runtime.tensor, feeds))
+outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,26 @@
+"""where on tf.coreml: unsupported at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def op(x, mask, other):
+    return tf.where(mask, x, other)
+
+example = [
+    np.array([1], "int64").reshape((1, 1)),  # x
+    np.array([3], "int64").reshape(()),  # other
+    np.array([True], "bool").reshape((1, 1)),  # mask
+]
+feeds = example
+
+def model(x, other, mask):
+    return op(x=x, other=other, mask=mask)
+
+specs = [tf.TensorSpec([1, 1], "int64", "x"), tf.TensorSpec([], "int64", "other"), tf.TensorSpec([1, 1], "bool", "mask")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 1], np.int32), ct.TensorType("other", [], np.int32), ct.TensorType("mask", [1, 1], np.bool)]
+converted = ct.convert([function.get_concrete_function()], inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]
