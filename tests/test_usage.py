@@ -36,15 +36,15 @@ def test_without_backends_nothing_is_collected_or_imported(pytester):
 def test_backend_names_forgive_case_spaces_and_aliases(pytester):
     names = collected(pytester, "--backends", " TVM, CoreMLtools ", "--oracle-ops", "Interpolate")
     routes = ("torch.tvm", "tf.onnx.tvm", "torch.coreml", "tf.coreml")
-    assert names == [f"upsample[{r}-{shapes}]" for r in routes for shapes in ("static", "dynamic")]
+    assert names == [f"upsample[{r}-{shapes}]" for shapes in ("static", "dynamic") for r in routes]
 
 
 def test_profiles_choose_routes_and_dtypes(pytester):
     common = ("--backends", "torch,tf", "--oracle-ops", "conv2d", "-k", "static")
     assert collected(pytester, *common, "--oracle-profile", "nightly") == [
         f"conv2d[{route}-static{dtype}]"
-        for route in ("torch", "tf", "tf.xla")
         for dtype in ("", "-float16")
+        for route in ("torch", "tf", "tf.xla")
     ]
     named = collected(pytester, *common, "--oracle-routes", "torch.inductor")
     assert named == ["conv2d[torch.inductor-static]"]
