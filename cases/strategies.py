@@ -111,7 +111,6 @@ def operands(
     dtypes: tuple[str, ...] = NUMBERS,
     *,
     scalars: tuple[Any, ...] = (2, -3, 0.5),
-    mixed: bool = True,
     fill: Callable[[Params], Any] = lambda p: None,
     **options: Any,
 ) -> Fields:
@@ -121,8 +120,9 @@ def operands(
     """
 
     def other_dtypes(p: Params) -> tuple[str, ...]:
-        promotes = mixed and p.scalar is None
-        return tuple(dict.fromkeys((p.dtype, "float", "int64"))) if promotes else (p.dtype,)
+        if p.scalar is not None:
+            return (p.dtype,)
+        return tuple(dict.fromkeys((p.dtype, "float", "int64")))
 
     def other_shapes(p: Params) -> tuple[str, ...]:
         if p.scalar is not None:

@@ -9,17 +9,13 @@ from oracle.check.graph import Graph
 from oracle.errors import UsageError
 from oracle.worker.blame import summary
 
-_surveyed: set[str] = set()
-
 
 def answer(request: data.Open | data.Survey | data.Cut) -> data.Piece | data.Nodes | data.Refusal:
     try:
         if isinstance(request, data.Open):
             return _open(request)
         graph = _load(request.whole.file)
-        if graph.file not in _surveyed:
-            graph.survey(request.whole.case)
-            _surveyed.add(graph.file)
+        graph.survey(request.whole.case)
         if isinstance(request, data.Survey):
             return data.Nodes(graph.nodes)
         return graph.cut(request.places, request.folder, request.static, request.judged)

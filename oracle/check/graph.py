@@ -38,6 +38,8 @@ class Graph(abc.ABC):
     declared: dict[str, Declared]
     weights: Arrays
     outputs: list[str]
+    # Every value, in each run. Empty until the survey.
+    _seen: Sequence[Arrays] = ()
 
     @abc.abstractmethod
     def example(self) -> Arrays | None:
@@ -86,6 +88,8 @@ class Graph(abc.ABC):
         return Piece(case, truth, self.file)
 
     def survey(self, case: Case) -> None:
+        if self._seen:
+            return
         # Exporters specialise a size of 1, so the run that is traced must not have one.
         runs = sorted(case.runs, key=lambda run: _has_one(run, case))
         self._seen = [self.weights | run | self.record(run) for run in runs]

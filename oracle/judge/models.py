@@ -45,6 +45,11 @@ class Problem:
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         return self.evaluate(self.inputs | {n: change(self.inputs[n]) for n in self.floats})
 
+    def scaled(self, error: float) -> np.ndarray:
+        """The op with a relative error in its first input."""
+        name, first = next(iter(self.inputs.items()))
+        return self.evaluate(self.inputs | {name: first * (1 + error)})
+
     def overflowing(self, bound: np.ndarray, magnitude: np.ndarray | float) -> np.ndarray:
         """An element whose intermediates may overflow cannot be verified."""
         return np.where(magnitude < float(self.precision.max), bound, np.inf)
@@ -113,11 +118,7 @@ def _elementwise(
 
 def quotient(problem: Problem) -> Allowance:
     """A quotient rounded to an integer. Just off an integer, either side passes; on it, one."""
-    name, dividend = next(iter(problem.inputs.items()))
-
-    def scaled(error: float) -> np.ndarray:
-        return problem.evaluate(problem.inputs | {name: dividend * (1 + error)})
-
+    scaled = problem.scaled
     tie = scaled(-1e-13) != scaled(1e-13)
     sides = [np.where(tie, problem.value, scaled(k * problem.unit)) for k in (-4, 4)]
     # A negative quotient that underflows is just off zero too. It floors to -1 even when scaled
@@ -129,11 +130,7 @@ def quotient(problem: Problem) -> Allowance:
 
 def remainder(problem: Problem) -> Allowance:
     """As a - b * round(a / b): it cancels terms as large as a, and jumps where a / b is whole."""
-    name, dividend = next(iter(problem.inputs.items()))
-
-    def scaled(error: float) -> np.ndarray:
-        return problem.evaluate(problem.inputs | {name: dividend * (1 + error)})
-
+    scaled, dividend = problem.scaled, next(iter(problem.inputs.values()))
     bound = 8 * problem.unit * (np.abs(dividend) + _distance(problem.value, 0.0))
     tie = _distance(scaled(-1e-13), scaled(1e-13)) > 1e-12 * np.abs(dividend)
     sides = [np.where(tie, problem.value, scaled(k * problem.unit)) for k in (-4, 4)]
