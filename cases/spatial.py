@@ -5,23 +5,28 @@ from typing import Any
 
 from oracle import Params, Tensor
 
-from .strategies import Fields
+from .strategies import Fields, distinct
 
 AXES = ("depth", "height", "width")
 
 
+def rank(p: Params) -> int:
+    """The count of spatial axes. A spec that does not declare it has two."""
+    return getattr(p, "spatial", 2)
+
+
 def sizes(p: Params) -> tuple[int, ...]:
-    return tuple(getattr(p, name) for name in AXES[-p.spatial :])
+    return tuple(getattr(p, name) for name in AXES[-rank(p) :])
 
 
 def each_axis(p: Params, value: Any, default: Any = 1) -> tuple[int, ...]:
     value = default if value is None else value
-    return value if isinstance(value, tuple) else (value,) * p.spatial
+    return value if isinstance(value, tuple) else (value,) * rank(p)
 
 
 def or_by_axis(choices: tuple[Any, ...], *uneven: int) -> Callable[[Params], tuple[Any, ...]]:
     """`choices`, and the end of `uneven` as one more: a value for each axis."""
-    return lambda p: (*choices, uneven[-p.spatial :])
+    return lambda p: (*choices, uneven[-rank(p) :])
 
 
 def image(
@@ -45,6 +50,12 @@ def image(
     }
 
 
+def untied(p: Params) -> dict[str, Tensor]:
+    """Which of two equal values gives the index is unspecified."""
+    fill = distinct if getattr(p, "return_indices", None) else None
+    return {"x": Tensor((p.batch, p.channels, *sizes(p)), fill=fill)}
+
+
 def extent(p: Params, axis: int) -> int:
     dilation = each_axis(p, getattr(p, "dilation", None))[axis]
     return (each_axis(p, p.kernel_size)[axis] - 1) * dilation + 1
@@ -59,11 +70,11 @@ def one_window(p: Params, axis: int, stride: Any = 1) -> int:
 
 
 def channels_last(p: Params) -> list[int]:
-    return [0, *range(2, p.spatial + 2), 1]
+    return [0, *range(2, rank(p) + 2), 1]
 
 
 def channels_first(p: Params) -> list[int]:
-    return [0, p.spatial + 1, *range(1, p.spatial + 1)]
+    return [0, rank(p) + 1, *range(1, rank(p) + 1)]
 
 
 def can_mirror(p: Params) -> bool:

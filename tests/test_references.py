@@ -19,7 +19,10 @@ from oracle.tree import leaves
 from oracle.worker.reference import truth
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Using padding='same'", "ignore:Default grid_sample", "ignore:invalid value"
+    "ignore:Using padding='same'",
+    "ignore:Default grid_sample",
+    "ignore:invalid value",
+    "ignore:overflow",
 )
 SPECS = [entry.spec for entry in built_in() if entry.spec.numpy]
 
@@ -57,6 +60,19 @@ def torch_spoils_a_column(p):
     return p.antialias and width == 1 and p.height > 1 and height not in (1, p.height)
 
 
+def assert_agrees(spec, case, inputs, ours, theirs):
+    assert ours.shape == theirs.shape, case.params
+    scale = np.abs(ours[np.isfinite(ours)]).max(initial=0)
+    # A normalisation divides its input's rounding errors by the root of `eps`.
+    lost = 1e-9 * np.abs(inputs["x"]).max(initial=0) if "eps" in case.params else 0
+    close = np.isclose(ours, theirs, rtol=0, atol=1e-12 * scale + lost)
+    if spec.error_model(case.p) == "nearest":
+        # torch rounds the scale to float32, so a near-tie may fall on either side.
+        for jitter in itertools.product((-1e-7, 1e-7), repeat=3):
+            close |= reference(spec, case.params, inputs, jitter) == theirs
+    assert close.all(), case.params
+
+
 @pytest.mark.parametrize("spec", [s for s in SPECS if s.torch], ids=lambda spec: spec.name)
 def test_reference_agrees_with_torch_in_float64(spec):
     torch = pytest.importorskip("torch")
@@ -70,28 +86,21 @@ def test_reference_agrees_with_torch_in_float64(spec):
             n: a.astype(float) if a.dtype.kind == "f" else a for n, a in case.inputs(0).items()
         }
         tensors = {name: torch.tensor(array) for name, array in inputs.items()}
-        theirs = spec.call("torch").function(torch, case.p, **tensors).numpy()
-        ours = reference(spec, case.params, inputs)
-        assert ours.shape == theirs.shape, case.params
-        scale = np.abs(ours[np.isfinite(ours)]).max(initial=0)
-        # A normalisation divides its input's rounding errors by the root of `eps`.
-        lost = 1e-9 * np.abs(inputs["x"]).max(initial=0) if "eps" in case.params else 0
-        close = np.isclose(ours, theirs, rtol=0, atol=1e-12 * scale + lost)
-        if spec.error_model(case.p) == "nearest":
-            # torch rounds the scale to float32, so a near-tie may fall on either side.
-            for jitter in itertools.product((-1e-7, 1e-7), repeat=3):
-                close |= reference(spec, case.params, inputs, jitter) == theirs
-        assert close.all(), case.params
+        outputs = leaves(spec.call("torch").function(torch, case.p, **tensors), "torch")
+        right = dict(leaves(reference(spec, case.params, inputs), "numpy"))
+        for path, theirs in outputs:
+            assert_agrees(spec, case, inputs, right[path], theirs.numpy())
 
 
 @pytest.mark.parametrize("spec", [s for s in SPECS if s.tf], ids=lambda spec: spec.name)
 def test_tensorflow_call_agrees_with_reference(spec):
     tf = pytest.importorskip("tensorflow")
     outcomes = []
-    for case in cases(spec, "tf", 100):
+    # A Keras layer is slow to build.
+    for case in cases(spec, "tf", 20 if spec.name in ("lstm", "gru") else 100):
         expected = truth(spec, case, "tf", eager=True)
         assert expected.reference == "the NumPy reference", (expected.missing, case.params)
-        if spec is max_pool2d and np.isneginf(expected.runs[0][0].value).any():
+        if spec.name.startswith("max_pool") and np.isneginf(expected.runs[0][0].value).any():
             # TensorFlow starts its maximum from the lowest finite number.
             continue
         tensors = {name: tf.constant(array) for name, array in case.inputs(0).items()}
@@ -99,8 +108,9 @@ def test_tensorflow_call_agrees_with_reference(spec):
         verdict = compare(expected.runs[0], [y.numpy() for _, y in leaves(result, "tf")], {})
         assert not verdict.failed, (verdict.message, case.params)
         outcomes.append(verdict.outcome)
-    # Of tiny inputs, erf's promise of an absolute error verifies nothing.
-    assert outcomes.count("pass") >= len(outcomes) * (0.9 if spec.name == "erf" else 1)
+    # Of tiny outputs, a promise of an absolute error verifies nothing.
+    absolute = spec.error in ("transcendental", "saturating")
+    assert outcomes.count("pass") >= len(outcomes) * (0.9 if absolute else 1)
 
 
 def test_the_maximum_of_minus_infinity():

@@ -1,0 +1,36 @@
+"""Pools whose windows follow from the output's size."""
+
+from typing import Any
+
+from oracle import Params, Spec, given
+
+from .spatial import each_axis, image, sizes, untied
+from .strategies import Fields
+
+
+def divides(p: Params) -> bool:
+    """Whether all windows are alike."""
+    pairs = zip(sizes(p), each_axis(p, p.output_size), strict=True)
+    return all(size % count == 0 for size, count in pairs)
+
+
+def adaptive(**options: Any) -> Fields:
+    fields = image(2, output_size=(1, 2, 3, (1, 4), (5, 2)), **options)
+    return fields | {"inputs": untied, "traits": {"divides": divides}}
+
+
+adaptive_avg_pool2d = Spec(
+    "adaptive_avg_pool2d",
+    **adaptive(),
+    torch=lambda torch, p, x: torch.nn.functional.adaptive_avg_pool2d(x, p.output_size),
+    error="average",
+)
+
+adaptive_max_pool2d = Spec(
+    "adaptive_max_pool2d",
+    **adaptive(return_indices=(None, True)),
+    torch=lambda torch, p, x: torch.nn.functional.adaptive_max_pool2d(
+        x, p.output_size, **given(return_indices=p.return_indices)
+    ),
+    error="exact",
+)
