@@ -21,7 +21,7 @@ from oracle.errors import OracleError, UsageError
 from oracle.report import changes, terminal
 from oracle.report.merge import merge
 from oracle.report.store import read
-from oracle.report.write import write
+from oracle.report.write import follow, write
 from oracle.repro.verify import objection
 
 # As pytest's.
@@ -150,9 +150,12 @@ def _diff(arguments: argparse.Namespace) -> int:
 
 def _merge(arguments: argparse.Namespace) -> int:
     report = merge([read(each, finished=False, with_cases=True) for each in arguments.shards])
-    write(report, arguments.output)
     matrix = report.matrix
+    # Only the gate's regressions fail a run, and not those against the previous night.
+    regressed = any(change.what == "regression" for change in matrix.changes or ())
+    if matrix.profile == "nightly":
+        follow(report, arguments.output)
+    write(report, arguments.output)
     print(*terminal.matrix_lines(matrix, shutil.get_terminal_size().columns), sep="\n")
     failed = any(c.status == "broken" or any(f.fails_run for f in c.findings) for c in matrix.cells)
-    regressed = any(change.what == "regression" for change in matrix.changes or ())
     return int(failed or regressed or not matrix.complete)
