@@ -81,6 +81,11 @@ def last_axes(**options: Any) -> Fields:
     return with_inputs(fields, lambda p: affine(p, shape(p)[-p.axes :])) | {"dynamic": ()}
 
 
+def least_norms(p: Params) -> tuple[float | None, ...]:
+    """The default of 1e-12 is zero in float16, where a zero vector would give 0 / 0."""
+    return (0.125,) if p.precision == "float16" else (None, 0.125)
+
+
 AFFINE: Fields = {"weight": (False, True), "bias": (False, True), "eps": (None, 0.125)}
 
 batch_norm = Spec(
@@ -146,7 +151,7 @@ rms_norm = Spec(
 
 normalize = Spec(
     "normalize",
-    **along(least=1, p=(None, 1.0, 3.0, float("inf")), eps=(None, 0.125)),
+    **along(least=1, p=(None, 1.0, 3.0, float("inf")), eps=least_norms),
     torch=lambda torch, p, x: torch.nn.functional.normalize(
         x, dim=p.dim, **given(p=p.p, eps=p.eps)
     ),
