@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from oracle import Params
-from oracle.case import build
+from oracle.case import Case, build
+from oracle.cases.comparisons import eq
 from oracle.cases.pooling import max_pool2d
 from oracle.cases.sampling import pixel_unshuffle
 from oracle.cases.upsample import output_size, upsample
@@ -145,3 +146,12 @@ def test_a_converter_is_not_blamed_where_the_source_has_the_wrong_shape():
     case = build(space, space.nearest({"batch": 0}))
     assert truth(pixel_unshuffle, case, "torch", eager=True).runs[0][0].value.shape == (0, 4, 1, 1)
     assert "differ in shape" in truth(pixel_unshuffle, case, "torch", eager=False).missing
+
+
+@pytest.mark.parametrize(("integer", "outcome"), [(2049, "unverified"), (2047, "value")])
+def test_a_converter_to_float16_may_round_a_large_integer_before_comparing(integer, outcome):
+    fixed = {"precision": "float16", "other_dtype": "int64", "weights": "runtime"}
+    inputs = {"x": np.full((1, 1), 2048, "float16"), "other": np.full((1, 1), integer)}
+    case = Case(Space(eq, "torch").pinned(fixed), {}, [inputs]).widened()
+    expected = truth(eq, case, "torch", eager=False).runs[0]
+    assert compare(expected, [np.full((1, 1), True)], {}).outcome == outcome

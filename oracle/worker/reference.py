@@ -79,6 +79,8 @@ def _expect(
         bound = np.broadcast_to(allowance.bound, value.shape).astype("float64")
         if own.dtype.kind == "f" and _overflows(wide, precision):
             bound = np.full(value.shape, np.inf)
+        if own.dtype.kind != "f" and _lowering_rounds_an_integer(case, run):
+            bound = np.full(value.shape, np.inf)
         if name.endswith("native run"):
             # The reference has the same rounding errors as the backend.
             bound = np.asarray(bound * 2)
@@ -96,6 +98,15 @@ def _rounds_an_integer(inputs: Inputs) -> bool:
     floats = [np.finfo(array.dtype) for array in inputs.values() if array.dtype.kind == "f"]
     sizes = [np.abs(array.astype(float)) for array in inputs.values() if array.dtype.kind in "iu"]
     return any((size > 2 / info.eps).any() for size in sizes for info in floats)
+
+
+def _lowering_rounds_an_integer(case: Case, run: int) -> bool:
+    """The converter promotes to float16 and the source to float32, so neither result is wrong."""
+    inputs = case.inputs(run)
+    wider = [name for name, array in inputs.items() if array.dtype == "float32"]
+    if case.precision != "float16" or not wider:
+        return False
+    return _rounds_an_integer(inputs | {name: inputs[name].astype("float16") for name in wider})
 
 
 def _overflows(inputs: Inputs, precision: np.finfo) -> bool:
