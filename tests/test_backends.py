@@ -63,6 +63,17 @@ def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op,
     assert bool(finding.emitted) == (route == "torch.coreml")
 
 
+def test_a_package_that_coremltools_cannot_read_back_is_unverified(run_cell, tmp_path):
+    # The slice is empty. It converts, and coremltools refuses it on a second look.
+    path = tmp_path / "test_empty.py"
+    wide = SPEC.replace('"width": (2, 3)', '"width": (4,)')
+    path.write_text(wide.replace("(x - a, x * a)", "(x * a)[:, -1:1]"))
+    spec = catalogue.find(tmp_path, [path])[0]
+    cell = run_cell(spec, "torch.coreml", "static", examples=2, budget=1e-9).cell
+    assert (cell.status, cell.unverified) == ("unverified", 2)
+    assert "cannot read its package back" in cell.notes[0]
+
+
 def test_an_accepted_finding_is_known_in_the_next_run(pytester):
     # torch's own antialiased resize is wrong when the output is one pixel wide.
     pytester.makepyfile(

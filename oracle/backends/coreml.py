@@ -150,7 +150,14 @@ def _interpreter(converted: Any, declared: list[str], job: Job) -> Callable[[Any
 
     # coremltools cannot read a custom op back from a package.
     reloads = _is_program(job) and not _has_custom_op(converted)
-    program = mil.load(converted.package_path) if reloads else converted._mil_program
+    try:
+        program = mil.load(converted.package_path) if reloads else converted._mil_program
+    except ValueError as error:
+        # Core ML itself may well load it. A pack is split, so that the other cases are judged.
+        if len(job.cases) > 1:
+            raise
+        unread = NoOutput("unverified", f"coremltools cannot read its package back: {error}")
+        return lambda feeds: dict.fromkeys(declared, unread)
     if len(job.cases) == 1:
         ops = eval(FINGERPRINT, {"mil": converted._mil_program, "np": np})
         job.emitted = f"{str(program).strip()}\n# fingerprint {zlib.crc32(repr(ops).encode())}"
