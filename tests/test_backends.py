@@ -63,6 +63,19 @@ def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op,
     assert bool(finding.emitted) == (route == "torch.coreml")
 
 
+def test_the_script_of_a_guarded_size_shows_the_guard(run_cell, tmp_path):
+    # Traced at a width of 3, torch.export assumes that the slice takes everything.
+    path = tmp_path / "test_guard.py"
+    text = SPEC.replace('"width": (2, 3)', '"width": (3,)').replace("x - a, x * a", "x * a")
+    path.write_text(text.replace("(x * a),", '(x * a)[:, -4:99], dynamic=("width",),', 1))
+    spec = catalogue.find(tmp_path, [path])[0]
+    result = run_cell(spec, "torch.onnx.ort", "dynamic", examples=4, budget=1e-9)
+    (finding,), script = result.cell.findings, tmp_path / "repro.py"
+    script.write_text(result.scripts[0])
+    assert (finding.kind, finding.stage) == ("unsupported", "export")
+    assert objection(script, finding) == ""
+
+
 def test_a_package_that_coremltools_cannot_read_back_is_unverified(run_cell, tmp_path):
     # The slice is empty. It converts, and coremltools refuses it on a second look.
     path = tmp_path / "test_empty.py"

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from oracle.case import Case
 from oracle.judge.compare import combine, compare, fits
-from oracle.judge.verdict import Truth, Verdict
+from oracle.judge.verdict import GUARDED, Truth, Verdict
 from oracle.route import Route
 from oracle.worker.messages import Failure, Ran
 
@@ -46,7 +46,7 @@ def assess(route: Route, case: Case, truth: Truth, ran: Ran, outputs: slice) -> 
         if reason and verdicts[run].failed:
             # torch.export assumed something of the size, so what follows is not to blame.
             message = f"the exported program is guarded against this size: {reason}"
-            verdicts[run] = failed(Failure("unsupported", "export", message, "guarded", run))
+            verdicts[run] = failed(Failure("unsupported", "export", message, GUARDED, run))
     verdict = (
         combine(verdicts) if verdicts else Verdict(outcome="unverified", message=truth.missing)
     )

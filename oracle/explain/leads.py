@@ -9,7 +9,7 @@ from oracle.conditions import Condition, holds, split
 from oracle.engine.trial import Trial
 from oracle.explain.infer import Evidence, incidental, infer
 from oracle.explain.shrink import shrink
-from oracle.judge.verdict import Verdict
+from oracle.judge.verdict import GUARDED, Verdict
 from oracle.report.records import Origin
 from oracle.space import Point
 
@@ -137,7 +137,7 @@ class Investigation:
         stages = ["start", *(stage.name for stage in self.trial.route.stages), "run"]
         later = one.stage in stages and other.stage in stages[: stages.index(one.stage)]
         # A guard is named after the fact, so its stage says nothing of how far a case got.
-        return one.silent or (later and other.signature != "guarded")
+        return one.silent or (later and other.signature != GUARDED)
 
     def _budget(self, runs: int, deaths: int) -> Callable[[], bool]:
         asked, died = self.trial.asked + runs, self.trial.deaths + deaths

@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from oracle.report.records import SILENT, Difference, Kind
 
+# The signature of a size that torch.export's program is guarded against.
+GUARDED = "guarded"
+
 
 class Expected(Struct):
     """The right answer for one output."""

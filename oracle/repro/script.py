@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle.case import Case
 from oracle.engine.trial import Trial
-from oracle.judge.verdict import Truth, Verdict
+from oracle.judge.verdict import GUARDED, Truth, Verdict
 from oracle.repro.calls import Op, helper_source
 from oracle.route import Job, Route, Stage
 
@@ -46,6 +46,10 @@ def check_lines(
 ) -> list[str]:
     """The stages, and the check that fails while the fault exists."""
     steps = [each.script(job) if callable(each.script) else each.script for each in stages]
+    if verdict.signature == GUARDED:
+        # Later stages drop the guard, and may then be wrong without failing.
+        count = sum(each.name in ("build", "export") for each in stages)
+        return [*steps[:count], "program.module()(*map(torch.tensor, feeds))"]
     check = [*_check(verdict, truth)]
     if route.inspection and verdict.emitted:
         # The runtime may be absent, so the script looks at what the converter emitted instead.
