@@ -5,9 +5,11 @@ import numpy as np
 import tensorflow as tf
 
 def make_op():
+    def rank(p):
+        return getattr(p, 'spatial', 2)
     def each_axis(p, value, default=1):
         value = default if value is None else value
-        return value if isinstance(value, tuple) else (value,) * p.spatial
+        return value if isinstance(value, tuple) else (value,) * rank(p)
     def extent(p, axis):
         dilation = each_axis(p, getattr(p, 'dilation', None))[axis]
         return (each_axis(p, p.kernel_size)[axis] - 1) * dilation + 1

@@ -20,4 +20,4 @@ print("got", *outputs, sep="\n")
 expected = np.array([-1, -3.4028235e+38, -inf, 1, -3.4028235e+38, -1.6777216e+07, 1.6777216e+07, 1.6777216e+07, 1.1754944e-38], "float32").reshape((3, 3, 1))
 print("expected", expected, sep="\n")
 worst = outputs[0][(0, 2, 0)].item()
-assert np.isclose(worst, -1.7976931348623157e+308, 0, 1.07e+301, equal_nan=True), f"wrong value: {worst}"
+assert np.isclose(worst, -inf, 0, 0, equal_nan=True), f"wrong value: {worst}"

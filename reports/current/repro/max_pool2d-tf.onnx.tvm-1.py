@@ -4,22 +4,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import tensorflow as tf
 
-def make_op():
-    import types
-    p = types.SimpleNamespace(precision='float32', dynamic='sizes', weights='constant', batch=2, kernel_size=3, stride=1, padding=1, ceil_mode=None, dilation=None, channels=1, height=2, width=2, values='ramp', seed=0)
-    def pair(value, default=1):
-        value = default if value is None else value
-        return value if isinstance(value, tuple) else (value, value)
-    def stride(p):
-        return pair(p.stride, p.kernel_size)
-    def pool_tf(tf, p, x, name):
-        x = tf.transpose(x, [0, 2, 3, 1])
-        y = getattr(tf.nn, name)(x, pair(p.kernel_size), stride(p), 'SAME' if p.padding else 'VALID')
-        return tf.transpose(y, [0, 3, 1, 2])
-    def op(x):
-        return pool_tf(tf, p, x, 'max_pool2d')
-    return op
-op = make_op()
+def op(x):
+    y = tf.nn.max_pool(tf.transpose(x, [0, 2, 3, 1]), (3, 3), (1, 1), 'SAME')
+    return tf.transpose(y, [0, 3, 1, 2])
 
 example = [np.array([1, 2, 3, 4, 5, 6, 7, 8], "float32").reshape((2, 1, 2, 2))]
 feeds = example

@@ -5,22 +5,9 @@ import numpy as np
 from numpy import inf, nan
 import tensorflow as tf
 
-def make_op():
-    import types
-    p = types.SimpleNamespace(precision='float32', dynamic='static', weights='constant', batch=1, kernel_size=1, stride=2, padding=None, ceil_mode=None, dilation=None, channels=1, height=1, width=1, values='limits', seed=0)
-    def pair(value, default=1):
-        value = default if value is None else value
-        return value if isinstance(value, tuple) else (value, value)
-    def stride(p):
-        return pair(p.stride, p.kernel_size)
-    def pool_tf(tf, p, x, name):
-        x = tf.transpose(x, [0, 2, 3, 1])
-        y = getattr(tf.nn, name)(x, pair(p.kernel_size), stride(p), 'SAME' if p.padding else 'VALID')
-        return tf.transpose(y, [0, 3, 1, 2])
-    def op(x):
-        return pool_tf(tf, p, x, 'max_pool2d')
-    return op
-op = make_op()
+def op(x):
+    y = tf.nn.max_pool(tf.transpose(x, [0, 2, 3, 1]), (1, 1), (2, 2), 'VALID')
+    return tf.transpose(y, [0, 3, 1, 2])
 
 example = [np.array([inf], "float32").reshape((1, 1, 1, 1))]
 feeds = example

@@ -1,22 +1,21 @@
-"""maximum on tf.onnx.tvm: error at import. Exits non-zero while the fault exists."""
+"""maximum on tf.onnx.tvm: value at run. Exits non-zero while the fault exists."""
 import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
+from numpy import inf, nan
 import tensorflow as tf
 
 def op(x, other):
     return tf.math.maximum(x, other)
 
-example = [
-    np.array([1, 2], "float32").reshape((2, 1)),  # x
-    np.array([3, 4], "float32").reshape((2, 1)),  # other
-]
+constants = {"other": np.array([-1.6777216e+07, -1.6777216e+07, 1.6777216e+07, -inf], "float32").reshape((1, 4))}
+example = [np.array([-1, -1, -1.1754944e-38, -inf], "float32").reshape((1, 4))]
 feeds = example
 
-def model(x, other):
-    return op(x=x, other=other)
+def model(x):
+    return op(x=x, other=tf.constant(constants["other"]))
 
-specs = [tf.TensorSpec([None, 1], "float32", "x"), tf.TensorSpec([None, 1], "float32", "other")]
+specs = [tf.TensorSpec([1, 4], "float32", "x")]
 function = tf.function(model, input_signature=specs, autograph=False)
 import tf2onnx
 exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
@@ -30,3 +29,8 @@ executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
 main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
 result = main(*map(tvm.runtime.tensor, feeds))
 outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]
+print("got", *outputs, sep="\n")
+expected = np.array([-1, -1, 1.6777216e+07, -inf], "float32").reshape((1, 4))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 3)].item()
+assert np.isclose(worst, -inf, 0, 0, equal_nan=True), f"wrong value: {worst}"

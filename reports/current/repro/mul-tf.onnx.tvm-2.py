@@ -1,22 +1,20 @@
-"""mul on tf.onnx.tvm: error at compile. Exits non-zero while the fault exists."""
+"""mul on tf.onnx.tvm: value at run. Exits non-zero while the fault exists."""
 import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
+from numpy import inf, nan
 import tensorflow as tf
 
-def op(x, other):
-    return tf.math.multiply(x, other)
+def op(x):
+    return tf.math.multiply(x, 0)
 
-example = [
-    np.array([1, 2], "int64").reshape((2, 1)),  # x
-    np.array([3, 4], "int64").reshape((2, 1)),  # other
-]
+example = [np.array([inf, inf, -1.6777216e+07, -1, 0.0, 0.0, -1.6777216e+07, 1.1754944e-38, inf, -inf, 1.6777216e+07, 1.1754944e-38, 0.0, 1.6777216e+07, 0.0, 0.0], "float32").reshape((2, 8))]
 feeds = example
 
-def model(x, other):
-    return op(x=x, other=other)
+def model(x):
+    return op(x=x)
 
-specs = [tf.TensorSpec([None, 1], "int64", "x"), tf.TensorSpec([None, 1], "int64", "other")]
+specs = [tf.TensorSpec([2, 8], "float32", "x")]
 function = tf.function(model, input_signature=specs, autograph=False)
 import tf2onnx
 exported, _ = tf2onnx.convert.from_function(function, specs, opset=18)
@@ -30,3 +28,8 @@ executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
 main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
 result = main(*map(tvm.runtime.tensor, feeds))
 outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]
+print("got", *outputs, sep="\n")
+expected = np.array([nan, nan, -0.0, -0.0, 0.0, 0.0, -0.0, 0.0, nan, nan, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], "float32").reshape((2, 8))
+print("expected", expected, sep="\n")
+worst = outputs[0][(0, 0)].item()
+assert np.isclose(worst, nan, 0, 1.18e-38, equal_nan=True), f"wrong value: {worst}"

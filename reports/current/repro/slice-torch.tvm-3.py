@@ -24,11 +24,4 @@ class Model(torch.nn.Module):
 model, args = Model().eval(), tuple(map(torch.tensor, example))
 size = torch.export.Dim.DYNAMIC
 program = torch.export.export(model, args, dynamic_shapes=[{0: size, 1: size}])
-from tvm.relax.frontend.torch import from_exported_program
-module = from_exported_program(program)
-
-import tvm
-executable = tvm.compile(module, target=tvm.target.Target({"kind": "llvm"}))
-main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
-result = main(*map(tvm.runtime.tensor, feeds))
-outputs = [y.numpy() for y in ([result] if hasattr(result, "numpy") else result)]
+program.module()(*map(torch.tensor, feeds))

@@ -5,9 +5,11 @@ import numpy as np
 import tensorflow as tf
 
 def make_op():
+    def rank(p):
+        return getattr(p, 'spatial', 2)
     def each_axis(p, value, default=1):
         value = default if value is None else value
-        return value if isinstance(value, tuple) else (value,) * p.spatial
+        return value if isinstance(value, tuple) else (value,) * rank(p)
     import types
     p = types.SimpleNamespace(precision='float32', dynamic='static', weights='constant', batch=0, spatial=2, kernel_size=1, dilation=None, padding=None, stride=None, channels=1, height=1, width=1, values='ramp', seed=0)
     def op(x):

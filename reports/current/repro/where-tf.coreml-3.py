@@ -2,43 +2,38 @@
 import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
+from numpy import inf, nan
 import tensorflow as tf
 
 def op(x, mask, other):
     return tf.where(mask, x, other)
 
-example = [
-    np.array([True, False, True, False], "bool").reshape((2, 2)),  # x
-    np.array([True, True], "bool").reshape((2,)),  # other
-    np.array([True, True], "bool").reshape((2,)),  # mask
-]
-feeds = [
-    np.array([True, False, True, False, True, False, True, False, True, False, True, False, True, False, True, False, True, False, True, False, True, False, True, False, True], "bool").reshape((5, 5)),  # x
-    np.array([True, True, False, False, True], "bool").reshape((5,)),  # other
-    np.array([True, True, True, True, False], "bool").reshape((5,)),  # mask
-]
+constants = {
+    "other": np.array([inf], "float32").reshape(()),
+    "mask": np.array([True, False, False], "bool").reshape((3, 1)),
+}
+example = [np.array([inf, -inf, 1.6777216e+07], "float32").reshape((3, 1))]
+feeds = example
 
-def model(x, other, mask):
-    return op(x=x, other=other, mask=mask)
+def model(x):
+    return op(x=x, other=tf.constant(constants["other"]), mask=tf.constant(constants["mask"]))
 
-specs = [tf.TensorSpec([None, None], "bool", "x"), tf.TensorSpec([None], "bool", "other"), tf.TensorSpec([None], "bool", "mask")]
+specs = [tf.TensorSpec([3, 1], "float32", "x")]
 function = tf.function(model, input_signature=specs, autograph=False)
 import coremltools as ct
-batch = ct.RangeDim(1, 65536, default=2)
-width = ct.RangeDim(1, 65536, default=2)
-inputs = [ct.TensorType("x", [batch, width], np.bool), ct.TensorType("other", [width], np.bool), ct.TensorType("mask", [width], np.bool)]
+inputs = [ct.TensorType("x", [3, 1], np.float32)]
 converted = ct.convert([function.get_concrete_function()], inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
 import sys, zlib
 if sys.platform != "darwin":
     print(mil := converted._mil_program)
     ops = [(op.op_type, [(k, np.asarray(getattr(v, 'val', None)).ravel()[:999].tolist()) for k, v in sorted(op.inputs.items())]) for op in mil.functions['main'].operations if op.op_type != 'const']
-    same = zlib.crc32(repr(ops).encode()) == 3423192390
-    problem = 'By the definitions of its ops, this MIL is wrong: output: 4 of 25 elements are wrong; at [1, 4] expected True ± 0, got 0'
+    same = zlib.crc32(repr(ops).encode()) == 2783398182
+    problem = 'By the definitions of its ops, this MIL is wrong: output: 1 of 3 elements are wrong; at [1, 0] expected inf ± 0, got nan'
     sys.exit(problem if same else print("The MIL has changed: run the oracle again."))
 results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
 outputs = [results[output.name] for output in converted.get_spec().description.output]
 print("got", *outputs, sep="\n")
-expected = np.array([True, False, True, False, True, False, True, False, True, True, True, False, True, False, True, False, True, False, True, True, True, False, True, False, True], "bool").reshape((5, 5))
+expected = np.array([inf, inf, inf], "float32").reshape((3, 1))
 print("expected", expected, sep="\n")
-worst = outputs[0][(1, 4)].item()
-assert worst == True, f"wrong value: {worst}"
+worst = outputs[0][(1, 0)].item()
+assert np.isclose(worst, inf, 0, 0, equal_nan=True), f"wrong value: {worst}"

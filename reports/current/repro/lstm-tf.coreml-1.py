@@ -1,0 +1,64 @@
+"""lstm on tf.coreml: error at convert. Exits non-zero while the fault exists."""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import numpy as np
+import tensorflow as tf
+
+def make_op():
+    LAYERS = {}
+    def keras_layer(tf, p, name, dtype):
+        if dtype == 'float64':
+            raise NotImplementedError('the NumPy reference stands in for float64')
+        key = (name, p.hidden_size, p.input_size, p.bias, p.bidirectional, dtype)
+        if key not in LAYERS:
+            options = {'use_bias': p.bias, 'return_sequences': True, 'return_state': True}
+            zeros = {'kernel_initializer': 'zeros', 'recurrent_initializer': 'zeros'}
+            with tf.init_scope():
+                made = getattr(tf.keras.layers, name)(p.hidden_size, **options, **zeros, dtype=dtype)
+                if p.bidirectional:
+                    made = tf.keras.layers.Bidirectional(made, dtype=dtype)
+                made.build((None, None, p.input_size))
+            LAYERS[key] = made
+        return LAYERS[key]
+    def in_keras(tf, p, name, x, states, weights):
+        gates = (0, 1, 2, 3) if name == 'LSTM' else (1, 0, 2)
+        rows = [gate * p.hidden_size + row for gate in gates for row in range(p.hidden_size)]
+        ordered, own = ([tf.gather(each, rows) for each in weights], [])
+        for start in range(0, len(ordered), 4 if p.bias else 2):
+            own += [tf.transpose(each) for each in ordered[start:start + 2]]
+            if p.bias:
+                biases = ordered[start + 2:start + 4]
+                own.append(biases[0] + biases[1] if name == 'LSTM' else tf.stack(biases))
+        made = keras_layer(tf, p, name, x.dtype.name)
+        seeds = [tf.zeros(each.shape, each.dtype) for each in made.non_trainable_variables]
+        initial = [state[side] for side in range(1 + p.bidirectional) for state in states]
+        (y, *final), _ = made.stateless_call(own, seeds, x, initial_state=initial)
+        return (y, *(tf.stack(final[place::len(states)]) for place in range(len(states))))
+    import types
+    p = types.SimpleNamespace(precision='float32', dynamic='static', weights='constant', batch=1, bias=False, num_layers=1, bidirectional=False, batch_first=True, input_size=1, hidden_size=1, length=2, values='ramp', seed=0)
+    def op(x, h, c, **w):
+        return in_keras(tf, p, 'LSTM', x, (h, c), w.values())
+    return op
+op = make_op()
+
+constants = {
+    "w0": np.array([0.53115684, -0.7401053, -0.5817346, 0.25779966], "float32").reshape((4, 1)),
+    "w1": np.array([-0.016956558, -0.9667711, -0.027377047, 0.101471186], "float32").reshape((4, 1)),
+}
+example = [
+    np.array([1, 2], "float32").reshape((1, 2, 1)),  # x
+    np.array([-0.7945683], "float32").reshape((1, 1, 1)),  # h
+    np.array([0.43753022], "float32").reshape((1, 1, 1)),  # c
+]
+feeds = example
+
+def model(x, h, c):
+    return op(x=x, h=h, c=c, w0=tf.constant(constants["w0"]), w1=tf.constant(constants["w1"]))
+
+specs = [tf.TensorSpec([1, 2, 1], "float32", "x"), tf.TensorSpec([1, 1, 1], "float32", "h"), tf.TensorSpec([1, 1, 1], "float32", "c")]
+function = tf.function(model, input_signature=specs, autograph=False)
+import coremltools as ct
+inputs = [ct.TensorType("x", [1, 2, 1], np.float32), ct.TensorType("h", [1, 1, 1], np.float32), ct.TensorType("c", [1, 1, 1], np.float32)]
+converted = ct.convert([function.get_concrete_function()], inputs=inputs, minimum_deployment_target=ct.target.iOS17, compute_precision=ct.precision.FLOAT32)
+results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})
+outputs = [results[output.name] for output in converted.get_spec().description.output]
