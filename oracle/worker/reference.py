@@ -60,6 +60,10 @@ def _expect(
     independent = _numpy(spec, case, (0.0, 0.0, 0.0))(wide) if spec.numpy and not eager else {}
     if any(independent.get(path, own).shape != own.shape for path, own in native.items()):
         raise Disputed
+    floats = {array.dtype.name for array in case.inputs(run).values() if array.dtype.kind == "f"}
+    integer = _largest_integer(wide)
+    # Only the converter lowers such a case, so it promotes to float16 and the source to float32.
+    lowered = case.precision == "float16" and "float32" in floats
     expected = []
     for path, own in native.items():
         allowance, value = Allowance(0.0), values[path]
@@ -77,16 +81,19 @@ def _expect(
             allowance = MODELS[model].allow(problem)
             allowance.alternatives.append(value.astype(precision.dtype).astype("float64"))
         bound = np.broadcast_to(allowance.bound, value.shape).astype("float64")
-        if own.dtype.kind == "f" and _overflows(wide, precision):
-            bound = np.full(value.shape, np.inf)
-        if own.dtype.kind != "f" and _lowering_rounds_an_integer(case, run):
+        if own.dtype.kind == "f":
+            # The integer becomes infinite when it is promoted to the result's type.
+            unbounded = integer > float(precision.max)
+        else:
+            unbounded = lowered and _rounds(integer, "float16")
+        if unbounded:
             bound = np.full(value.shape, np.inf)
         if name.endswith("native run"):
             # The reference has the same rounding errors as the backend.
             bound = np.asarray(bound * 2)
         alternatives = allowance.alternatives
         # Promotion rounds a large integer first, as the source defines and float64 does not.
-        if not eager or _rounds_an_integer(case.inputs(run)):
+        if not eager or any(_rounds(integer, dtype) for dtype in floats):
             others = (own, independent.get(path, own))
             alternatives += [a.astype(value.dtype) for a in others if a.shape == value.shape]
         alternatives = [np.asarray(each) for each in alternatives]
@@ -94,25 +101,14 @@ def _expect(
     return expected, name
 
 
-def _rounds_an_integer(inputs: Inputs) -> bool:
-    floats = [np.finfo(array.dtype) for array in inputs.values() if array.dtype.kind == "f"]
-    sizes = [np.abs(array.astype(float)) for array in inputs.values() if array.dtype.kind in "iu"]
-    return any((size > 2 / info.eps).any() for size in sizes for info in floats)
-
-
-def _lowering_rounds_an_integer(case: Case, run: int) -> bool:
-    """The converter promotes to float16 and the source to float32, so neither result is wrong."""
-    inputs = case.inputs(run)
-    wider = [name for name, array in inputs.items() if array.dtype == "float32"]
-    if case.precision != "float16" or not wider:
-        return False
-    return _rounds_an_integer(inputs | {name: inputs[name].astype("float16") for name in wider})
-
-
-def _overflows(inputs: Inputs, precision: np.finfo) -> bool:
-    """Whether an integer input becomes infinite when it is promoted to the result's type."""
+def _largest_integer(inputs: Inputs) -> float:
     integers = [array.astype(float) for array in inputs.values() if array.dtype.kind in "iu"]
-    return any((np.abs(array) > precision.max).any() for array in integers)
+    return max((float(np.abs(array).max(initial=0)) for array in integers), default=0.0)
+
+
+def _rounds(integer: float, dtype: str) -> bool:
+    """Whether `dtype` may round an integer of this size."""
+    return integer > 2 / float(np.finfo(dtype).eps)
 
 
 def _evaluator(
