@@ -7,6 +7,7 @@ from oracle import given
 from oracle.case import Case
 from oracle.repro.calls import specialise
 from oracle.repro.script import literal
+from oracle.route import Job
 
 
 def test_parameters_are_written_in_and_dead_branches_dropped():
@@ -64,3 +65,10 @@ def test_torch_still_has_the_tables_that_are_remembered():
     assert ONNXRegistry().from_torchlib(opset_version=20) is ONNXRegistry.from_torchlib(
         opset_version=20
     )
+
+
+def test_an_empty_input_has_the_strides_that_the_route_saw():
+    case = Case({}, {}, [{"x": np.zeros((0, 1, 2), "float32")}])
+    (fed,) = Job([case], lambda: None, {}, hurry=False, folder="").arrays(0)
+    written = eval(literal(case.runs[0]["x"]))
+    assert (written.shape, written.dtype, written.strides) == (fed.shape, fed.dtype, fed.strides)

@@ -67,6 +67,9 @@ def with_specials(text: str) -> str:
 
 
 def literal(array: np.ndarray) -> str:
+    if not array.size:
+        # A reshaped empty array has other strides than a job's feed, and exporters read them.
+        return f'np.zeros({array.shape}, "{array.dtype}")'
     if array.size > MOST_VALUES:
         packed = base64.b64encode(zlib.compress(array.tobytes())).decode()
         raw = f'__import__("zlib").decompress(__import__("base64").b64decode("{packed}"))'
