@@ -105,7 +105,8 @@ def test_same_padding_for_the_wrong_size_is_caught(bench):
     assert bench.run("conv2d_same", "faulty.padding", "dynamic").cell.findings
     # Traced at 4, which is padded by (0, 1); the other sizes, 1 and 7, need (1, 1).
     stem = {"dynamic": "sizes", "batch": 2, "kernel_size": 3, "stride": 2, "height": 4, "width": 4}
-    verdict = bench.verdict("conv2d_same", "faulty.padding", **stem)
+    # With one channel, tf2onnx now and then drops a Squeeze, which fails before the planted fault.
+    verdict = bench.verdict("conv2d_same", "faulty.padding", **stem, channels=2, filters=3)
     assert verdict.failed and verdict.run > 0
 
 
