@@ -1,5 +1,6 @@
 """Record a report's new findings as known."""
 
+import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,8 +37,10 @@ def accept(folder: Path, project: Path, python: str) -> Iterator[tuple[bool, str
                 continue
             path = project / "cases" / "known" / f"{cell.backend}.toml"
             path.parent.mkdir(parents=True, exist_ok=True)
-            text = path.read_text("utf-8-sig") if path.exists() else ""
-            replace(path, known.appended(text, entry).encode())
+            # As bytes, so that the file keeps its line ends and its byte order mark.
+            data = path.read_bytes() if path.exists() else b""
+            mark = codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8)
+            replace(path, mark + known.appended(data.decode("utf-8-sig"), entry).encode())
             recorded.append(entry)
             yield True, f"recorded in {path.relative_to(project)}: {title}"
 
@@ -55,6 +58,7 @@ def as_known(report: Report, cell: Cell, finding: Finding) -> known.Known:
         error=finding.signature,
         condition=finding.clauses,
         versions={name: version for name, version in versions.items() if name in wanted},
+        cpu=report.matrix.host.cpu,
         params={name: conditions.spell(value) for name, value in case.params.items()},
         inputs=known.stored(case),
     )

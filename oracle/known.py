@@ -1,6 +1,7 @@
 """Known findings: `cases/known/<backend>.toml` in the catalogue and in a project."""
 
 import itertools
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,13 +15,14 @@ from oracle import conditions
 from oracle.backends import backends, routes
 from oracle.case import Case, build
 from oracle.catalogue import BUILT_IN, Entry, is_built_in
+from oracle.core.host import Host
 from oracle.errors import UsageError, unknown
-from oracle.report.records import Kind
+from oracle.report.records import Finding, Kind
 from oracle.space import Point, Space
 from oracle.spec import Spec
 
-# Format 2 lets one entry name several ops and routes.
-FORMAT = 2
+# Format 2 lets one entry name several ops and routes. Format 3 adds optional keys.
+FORMAT = 3
 # A larger case is built again from its parameters.
 MOST_VALUES = 400
 
@@ -41,15 +43,33 @@ class Known(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
     kind: Kind
     reason: str
     link: str = ""
+    # Whether the backend's own documentation, at `link`, states this behaviour.
+    documented: bool = False
+    workaround: str = ""
     # Words that the error's signature must contain.
     error: str = ""
     condition: Any
     versions: dict[str, str] = {}
+    # The CPU that it was seen on.
+    cpu: str = ""
+    # Vector extension or kernel library -> whether a host needs it, or must lack it, to show this.
+    host: dict[str, bool] = {}
     params: dict[str, Any]
     inputs: list[Stored] = []
 
     def point(self, space: Space) -> Point:
         return space.pinned({name: conditions.unspell(v) for name, v in self.params.items()})
+
+    def is_fixed_by_a_pass(self, host: Host, versions: Mapping[str, str]) -> bool:
+        """Whether a pass of its case means a fix, and not only that this host has other kernels."""
+        if any(host.has(name) != needed for name, needed in self.host.items()):
+            return False
+        upgraded = any(versions.get(name, seen) != seen for name, seen in self.versions.items())
+        return upgraded or not self.versions or self.cpu == host.cpu
+
+    def annotate(self, finding: Finding) -> None:
+        finding.known, finding.reason, finding.link = True, self.reason, self.link
+        finding.documented, finding.workaround = self.documented, self.workaround
 
     def case(self, space: Space) -> Case:
         point = self.point(space)
@@ -118,6 +138,8 @@ def _check(known: Known, specs: Mapping[str, Spec], whole: bool, installed: bool
         raise ValueError(unknown("route", known.route, routes()))
     if not known.reason.strip():
         raise ValueError("it needs a reason")
+    if known.documented and not known.link:
+        raise ValueError("`documented` needs a `link` to the backend's documentation")
     if known.op not in specs or known.route not in routes():
         known.condition = conditions.parse(known.condition, None)
         return
@@ -161,7 +183,10 @@ def appended(text: str, known: Known) -> str:
         if isinstance(value, list) and len(value) > 1:
             table[key].multiline(True)  # type: ignore[union-attr]
     start = text.rstrip() if tomllib.loads(text) else f"{text}\nformat = {FORMAT}".lstrip()
-    return f"{start}\n\n[[finding]]\n{table.as_string()}"
+    # An earlier release then says that the file is too new for it, and not that it is malformed.
+    start = re.sub(r"(?m)^(\s*format\s*=\s*)\d+", rf"\g<1>{FORMAT}", start, count=1)
+    added = f"\n\n[[finding]]\n{table.as_string()}"
+    return start + (added.replace("\n", "\r\n") if "\r\n" in text else added)
 
 
 def _inline(value: Any) -> Any:

@@ -65,7 +65,10 @@ class Check:
                 own = self._fill(cell, Runner(source, whole, backend, route))
                 scripts = [each.script for each in own]
                 cases = {each.case.id: wire.encode(each.case) for each in own}
-                report.add(CellResult(cell, scripts, [], cases, pool.environment, pool.labels))
+                host = pool.hosts[route.name]
+                report.add(
+                    CellResult(cell, scripts, [], cases, pool.environment, pool.labels, [], host)
+                )
                 written += own
             report.matrix.seconds = round(time.monotonic() - started, 1)
             if self.report:

@@ -66,7 +66,7 @@ def blocker(
     if len(own) == 1 and piece.text and (entry := match.entry_of(own[0], entries)):
         facts = match.facts_of(own[0], piece)
         if same := match.known_finding(entry, facts, verdict, runner.route.name, known):
-            finding.known, finding.reason, finding.link = True, same.reason, same.link
+            same.annotate(finding)
         finding.blocker.spec = entry.spec.name
         finding.workarounds = match.rewrites(entry, facts, own[0], piece, runner)
     return written
@@ -86,6 +86,7 @@ def _written(runner: Runner, piece: Piece, verdict: Verdict, where: str, call: s
         call=call,
         message=(f"at {shapes}: " if verdict.run else "") + verdict.message,
         signature=verdict.signature,
+        raised_in=verdict.raised_in,
         count=1,
         difference=verdict.difference,
         emitted=verdict.emitted[:6000],

@@ -16,6 +16,7 @@ def failed(failure: Failure) -> Verdict:
         message=failure.message,
         signature=failure.signature,
         run=failure.run,
+        raised_in=failure.raised_in,
     )
 
 

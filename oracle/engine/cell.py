@@ -48,6 +48,15 @@ class CellRun:
         if not selection.points and not examples:
             self._not_applicable()
             return
+        if len(selection.points) < options.examples:
+            self.cell.notes.append(
+                f"only {len(selection.points)} distinct cases could be drawn, "
+                f"of the {options.examples} asked for"
+            )
+            self.result.notes.append(
+                f"Some cells have fewer than the {options.examples} cases asked for: "
+                "no more distinct ones could be drawn. Their notes say how many."
+            )
         self._remember(known)
         self._try([*examples, *self._replays()] if options.replay else [], alone=True)
         for points in chunks(selection.points, BATCH):
@@ -124,10 +133,7 @@ class CellRun:
         return (case.shapes, case.precision) == (self.task.shapes, self.task.dtype)
 
     def _remember(self, known: Sequence[Known]) -> None:
-        self.leads += [
-            Lead(k.kind, k.error, k.condition, k.case(self.space), True, k.reason, k.link)
-            for k in known
-        ]
+        self.leads += [Lead(k.kind, k.error, k.condition, k.case(self.space), k) for k in known]
 
     def _is_expected_loud(self, case: Case) -> bool:
         facts = self.space.facts(case.params)
@@ -183,9 +189,16 @@ class CellRun:
                 cell.findings.append(made.finding)
                 self.result.scripts.append(made.script)
                 self.extra[made.case.id] = made.case
-            replayed = lead.known and lead.minimal and lead.minimal.id in self.cases
-            if replayed and lead.minimal and trial.verdict(lead.minimal).outcome == "pass":
-                cell.fixed.append(Fixed(lead.kind, describe(lead.condition), lead.reason))  # type: ignore[arg-type]
+            elif (
+                lead.known
+                and lead.minimal
+                and lead.minimal.id in self.cases
+                and trial.verdict(lead.minimal).outcome == "pass"
+            ):
+                host = trial.pool.hosts[self.task.route.name]
+                fixed = lead.known.is_fixed_by_a_pass(host, trial.pool.environment[cell.backend])
+                gone = Fixed(lead.known.kind, describe(lead.condition), lead.known.reason)
+                (cell.fixed if fixed else cell.not_seen).append(gone)
         verdicts = [trial.verdict(case) for case, _ in self.cases.values()]
         self._count(verdicts)
         self._annotate(verdicts)
@@ -198,6 +211,12 @@ class CellRun:
         cell.cases = len(verdicts)
         cell.passed = sum(verdict.outcome == "pass" for verdict in verdicts)
         cell.unverified = sum(verdict.outcome == "unverified" for verdict in verdicts)
+        if cell.passed and not any(verdict.compared for verdict in verdicts):
+            cell.notes.append(
+                f"no value was compared: the {cell.passed} cases with the right shape "
+                "had only empty or NaN outputs"
+            )
+            cell.passed, cell.unverified = 0, cell.unverified + cell.passed
         cell.probes = max(trial.asked - cell.cases, 0)
         cell.worst = round(max((v.worst for v in verdicts if v.outcome == "pass"), default=0.0), 4)
         cell.status = _status(cell.passed, cell.findings)

@@ -54,6 +54,7 @@ class Engine:
         finally:
             self.pool.release()
         cell.seconds = round(time.monotonic() - started, 2)
+        result.host = self.pool.hosts.get(task.route.name, result.host)
         result.environment = self.pool.environment
         # A worker knows better, but a broken route may never have had one.
         result.labels = {task.backend.name: task.backend.label()} | self.pool.labels

@@ -40,7 +40,7 @@ def finding(trial: Trial, lead: Lead, own: Collection[str]) -> Written | None:
     made = Finding(
         kind=lead.kind,  # type: ignore[arg-type]
         stage=verdict.stage,
-        known=lead.known,
+        known=bool(lead.known),
         origin=next(o for o in ("generated", "example", "replayed") if o in origins),  # type: ignore[misc]
         condition=conditions.describe(lead.condition),
         clauses=lead.condition,
@@ -56,10 +56,16 @@ def finding(trial: Trial, lead: Lead, own: Collection[str]) -> Written | None:
         difference=verdict.difference,
         emitted=verdict.emitted[:6000],
         workarounds=rewrites.workarounds(trial, [case, *hits]),
-        reason=lead.reason,
-        link=lead.link,
+        raised_in=verdict.raised_in,
         gate=lead.gate,
     )
+    made.case.traits = {
+        name: conditions.spell(value)
+        for name, value in trial.space.facts(case.params).items()
+        if name not in case.params
+    }
+    if lead.known:
+        lead.known.annotate(made)
     return Written(made, script(trial, case, verdict, op), case)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.case import build
+from oracle.core.host import Host
 from oracle.engine.canary import canary
 from oracle.errors import OracleError, UsageError
 from oracle.route import MODULES, Backend, Route
@@ -14,6 +15,9 @@ from oracle.sources import Source
 from oracle.space import Space
 from oracle.worker import messages
 from oracle.worker.process import STARTUP_SECONDS, Died, Seat, Worker
+
+# TensorFlow turns oneDNN on by CPU model, once, when it is imported. A reference must not vary so.
+WITHOUT_ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 class Pool:
@@ -26,9 +30,15 @@ class Pool:
         self._broken: dict[str, str] = {}
         self.environment: dict[str, dict[str, str]] = {}
         self.labels: dict[str, str] = {}
+        # By route, each with the kernel libraries of that route's packages.
+        self.hosts: dict[str, Host] = {}
 
     def reference(self, source: str) -> Seat:
-        return Seat(self._local(MODULES[source]), "reference")
+        module = MODULES[source]
+        worker = self._local(module)
+        if "onednn" in worker.ready[f"import {module}"].host.libraries.get("tensorflow", ()):
+            worker = self._local(module, WITHOUT_ONEDNN)
+        return Seat(worker, "reference")
 
     def model(self, reader: str) -> Seat:
         """Where a user's model stays loaded. `reader` is the module that reads its file."""
@@ -48,7 +58,7 @@ class Pool:
                 raise OracleError(self._broken[route.name]) from None
             worker.ready[route.name] = ready
             self.environment.setdefault(backend.name, {}).update(ready.versions)
-            self.labels[backend.name] = ready.label
+            self.labels[backend.name], self.hosts[route.name] = ready.label, ready.host
         if private:
             self._private.add(worker)
         return Seat(worker, "private" if private else "backends")
@@ -71,18 +81,18 @@ class Pool:
         while self._workers:
             self._workers.popitem()[1].close()
 
-    def _local(self, module: str) -> Worker:
-        worker, key = self._worker([sys.executable]), f"import {module}"
+    def _local(self, module: str, variables: dict[str, str] | None = None) -> Worker:
+        worker, key = self._worker([sys.executable], *variables or ()), f"import {module}"
         if key not in worker.ready:
-            worker.ready[key] = ready = self._prepare(worker, [module])
+            worker.ready[key] = ready = self._prepare(worker, [module], variables=variables)
             self.environment.setdefault("reference", {}).update(ready.versions)
         return worker
 
     def _command(self, backend: Backend) -> Sequence[str]:
         return self._commands.get(backend.name, [sys.executable])
 
-    def _worker(self, command: Sequence[str]) -> Worker:
-        key = tuple(command)
+    def _worker(self, command: Sequence[str], *variables: str) -> Worker:
+        key = (*command, *variables)
         if key in self._workers and not self._workers[key].alive:
             self._workers.pop(key).close()
         if key not in self._workers:
@@ -90,9 +100,15 @@ class Pool:
         return self._workers[key]
 
     def _prepare(
-        self, worker: Worker, modules: list[str], backend: Backend | None = None
+        self,
+        worker: Worker,
+        modules: list[str],
+        backend: Backend | None = None,
+        variables: dict[str, str] | None = None,
     ) -> messages.Ready:
-        ready = self._ask(worker, messages.Prepare(modules, backend.name if backend else ""))
+        ready = self._ask(
+            worker, messages.Prepare(modules, backend.name if backend else "", variables or {})
+        )
         assert isinstance(ready, messages.Ready)
         if ready.missing:
             hint = f' Run: pip install "{backend.requirement}"' if backend else ""

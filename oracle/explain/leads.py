@@ -10,6 +10,7 @@ from oracle.engine.trial import Trial
 from oracle.explain.infer import Evidence, incidental, infer
 from oracle.explain.shrink import shrink
 from oracle.judge.verdict import GUARDED, Verdict
+from oracle.known import Known
 from oracle.report.records import Origin
 from oracle.space import Point
 
@@ -30,9 +31,7 @@ class Lead:
     signature: str
     condition: Condition
     minimal: Case | None = None
-    known: bool = False
-    reason: str = ""
-    link: str = ""
+    known: Known | None = None
     gate: str = ""
     # One for each alternative of a condition that was inferred in this run.
     evidence: list[Evidence] = field(default_factory=list)

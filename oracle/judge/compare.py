@@ -40,6 +40,7 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
     return Verdict(
         outcome="pass",
         worst=max((verdict.worst for verdict in verdicts), default=0.0),
+        compared=sum(verdict.compared for verdict in verdicts),
         notes=sorted({note for verdict in verdicts for note in verdict.notes}),
     )
 
@@ -69,7 +70,9 @@ def _values(output: int, want: Expected, got: np.ndarray) -> Verdict:
         message = "the error bound is too wide to detect a fault, or intermediates may overflow"
         return Verdict(outcome="unverified", message=message)
     notes = ["some elements could not be verified: their bound is too wide"] if blind.any() else []
-    return Verdict(outcome="pass", worst=float(share[~blind].max(initial=0)), notes=notes)
+    compared = int((~blind & (want.value == want.value)).sum())
+    worst = float(share[~blind].max(initial=0))
+    return Verdict(outcome="pass", worst=worst, compared=compared, notes=notes)
 
 
 def _share(answer: np.ndarray, got: np.ndarray, bound: np.ndarray) -> np.ndarray:

@@ -49,6 +49,10 @@ class Verdict(Struct, kw_only=True):
     stage: str = ""
     message: str = ""
     signature: str = ""
+    # The file and function that raised the error.
+    raised_in: str = ""
+    # How many output elements were held to a number. Empty and all-NaN outputs have none.
+    compared: int = 0
     # The run, of a dynamic case's several sizes, that failed.
     run: int = 0
     # The largest error as a share of its bound.

@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from oracle.core.host import Host
 
 FORMAT = 1
 
@@ -25,6 +27,8 @@ class CaseInfo(Struct):
     id: str
     params: dict[str, Any]
     inputs: list[Input]
+    # The spec's derived facts, which a condition may name.
+    traits: dict[str, Any] = {}
 
 
 class Difference(Struct):
@@ -79,6 +83,8 @@ class Finding(Struct, kw_only=True):
     message: str = ""
     # What tells this error from others: its message without names and numbers.
     signature: str = ""
+    # The file and function that raised the error.
+    raised_in: str = ""
     # Cases of the cell that this finding accounts for.
     count: int = 0
     # Fresh cases inside the condition: [failed, tried].
@@ -90,6 +96,9 @@ class Finding(Struct, kw_only=True):
     # From the known-findings file.
     reason: str = ""
     link: str = ""
+    # Whether the backend's own documentation, at `link`, states this behaviour.
+    documented: bool = False
+    workaround: str = ""
     # Under the gate: "regression", or "unchanged" if the baseline had this failure too.
     gate: str = ""
     blocker: Blocker | None = None
@@ -116,8 +125,8 @@ class Fixed(Struct):
 class Change(Struct):
     """A difference from an earlier report."""
 
-    what: Literal["regression", "fix", "new", "version"]
-    # A cell's name, or a package's.
+    what: Literal["regression", "fix", "new", "version", "host"]
+    # The name of a cell or of a package, or "host".
     where: str
     detail: str
 
@@ -136,6 +145,8 @@ class Cell(Struct, kw_only=True):
     probes: int = 0
     findings: list[Finding] = []
     fixed: list[Fixed] = []
+    # Known findings whose case passes here, with no sign of a fix: they depend on the CPU.
+    not_seen: list[Fixed] = []
     # The largest error among passing cases, as a share of its bound.
     worst: float = 0.0
     # Pairs of parameter values: [covered, reachable].
@@ -156,6 +167,10 @@ class Cell(Struct, kw_only=True):
     @property
     def silent(self) -> bool:
         return any(finding.silent for finding in self.findings)
+
+    @property
+    def compared_values(self) -> bool:
+        return self.passed > 0 or any(finding.kind == "value" for finding in self.findings)
 
 
 class Summary(Struct):
@@ -181,6 +196,9 @@ class Matrix(Struct, kw_only=True):
     run: str = ""
     # [I, N] for the report of one shard.
     shard: tuple[int, int] | None = None
+    # A digest of the cells and options of the whole run, which all its shards share.
+    plan: str = ""
+    host: Host = field(default_factory=Host)
     # Backend, or "reference" -> package -> version; "version" is that of the backend itself.
     environment: dict[str, dict[str, str]] = {}
     # Backend -> what to call it, such as "Core ML (converter, MIL interpreted)".

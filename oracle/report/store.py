@@ -10,6 +10,7 @@ import msgspec
 
 from oracle import wire
 from oracle.case import Case
+from oracle.core.host import Host
 from oracle.errors import UsageError
 from oracle.report.records import FORMAT, Cell, Matrix
 
@@ -44,6 +45,7 @@ class CellResult(msgspec.Struct):
     environment: dict[str, dict[str, str]] = {}
     labels: dict[str, str] = {}
     notes: list[str] = []
+    host: Host = msgspec.field(default_factory=Host)
 
 
 @dataclass
@@ -71,7 +73,13 @@ class Report:
         for name, versions in result.environment.items():
             matrix.environment.setdefault(name, {}).update(versions)
         matrix.labels |= result.labels
-        matrix.notes += [note for note in result.notes if note not in matrix.notes]
+        notes = list(result.notes)
+        if result.host.cpu and matrix.host.cpu and matrix.host.differences(result.host):
+            notes.append(f"Some cells of {cell.backend} ran on another host: {result.host}.")
+        elif result.host.cpu:
+            libraries = matrix.host.libraries | result.host.libraries
+            matrix.host = Host(result.host.cpu, result.host.features, libraries)
+        matrix.notes += [note for note in notes if note not in matrix.notes]
 
     def results(self) -> list[CellResult]:
         """The inverse of `add`."""
@@ -85,6 +93,7 @@ class Report:
                 matrix.environment,
                 matrix.labels,
                 matrix.notes,
+                matrix.host,
             )
             for place, cell in enumerate(matrix.cells)
         ]

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import importlib.util
+import os
 import platform
 import sys
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from importlib.metadata import PackageNotFoundError, version
 
 from oracle.backends import backends
 from oracle.check.answer import answer as about_model
+from oracle.core.host import this_cpu
+from oracle.frameworks.kernel_libraries import kernel_libraries
 from oracle.sources import specs_in
 from oracle.worker import messages
 from oracle.worker.blame import describe
@@ -41,6 +44,7 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     missing = [name for name in packages if importlib.util.find_spec(name) is None]
     if missing:
         return messages.Ready({}, "", missing)
+    os.environ.update(request.variables)
     # Collections during the imports find nothing, and take a quarter of their time.
     gc.disable()
     for module in request.modules:
@@ -51,11 +55,13 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     versions = {name: version for name, version in versions.items() if version}
     versions |= {"numpy": sys.modules["numpy"].__version__, "python": platform.python_version()}
     versions["platform"] = f"{platform.system()} {platform.machine()}"
+    host = this_cpu()
+    host.libraries = kernel_libraries(packages)
     if not request.backend:
-        return messages.Ready(versions, "", [])
+        return messages.Ready(versions, "", [], host)
     backend = backends()[request.backend]
     # A module that has no version of its own is named by its distribution.
     own = versions.get(backend.module, "")
     with suppress(PackageNotFoundError):
         own = own or version(backend.module)
-    return messages.Ready({"version": own} | versions, backend.label(), [])
+    return messages.Ready({"version": own} | versions, backend.label(), [], host)

@@ -1,10 +1,14 @@
 """Whose fault is an exception, and what kind of fault?"""
 
+import dis
+import errno
+import os
 import re
 import sysconfig
 import traceback
 from collections.abc import Collection
 from pathlib import Path
+from types import TracebackType
 
 from oracle.report.records import Kind
 
@@ -17,10 +21,17 @@ NEUTRAL = re.compile(
 REFUSAL = re.compile(
     r"not (currently |yet )?(be )?(support|implement)|n't (currently |yet )?support|"
     r"unsupported(?! operand)|unimplemented|not_implemented|only supports?|supports? only|"
-    r"no .{0,40}(found|registered)|"
+    r"\bno (\w+ )?(op|operator|opkernel|kernels?|function|decompositions?|converter|conversion|"
+    r"lowering|implementation|translation)\b.{0,30}\b(found|registered)|"
     r"could not find (an implementation|device)|only (available|supported)|available only|"
     r"no available version|can be output from traced functions|"
     r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented",
+    re.IGNORECASE,
+)
+# How a source framework says that it has no kernel for a dtype, a layout or this device.
+MISSING_KERNEL = re.compile(
+    r"\b(cpu|device|opkernel|dtypes?|half|b?float(16|32|64)?|double|long|u?int(8|16|32|64)?|"
+    r"integral|integers?|bool(ean)?|complex|nchw|nhwc)\b|\bDT_",
     re.IGNORECASE,
 )
 NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
@@ -34,15 +45,46 @@ def root(error: BaseException) -> BaseException:
 
 
 def is_ours(error: BaseException, files: Collection[str]) -> bool:
-    """Whether the oracle, or the spec or stage in one of `files`, raised `error`."""
+    """Whether the machine, the oracle, or the spec or stage in one of `files` caused `error`."""
     error = root(error)
-    frames = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-    raiser = next((name for name in reversed(frames) if not NEUTRAL.search(name)), "")
+    if os.strerror(errno.ENOSPC) in str(error):
+        return True
+    entries = _entries(error)
+    raiser = entries[-1].tb_frame.f_code.co_filename if entries else ""
     if raiser.startswith(INTERPRETER):
         return True
-    # A native kernel has no frame, so its errors seem to come from the line that called it.
-    native = isinstance(error, RuntimeError) or type(error).__module__ != "builtins"
-    return not native and (raiser.startswith(OURS) or raiser in files)
+    if not (raiser.startswith(OURS) or raiser in files):
+        return False
+    if type(error).__module__ != "builtins" or isinstance(error, NotImplementedError):
+        # A library's own exception, or a stage's deliberate refusal.
+        return False
+    # A native kernel has no frame, so its RuntimeError seems to come from the line that called it.
+    # One that the line raises itself, or that Python raises in a loop, is the author's.
+    last = entries[-1]
+    instruction = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
+    by_python = instruction in ("RAISE_VARARGS", "FOR_ITER") or last.tb_next is not None
+    return type(error) is not RuntimeError or by_python
+
+
+def raised_in(error: BaseException) -> str:
+    """The file and function that raised `error`, such as "ops.py:convert"."""
+    codes = [entry.tb_frame.f_code for entry in _entries(root(error))]
+    return f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
+
+
+def _entries(error: BaseException) -> list[TracebackType]:
+    """The traceback, outermost first, without NumPy, SciPy and the standard library."""
+    entries, entry = [], error.__traceback__
+    while entry:
+        if not NEUTRAL.search(entry.tb_frame.f_code.co_filename):
+            entries.append(entry)
+        entry = entry.tb_next
+    return entries
+
+
+def is_missing_kernel(error: BaseException) -> bool:
+    """Whether a source framework lacks a kernel. It refuses a misspelt argument in like words."""
+    return kind_of(error) == "unsupported" and bool(MISSING_KERNEL.search(summary(error)))
 
 
 def kind_of(error: BaseException) -> Kind:

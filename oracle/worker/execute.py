@@ -70,17 +70,29 @@ def _through(
             ran.failure = Failure(fault.kind, at.stage, str(fault), run=at.run)
         except Exception as error:
             authors = [job.function, *(stage.run for stage in stages), *job.settings.values()]
-            written = {inspect.getfile(each) for each in authors if inspect.isfunction(each)}
+            written = {_file_of(each) for each in authors if callable(each)}
             if blame.is_ours(error, written):
                 raise
             text = blame.summary(error)
             ran.failure = Failure(
-                blame.kind_of(error), at.stage, text, blame.signature(text), at.run
+                blame.kind_of(error),
+                at.stage,
+                text,
+                blame.signature(text),
+                at.run,
+                blame.raised_in(error),
             )
         if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
             ran.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
     ran.output_names, ran.emitted = job.output_names, job.emitted
     return ran
+
+
+def _file_of(function: Any) -> str:
+    """The file that defines a function, a method, a partial or a callable object."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return code.co_filename if code else ""
 
 
 @functools.cache

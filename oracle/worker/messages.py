@@ -4,11 +4,12 @@ import struct
 from typing import Any, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from oracle import wire
 from oracle.case import Case
 from oracle.check import data
+from oracle.core.host import Host
 from oracle.judge.verdict import Truth
 from oracle.report.records import Kind
 from oracle.sources import Source
@@ -28,6 +29,8 @@ class Prepare(Struct, tag=True):
 
     modules: list[str]
     backend: str = ""
+    # Environment variables to set first. They do not cross ssh by themselves.
+    variables: dict[str, str] = {}
 
 
 class Packed(Struct, tag=True):
@@ -58,6 +61,7 @@ class Ready(Struct, tag=True):
     label: str
     # Modules that are not installed.
     missing: list[str]
+    host: Host = field(default_factory=Host)
 
 
 class Refer(Struct, tag=True):
@@ -113,6 +117,7 @@ class Failure(Struct):
     message: str
     signature: str = ""
     run: int = 0
+    raised_in: str = ""
 
 
 class Output(Struct):

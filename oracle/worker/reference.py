@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def truth(spec: Spec, case: Case, source: str, eager: bool) -> Truth:
         try:
             native = _source(spec, case, source)(case.inputs(run))
         except Exception as error:
-            if blame.kind_of(error) != "unsupported":
+            if not blame.is_missing_kernel(error):
                 raise
             return Truth(missing=f"{MODULES[source]} itself refuses: {blame.summary(error)}")
         try:
@@ -144,7 +145,13 @@ def _source(spec: Spec, case: Case, source: str) -> Evaluate:
     assert call is not None
 
     def evaluate(inputs: Inputs) -> dict[str, np.ndarray]:
-        result = call.function(framework, case.p, **{n: tensor(a) for n, a in inputs.items()})
+        # torch hands some ops to oneDNN on some CPUs, and a reference must not vary so.
+        with (
+            framework.backends.mkldnn.flags(enabled=False, allow_tf32=None)
+            if source == "torch"
+            else nullcontext()
+        ):
+            result = call.function(framework, case.p, **{n: tensor(a) for n, a in inputs.items()})
         found = dict(leaves(result, source))
         if not found or not all(hasattr(leaf, "numpy") for leaf in found.values()):
             raise OracleError(f"the {source} call must return tensors, not {result!r}")
