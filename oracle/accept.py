@@ -6,9 +6,9 @@ from pathlib import Path
 
 from oracle import catalogue, conditions, known
 from oracle.backends import routes
+from oracle.report.folder import replace_all
 from oracle.report.records import Cell, Finding
 from oracle.report.store import Report, read
-from oracle.report.write import replace
 from oracle.repro.verify import objection
 from oracle.space import Space
 
@@ -36,11 +36,11 @@ def accept(folder: Path, project: Path, python: str) -> Iterator[tuple[bool, str
                 yield False, f"not recorded: {title}: {finding.repro}: {why}"
                 continue
             path = project / "cases" / "known" / f"{cell.backend}.toml"
-            path.parent.mkdir(parents=True, exist_ok=True)
             # As bytes, so that the file keeps its line ends and its byte order mark.
             data = path.read_bytes() if path.exists() else b""
             mark = codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8)
-            replace(path, mark + known.appended(data.decode("utf-8-sig"), entry).encode())
+            text = known.appended(data.decode("utf-8-sig"), entry)
+            replace_all(path.parent, {path.name: mark + text.encode()})
             recorded.append(entry)
             yield True, f"recorded in {path.relative_to(project)}: {title}"
 

@@ -2,7 +2,9 @@
 
 import argparse
 import math
+import os
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -19,6 +21,7 @@ from oracle.check.run import Check, parse_dynamic
 from oracle.engine.plan import missing_modules
 from oracle.errors import OracleError, UsageError
 from oracle.report import changes, terminal
+from oracle.report.folder import check_writable
 from oracle.report.merge import merge
 from oracle.report.store import read
 from oracle.report.write import follow, write
@@ -71,7 +74,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     arguments = parser.parse_args(argv)
     try:
-        return arguments.run(arguments)
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0 if arguments.run is _list else 128 + signal.SIGPIPE
     except (UsageError, OSError) as error:
         print(f"oracle: {error}", file=sys.stderr)
         return USAGE_ERROR
@@ -86,10 +95,8 @@ def _list(arguments: argparse.Namespace) -> int:
     print("routes")
     for backend in backends().values():
         for route in backend.routes:
-            missing = ", ".join(missing_modules(route))
-            state = (
-                f'needs {missing}: pip install "{backend.requirement}"' if missing else "installed"
-            )
+            missing, wanted = ", ".join(missing_modules(route)), backend.requirement_for(route)
+            state = f'needs {missing}: pip install "{wanted}"' if missing else "installed"
             print(f"  {backend.name:<12} {route.name:<22} {route.tier:<6} {state}")
     print("ops")
     for entry in catalogue.find(Path.cwd()):
@@ -133,6 +140,8 @@ def _accept(arguments: argparse.Namespace) -> int:
 def _verify(arguments: argparse.Namespace) -> int:
     cells = read(arguments.report, finished=False).matrix.cells
     findings = {finding.repro: finding for cell in cells for finding in cell.findings}
+    if not findings and not any(cell.compared_values for cell in cells):
+        raise UsageError(f"{arguments.report} verified nothing, and has no repro script")
     confirmed = 0
     for name, finding in findings.items():
         why = objection(arguments.report / name, finding, arguments.python)
@@ -143,12 +152,18 @@ def _verify(arguments: argparse.Namespace) -> int:
 
 
 def _diff(arguments: argparse.Namespace) -> int:
-    found = changes.compare(read(arguments.old), read(arguments.new))
+    old, new = read(arguments.old), read(arguments.new)
+    found = changes.compare(old, new)
+    regressed = any(change.what == "regression" for change in found)
+    for path, report in ((arguments.old, old), (arguments.new, new)):
+        if not report.matrix.compared_values and not (regressed and report is new):
+            raise UsageError(f"{path} verified nothing: no case in it compared a value")
     print(*terminal.change_lines(found), sep="\n")
-    return int(any(change.what == "regression" for change in found))
+    return int(regressed)
 
 
 def _merge(arguments: argparse.Namespace) -> int:
+    check_writable(arguments.output, "--output")
     report = merge([read(each, finished=False, with_cases=True) for each in arguments.shards])
     matrix = report.matrix
     # Only the gate's regressions fail a run, and not those against the previous night.
@@ -158,4 +173,4 @@ def _merge(arguments: argparse.Namespace) -> int:
     write(report, arguments.output)
     print(*terminal.matrix_lines(matrix, shutil.get_terminal_size().columns), sep="\n")
     failed = any(c.status == "broken" or any(f.fails_run for f in c.findings) for c in matrix.cells)
-    return int(failed or regressed or not matrix.complete)
+    return int(failed or regressed or not matrix.complete or not matrix.compared_values)

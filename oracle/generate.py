@@ -1,5 +1,6 @@
 """Draw many cheap points with Hypothesis, so that the few that cover most can be kept."""
 
+import random
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -66,7 +67,11 @@ def _point(space: Space, drawn: bytes, allowed: Mapping[str, Sequence[Any]]) -> 
     def pick(name: str, choices: Sequence[Any]) -> Any:
         if name in allowed:
             choices = [v for v in allowed[name] if position(choices, v) is not None] or choices
-        return choices[next(stream) * len(choices) // 256]
+        place = next(stream) * len(choices) // 256
+        if len(choices) > 256:
+            # One byte cannot tell them all apart, so the whole draw seeds the choice.
+            place = random.Random(drawn + name.encode()).randrange(len(choices))
+        return choices[place]
 
     return space.walk(pick)
 

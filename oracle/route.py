@@ -146,6 +146,13 @@ class Backend:
     # What `Job.hurry` changes, for the report.
     hurry_note: str = ""
 
+    def requirement_for(self, route: Route) -> str:
+        """What to `pip install` for one route. Our own extras come in one for each source."""
+        ours = self.requirement == f"pytest-op-oracle[{self.name}]"
+        both = len({each.source for each in self.routes}) > 1
+        light = f"pytest-op-oracle[{self.name}-{MODULES[route.source]}]"
+        return light if ours and both else self.requirement
+
 
 class Fault(Exception):
     """Raised by a stage that has itself seen the backend go wrong."""

@@ -26,6 +26,8 @@ def frozen(value: Any) -> Any:
 
 def position(choices: Sequence[Any], value: Any) -> int | None:
     """Like `index`, but 1, 1.0 and True are three different choices."""
+    if isinstance(choices, range):
+        return choices.index(value) if type(value) is int and value in choices else None
     spelled = repr(frozen(value))
     return next((i for i, each in enumerate(choices) if repr(frozen(each)) == spelled), None)
 

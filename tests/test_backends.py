@@ -106,7 +106,13 @@ def test_an_accepted_finding_is_known_in_the_next_run(pytester):
     )
     arguments = ("--backends", "torch", "--oracle-ops", "mine")
     pytester.runpytest_subprocess(*arguments).assert_outcomes(failed=2)
+    path = pytester.mkdir("cases").joinpath("known/torch.toml")
+    path.parent.mkdir()
+    path.write_bytes(start := b"\xef\xbb\xbf# Saved on Windows.\r\nformat = 3\r\n")
     assert main(["accept"]) == 0
+    assert path.read_bytes().startswith(start) and b"\n" not in path.read_bytes().replace(
+        b"\r\n", b""
+    )
     text = (pytester.path / "cases/known/torch.toml").read_text()
     assert text.count("[[finding]]") == 1 and "antialias = {in = [true]}" in text
     result = pytester.runpytest_subprocess(*arguments, "--oracle-seed", "7")

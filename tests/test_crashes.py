@@ -59,9 +59,10 @@ def test_a_run_that_is_cut_short_leaves_nothing_behind(project, number, extra):
         assert len(children) >= 2
         os.killpg(process.pid, number)
     wait_for(lambda: all(map(is_gone, children)))
+    assert not list(temporary.iterdir())
     if number == signal.SIGINT:
         matrix = project.matrix()
-        assert process.returncode == 2 and not list(temporary.iterdir())
+        assert process.returncode == 2
         assert not matrix["complete"] and "toy[planted-static]" in matrix["missing"]
 
 
@@ -73,3 +74,19 @@ def test_a_crash_costs_a_fork_and_not_the_imports(run_cell):
     before = workers()
     assert run_cell(fault="abort", examples=4, pack=1, budget=1e-9).cell.findings
     assert before == workers() != set()
+
+
+def test_explaining_stops_at_its_budget_of_crashes_and_says_so(run_cell, monkeypatch):
+    monkeypatch.setattr("oracle.explain.budget.CRASHES", 6)
+    cell = run_cell("conv2d", fault="width:abort", examples=24).cell
+    (finding,) = cell.findings
+    assert finding.kind == "crash" and "ran out of its budget of 6 crashes" in finding.condition
+    assert cell.cases == 24 == cell.passed + finding.count and cell.probes < 60
+
+
+def test_a_cell_that_keeps_hanging_still_runs_its_other_cases(run_cell):
+    cell = run_cell(fault="hang", examples=32, timeout=2.5).cell
+    (finding,) = cell.findings
+    assert finding.kind == "timeout" and "ran out of its budget" in finding.condition
+    assert cell.passed > 16 and cell.passed + cell.unverified + finding.count == 32
+    assert any("after other cases had hung" in note for note in cell.notes)

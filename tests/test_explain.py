@@ -52,7 +52,9 @@ def test_a_dynamic_fault_says_so(run_cell):
     assert result.cell.status == "fail"
 
 
-@pytest.mark.parametrize(("fault", "kind"), [("refuse", "unsupported"), ("error", "error")])
+@pytest.mark.parametrize(
+    ("fault", "kind"), [("refuse", "unsupported"), ("error", "error"), ("internal", "error")]
+)
 def test_a_loud_case_does_not_spoil_its_pack(run_cell, fault, kind):
     result = run_cell(fault=fault)
     (finding,) = result.cell.findings
@@ -88,6 +90,27 @@ def test_a_known_finding_that_passes_is_fixed(run_cell):
     assert cell.status == "pass" and [each.condition for each in cell.fixed] == ["gain=3"]
 
 
+@pytest.mark.parametrize(
+    ("fields", "fixed"),
+    [
+        ({"cpu": "another"}, False),
+        ({"cpu": "another", "versions": {"torch": "1.0"}}, True),
+        ({"versions": {"torch": "1.0"}, "host": {"a_future_extension": True}}, False),
+        ({"host": {"a_future_extension": False}}, True),
+    ],
+)
+def test_a_pass_on_other_kernels_is_not_a_fix(run_cell, fields, fixed):
+    (known,) = known_from(run_cell(fault="wrong"))
+    cell = run_cell(known=[replace(known, **fields)]).cell
+    assert (len(cell.fixed), len(cell.not_seen)) == (fixed, not fixed)
+
+
+def test_a_cell_in_which_only_the_empty_batch_passed_compared_no_value(run_cell):
+    cell = run_cell("relu", fault="all_but_empty", examples=8, budget=1e-9).cell
+    assert (cell.status, cell.passed, cell.compared_values) == ("unsupported", 0, False)
+    assert "no value was compared" in cell.notes[0]
+
+
 def test_a_time_budget_ends_a_cell_early_and_says_so(run_cell):
     cell = run_cell(examples=100, budget=1e-9).cell
     assert cell.cases == 32 and "time budget" in cell.notes[0]
@@ -120,16 +143,26 @@ def test_a_route_that_fails_the_trivial_op_is_broken(run_cell):
     assert cell.status == "broken" and "x + x failed" in cell.error and not cell.findings
 
 
-@pytest.mark.parametrize("fault", ["typo", "not_data"])
-def test_a_mistake_in_a_route_is_not_a_finding(run_cell, fault):
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("typo", "TypeError"),
+        ("not_data", "TypeError"),
+        ("stage_bug", "RuntimeError: a bug in the stage"),
+        ("full_disk", "No space left"),
+    ],
+)
+def test_a_mistake_in_a_route_is_not_a_finding(run_cell, fault, words):
     cell = run_cell(fault=fault).cell
-    assert cell.status == "broken" and "TypeError" in cell.error and not cell.findings
+    assert cell.status == "broken" and words in cell.error and not cell.findings
 
 
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
         ("x.reshape(7, 7)", "exact", "shape '[7, 7]' is invalid"),
+        ("torch.nn.functional.pad(x, (1, 1), mode='reflct')", "exact", "reflct"),
+        ("torch.nn.functional.interpolate(x[None], 3, mode='liner')", "exact", "liner"),
         ("x * p.missing", "exact", "AttributeError"),
         ("x.sum().item()", "exact", "must return tensors"),
         ("x", "exatc", "Did you mean exact"),

@@ -74,3 +74,9 @@ def test_a_huge_case_is_refused_before_it_is_allocated():
     space = Space(spec, "torch")
     with pytest.raises(OracleError, match=f"the limit is {MAX_ELEMENTS:,}"):
         build(space, space.nearest({}))
+
+
+def test_every_value_of_a_long_range_can_be_drawn():
+    spec = Spec("a", params={"n": range(1, 513)}, inputs=lambda p: {}, torch=print, error="exact")
+    drawn = {point["n"] for point in candidates(Space(spec, "torch"), 0, STATIC)}
+    assert len(drawn) > 500 and {n % 2 for n in drawn} == {0, 1}

@@ -53,7 +53,7 @@ def test_an_appended_entry_gives_the_same_case_back(tmp_path, precision):
         inputs=known.stored(case),
     )
     text = known.appended(TEXT, entry)
-    assert text.startswith(TEXT)
+    assert text.startswith(TEXT.replace("format = 1", "format = 3"))
     for again in (read(tmp_path, text)[1], read(tmp_path, known.appended("", entry))[0]):
         assert again.reason == entry.reason and again.case(space).id == case.id
 
@@ -61,7 +61,8 @@ def test_an_appended_entry_gives_the_same_case_back(tmp_path, precision):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 3", "format 3 is newer"),
+        ("format = 1", "format = 4", "format 4 is newer"),
+        ("kind =", "documented = true\nkind =", "needs a `link`"),
         ("format = 1", "", "missing required field `format`"),
         ('kind = "value"', "kind = value", "line 7"),
         ('"value"', '"wrong"', "Invalid enum value 'wrong'"),

@@ -129,3 +129,23 @@ def test_progress_estimates_what_is_left(monkeypatch):
     assert progress.line(1, 40) is None
     now[0] = 60
     assert progress.line(10, 40) == "oracle: 10 of 40 cells, about 3 min left"
+
+
+def test_a_script_of_the_users_with_a_repros_name_is_kept(folder, tmp_path):
+    mine = tmp_path / "site/repro/upsample-torch-1.py"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    for _ in range(2):
+        write(read(folder), tmp_path / "site")
+    assert mine.read_text() == "mine"
+    assert sorted(read(tmp_path / "site").scripts.values()) == sorted(read(folder).scripts.values())
+
+
+def test_a_condition_on_a_tuple_or_a_trait_matches_a_stored_case():
+    old, new = report("value", message="then"), report("value", message="now")
+    (before,), (now,) = (each.matrix.cells[0].findings for each in (old, new))
+    before.clauses = [{"stride[1]": {"min": 2}, "size": {"is": "even"}, "wide": {"in": [True]}}]
+    now.case = CaseInfo("id", {"stride": [1, 2], "size": [4, 4]}, [], {"wide": True})
+    assert changes.compare(old, new) == []
+    now.case.params["stride"] = [2, 1]
+    assert [change.what for change in changes.compare(old, new)] == ["new"]

@@ -5,8 +5,10 @@ import pytest
 
 from oracle import given
 from oracle.case import Case
+from oracle.report.records import CaseInfo, Finding
 from oracle.repro.calls import specialise
 from oracle.repro.script import literal
+from oracle.repro.verify import objection
 from oracle.route import Job
 
 
@@ -72,3 +74,29 @@ def test_an_empty_input_has_the_strides_that_the_route_saw():
     (fed,) = Job([case], lambda: None, {}, hurry=False, folder="").arrays(0)
     written = eval(literal(case.runs[0]["x"]))
     assert (written.shape, written.dtype, written.strides) == (fed.shape, fed.dtype, fed.strides)
+
+
+@pytest.mark.parametrize(
+    ("code", "shows"),
+    [
+        ("def convert(): {}['axis']\nconvert()", True),
+        ("def convert(): {}['other']\nconvert()", False),
+        ("def load(): {}['axis']\nload()", False),
+        ("import sys; sys.exit('KeyError: axis')", False),
+        ("import not_installed", False),
+    ],
+)
+def test_an_error_of_one_word_is_verified_only_by_that_error(tmp_path, code, shows):
+    finding = Finding(
+        kind="error",
+        stage="convert",
+        known=True,
+        origin="generated",
+        condition="always",
+        case=CaseInfo("id", {}, []),
+        message="KeyError: 'axis'",
+        signature="KeyError",
+        raised_in="repro.py:convert",
+    )
+    (tmp_path / "repro.py").write_text(code)
+    assert (objection(tmp_path / "repro.py", finding) == "") == shows

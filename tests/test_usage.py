@@ -1,5 +1,6 @@
 """The command line and collection. None of this starts a framework."""
 
+import subprocess
 import sys
 
 import pytest
@@ -122,7 +123,7 @@ def test_a_backend_that_is_not_installed_gets_the_install_command(pytester):
     pytester.makeconftest("import sys; sys.modules['coremltools'] = None")
     result = pytester.runpytest_subprocess("--backends", "coreml")
     assert result.ret == 4
-    result.stderr.fnmatch_lines(['*Run: pip install "pytest-op-oracle[[]coreml]"'])
+    result.stderr.fnmatch_lines(['*Run: pip install "pytest-op-oracle[[]coreml*]"'])
 
 
 def test_a_worker_of_another_version_is_refused(pytester):
@@ -154,3 +155,54 @@ def test_list_shows_ops_and_routes(pytester, capsys):
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["tvm", "torch.tvm", "quick", "installed"] in lines
     assert ["conv2d", "torch,", "tf", "cases/convolution.py"] in lines
+
+
+def test_list_into_a_closed_pipe_is_quiet():
+    command = [sys.executable, "-c", "import sys, oracle.cli; sys.exit(oracle.cli.main(['list']))"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_project_may_have_a_module_named_oracle(pytester):
+    pytester.makepyfile(oracle="ANSWER = 42", test_it="import oracle\ndef test(): oracle.ANSWER")
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    result = pytester.runpytest_subprocess("--backends", "torch")
+    assert result.ret == 4
+    result.stderr.fnmatch_lines(["*oracle.py hides the package `oracle`*Rename it*"])
+
+
+def test_items_that_are_not_functions_live_beside_cells(pytester):
+    pytester.makeconftest(
+        """
+        import pytest
+
+        class Line(pytest.Item):
+            def runtest(self): pass
+
+        class Text(pytest.File):
+            def collect(self): yield Line.from_parent(self, name="line")
+
+        def pytest_collect_file(file_path, parent):
+            return Text.from_parent(parent, path=file_path) if file_path.suffix == ".txt" else None
+
+        def pytest_collection_modifyitems(items):
+            assert not any("db" in item.fixturenames for item in items if item.name != "line")
+        """
+    )
+    pytester.makefile(".txt", "")
+    pytester.makepyfile(test_mine=SPEC.format(name="mine"))
+    assert {"line", "mine[torch-static]"} <= set(collected(pytester, "--backends", "torch", "."))
+
+
+def test_routes_whose_source_is_missing_are_left_out_unless_named(pytester):
+    pytester.makeconftest("import sys; sys.modules['tensorflow'] = None")
+    arguments = ("--backends", "ort", "--oracle-ops", "relu", "-k", "static")
+    assert collected(pytester, *arguments) == ["relu[torch.onnx.ort-static]"]
+    assert len(collected(pytester, *arguments, "--backends=all")) >= 4
+    for more, extra in [
+        ("--oracle-routes=tf.onnx.ort", "onnxruntime-tensorflow"),
+        ("--backends=litert", "litert"),
+    ]:
+        result = pytester.runpytest_subprocess(*arguments, more)
+        assert result.ret == 4 and f"pytest-op-oracle[{extra}]" in result.stderr.str()

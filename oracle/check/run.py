@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -19,6 +18,7 @@ from oracle.engine import plan
 from oracle.engine.pool import Pool
 from oracle.errors import UsageError
 from oracle.judge.verdict import Truth
+from oracle.report.folder import check_writable
 from oracle.report.records import Cell, Matrix
 from oracle.report.store import CellResult, Report
 from oracle.report.write import write
@@ -42,6 +42,8 @@ class Check:
     def run(self, folder: str) -> Matrix:
         """`folder` is for temporary files."""
         started, (name, model, suffix) = time.monotonic(), _locate(self.model)
+        if self.report:
+            check_writable(self.report, "--report")
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         report = Report(Matrix(seed=0, profile="check", complete=True, started=now, cells=[]))
         chosen = self._routes(suffix, report.matrix.notes)
@@ -72,7 +74,8 @@ class Check:
                 written += own
             report.matrix.seconds = round(time.monotonic() - started, 1)
             if self.report:
-                _store(report, written, self.report)
+                report.attachments = {each.finding.repro: each.beside for each in written}
+                write(report, self.report)
         return report.matrix
 
     def _routes(self, suffix: str, notes: list[str]) -> list[tuple[Backend, Route]]:
@@ -151,14 +154,3 @@ def _locate(model: str) -> tuple[str, str, str]:
     if path.suffix.lower() not in files.FORMATS:
         raise UsageError(f"{model}: a model is a .pt2 or .onnx file, or module:function")
     return re.sub(r"\W", "_", path.stem), str(path.absolute()), path.suffix.lower()
-
-
-def _store(report: Report, written: Sequence[write_up.Written], folder: Path) -> None:
-    write(report, folder)
-    for each in written:
-        for suffix, content in each.beside.items():
-            target = (folder / each.finding.repro).with_suffix(suffix)
-            if isinstance(content, Path):
-                shutil.copyfile(content, target)
-            else:
-                target.write_bytes(content)

@@ -166,7 +166,7 @@ class CellRun:
 
         clear = [case.params for case, _ in self.cases.values() if outside(case.params)]
         wanted = min(OUTSIDE, (len(self.cases) - len(clear)) // 2)
-        if wanted and time.monotonic() < self.deadline:
+        if wanted and not investigation.budget.spent:
             found = self._candidates(self.trial.options.seed, outside)
             points = select(self.space, found, wanted, done=clear).points
             cases = [build(self.space, point) for point in points]

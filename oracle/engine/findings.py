@@ -42,7 +42,8 @@ def finding(trial: Trial, lead: Lead, own: Collection[str]) -> Written | None:
         stage=verdict.stage,
         known=bool(lead.known),
         origin=next(o for o in ("generated", "example", "replayed") if o in origins),  # type: ignore[misc]
-        condition=conditions.describe(lead.condition),
+        condition=conditions.describe(lead.condition)
+        + f": explaining ran out of its budget of {lead.ran_out}" * bool(lead.ran_out),
         clauses=lead.condition,
         case=summary(case),
         call=op.body,

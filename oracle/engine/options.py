@@ -28,6 +28,8 @@ class Options:
     replay: bool = True
     # Seconds for one case.
     timeout: float = 120.0
+    # Seconds for explaining the new failures of one cell.
+    explain: float = 120.0
     # The most cases in one graph.
     pack: int = 32
     hurry: bool = False

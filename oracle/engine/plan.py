@@ -9,7 +9,7 @@ from oracle.backends import BUILT_IN, backends, routes
 from oracle.catalogue import Entry
 from oracle.errors import UsageError, unknown
 from oracle.report.records import cell_name
-from oracle.route import Backend, Route
+from oracle.route import MODULES, Backend, Route
 
 T = TypeVar("T")
 SHAPES: tuple[Literal["static", "dynamic"], ...] = ("static", "dynamic")
@@ -85,8 +85,32 @@ def require_installed(names: Iterable[str], elsewhere: Iterable[str]) -> None:
         if missing := missing_modules(route, source_only=backend.name in elsewhere):
             raise UsageError(
                 f"the backend {backend.name} is not installed: its route {route.name} needs "
-                f'{", ".join(missing)}. Run: pip install "{backend.requirement}"'
+                f'{", ".join(missing)}. Run: pip install "{backend.requirement_for(route)}"'
             )
+
+
+def installed(
+    planned: Sequence[Task], elsewhere: Iterable[str], named: bool, every_backend: bool
+) -> tuple[list[Task], list[str]]:
+    """The cells whose source framework is installed, and a note on each route that is left out.
+
+    A route that was `named` must be able to run, and so must one route of a backend that was.
+    """
+    names = list(dict.fromkeys(task.route.name for task in planned))
+    kept = [name for name in names if named or not missing_modules(routes()[name][1], True)]
+    served = {routes()[name][0].name for name in kept}
+    needed = [
+        name
+        for name in names
+        if not (kept and every_backend) and routes()[name][0].name not in served
+    ]
+    require_installed([*kept, *needed], elsewhere)
+    notes = [
+        f"Not run: {route.name}, since {MODULES[route.source]} is not installed. "
+        f'For it, run: pip install "{backend.requirement_for(route)}"'
+        for backend, route in (routes()[name] for name in names if name not in kept)
+    ]
+    return [task for task in planned if task.route.name in kept], notes
 
 
 def check_settings(where: str, settings: Mapping[str, Iterable[str]]) -> None:

@@ -26,6 +26,8 @@ SMALL_PACK = 8
 LARGE_CASE = 2**16
 # References kept for the op's other routes.
 TRUTHS = 2048
+# After this many timeouts in a cell, its other cases get this share of the time limit.
+PATIENT_TIMEOUTS, SHORT_LIMIT = 5, 0.2
 
 
 @dataclass
@@ -49,20 +51,21 @@ class Trial:
     memory: Memory
     # Whether a case is expected to fail loudly, which would spoil a pack.
     spoils: Callable[[Case], bool] = lambda case: False
-    # Verdicts asked for, and how many of them were a crash or a timeout.
+    # Verdicts asked for.
     asked: int = 0
-    deaths: int = 0
+    # Runs that ended so, of packs and of single cases.
+    crashes: int = 0
+    timeouts: int = 0
     references: set[str] = field(default_factory=set)
     hurried: bool = False
 
     def verdict(self, case: Case, alone: bool = False, rewrite: str = "") -> Verdict:
         """Without `alone`, the verdict from a pack will do if there is one."""
         known = self.memory.verdicts.get(self._key(case, rewrite))
-        if known is None or (alone and not known.alone):
+        # A hang is not waited for a second time.
+        if known is None or (alone and not known.alone and known.outcome != "timeout"):
             known = self._run_alone(case, self.truths([case])[0], rewrite, confirm=alone)
-        if alone:
-            self.asked += 1
-            self.deaths += known.outcome in ("crash", "timeout")
+        self.asked += alone
         return known
 
     def replay(self, case: Case, expected: Callable[[Verdict], bool]) -> None:
@@ -102,6 +105,11 @@ class Trial:
     def settings(self) -> dict[str, object]:
         own = self.entry.spec.settings.get(self.backend.name, {})
         return {**own, **self.options.settings.get(self.backend.name, {})}
+
+    @property
+    def patient(self) -> bool:
+        """Whether a case still gets the whole time limit."""
+        return self.timeouts < PATIENT_TIMEOUTS
 
     @property
     def _hurry(self) -> bool:
@@ -144,7 +152,11 @@ class Trial:
         counts = [len(truth.runs[0]) for _, truth in pack]
         ran = self._run([case for case, _ in pack], rewrite, self._hurry)
         if isinstance(ran, messages.Blunder) or ran.failure or len(ran.runs[0]) != sum(counts):
-            for smaller in chunks(pack, SMALL_PACK) if len(pack) > SMALL_PACK else ():
+            # Each smaller pack that holds a case that hangs would use up the limit again.
+            hung = (
+                isinstance(ran, messages.Ran) and ran.failure and ran.failure.outcome == "timeout"
+            )
+            for smaller in chunks(pack, SMALL_PACK) if len(pack) > SMALL_PACK and not hung else ():
                 self._run_pack(smaller, rewrite)
             return
         for place, (case, truth) in enumerate(pack):
@@ -164,7 +176,8 @@ class Trial:
             if isinstance(ran, messages.Blunder):
                 raise self._blunder(ran, case)
             verdict = assess(self.route, case, truth, ran, slice(None))
-        verdict = self.memory.verdicts[self._key(case, rewrite)] = replace(verdict, alone=not hurry)
+        verdict = replace(verdict, alone=not hurry)
+        self.memory.verdicts[self._key(case, rewrite)] = verdict
         return verdict
 
     def _run(self, cases: list[Case], rewrite: str, hurry: bool) -> messages.Ran | messages.Blunder:
@@ -179,9 +192,15 @@ class Trial:
             self.options.settings.get(self.backend.name, {}),
         )
         seat = self.pool.target(self.backend, self.route, private="setup" in self.settings)
+        patient = self.patient
         try:
-            reply = seat.ask(request, self._limit(cases))
+            reply = seat.ask(request, self.options.timeout * (1 if patient else SHORT_LIMIT))
         except Died as death:
+            self.timeouts += death.failure.outcome == "timeout"
+            self.crashes += death.failure.outcome == "crash"
+            if death.failure.outcome == "timeout" and not patient:
+                why = f"stopped at {SHORT_LIMIT:.0%} of the time limit, after other cases had hung"
+                return messages.Ran(failure=messages.Failure("unverified", "run", why))
             # An earlier case may have damaged the worker's memory, so see it crash a fresh one.
             if death.used and len(cases) == 1 and not self.spoils(cases[0]):
                 return self._run(cases, rewrite, hurry)

@@ -1,12 +1,12 @@
 """Sort a cell's failing cases into findings, explaining each new one."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from oracle.case import Case, point_of_run
 from oracle.conditions import Condition, holds, split
-from oracle.engine.trial import Trial
+from oracle.engine.trial import SMALL_PACK, Trial, chunks
+from oracle.explain.budget import Budget, OutOfBudget
 from oracle.explain.infer import Evidence, incidental, infer
 from oracle.explain.shrink import shrink
 from oracle.judge.verdict import GUARDED, Verdict
@@ -14,10 +14,8 @@ from oracle.known import Known
 from oracle.report.records import Origin
 from oracle.space import Point
 
-# Budgets count runs, not seconds, so that a finding does not depend on the machine's speed.
-SHRINK_RUNS = 40
-# A crash or a timeout also costs a new worker, so a search stops after this many.
-DEATHS = 8
+# Shrinking one case stops after this many runs or crashes, to leave budget for its condition.
+SHRINK_RUNS, SHRINK_CRASHES = 40, 12
 # Explanations in one cell. Failures beyond them are grouped by symptom.
 EXPLANATIONS = 8
 
@@ -33,6 +31,8 @@ class Lead:
     minimal: Case | None = None
     known: Known | None = None
     gate: str = ""
+    # The limit that was reached before its condition was worked out, if one was.
+    ran_out: str = ""
     # One for each alternative of a condition that was inferred in this run.
     evidence: list[Evidence] = field(default_factory=list)
     hits: list[tuple[Case, Origin]] = field(default_factory=list)
@@ -48,8 +48,7 @@ class Investigation:
     def __init__(self, trial: Trial, leads: list[Lead], deadline: float, gate: str = "") -> None:
         self.trial, self.space = trial, trial.space
         self.leads = leads
-        # When the whole run's time budget ends, and with it all explaining.
-        self.deadline = deadline
+        self.budget = Budget(trial, deadline)
         self.gate = gate
 
     def file(self, case: Case, origin: Origin) -> None:
@@ -61,7 +60,7 @@ class Investigation:
                 return
             # Shrinking may slip to another fault, which leaves this case still to explain.
             while (lead := self._lead_for(case, verdict) or self._widened(case, verdict)) is None:
-                if self._explained() >= EXPLANATIONS or time.monotonic() > self.deadline:
+                if self._explained() >= EXPLANATIONS or self.budget.spent:
                     lead = self._unexplained(case, verdict)
                     break
                 self._explain(case, verdict)
@@ -96,7 +95,10 @@ class Investigation:
         for lead in self.leads:
             if not lead.condition and lead.resembles(verdict):
                 return lead
-        self.leads.append(Lead(verdict.outcome, verdict.signature, [], case, gate=self.gate))
+        limit = self.budget.spent or f"{EXPLANATIONS} explanations"
+        self.leads.append(
+            Lead(verdict.outcome, verdict.signature, [], case, None, self.gate, limit)
+        )
         return self.leads[-1]
 
     def _explain(self, case: Case, verdict: Verdict) -> None:
@@ -110,17 +112,27 @@ class Investigation:
             return fresh or None
 
         def classify(cases: list[Case]) -> list[bool | None]:
-            if verdict.silent:
-                return [*map(same, cases, self.trial.verdicts(cases))]
-            # Most of these are expected to fail loudly, and would spoil any pack.
-            return [None if spent() else same(c, self.trial.verdict(c, alone=True)) for c in cases]
+            answers: list[bool | None] = []
+            # Most cases near a loud failure fail loudly too, and would spoil any pack.
+            for some in chunks(cases, 2 * SMALL_PACK if verdict.silent else 1):
+                if self.budget.spent:
+                    raise OutOfBudget
+                if verdict.silent:
+                    answers += map(same, some, self.trial.verdicts(some))
+                else:
+                    answers.append(same(some[0], self.trial.verdict(some[0], alone=True)))
+            return answers
 
         def fails(other: Case) -> bool:
             return bool(same(other, self.trial.verdict(other, alone=True)))
 
-        minimal = shrink(self.space, case, fails, self._budget(SHRINK_RUNS, DEATHS))
-        spent = self._budget(10 * SHRINK_RUNS, 3 * DEATHS)
-        evidence = infer(self.space, minimal, classify)
+        minimal = shrink(self.space, case, fails, self._shrinking_ends())
+        try:
+            evidence = infer(self.space, minimal, classify)
+        except OutOfBudget:
+            # A condition from half of the evidence would claim too much.
+            self._unexplained(minimal, verdict)
+            return
         if minimal is case:
             evidence.required.append(self.space.facts(case.params))
         # One error message is one finding, however many ways lead to it.
@@ -138,10 +150,7 @@ class Investigation:
         # A guard is named after the fact, so its stage says nothing of how far a case got.
         return one.silent or (later and other.signature != GUARDED)
 
-    def _budget(self, runs: int, deaths: int) -> Callable[[], bool]:
-        asked, died = self.trial.asked + runs, self.trial.deaths + deaths
-        return lambda: (
-            self.trial.asked >= asked
-            or self.trial.deaths >= died
-            or time.monotonic() > self.deadline
-        )
+    def _shrinking_ends(self) -> Callable[[], bool]:
+        trial = self.trial
+        asked, crashes = trial.asked + SHRINK_RUNS, trial.crashes + SHRINK_CRASHES
+        return lambda: trial.asked >= asked or trial.crashes >= crashes or bool(self.budget.spent)

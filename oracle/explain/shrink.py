@@ -56,7 +56,9 @@ def _simpler(space: Space, start: Point, drawn: bytes) -> Point:
         if limit is None and name in space.sizes and start[name] > max(choices):
             # A fixed example may be larger than anything generated.
             return choices[place] if place < len(choices) else start[name]
-        return choices[min(place, len(choices) - 1 if limit is None else limit)]
+        last = len(choices) - 1 if limit is None else limit
+        # Beyond a byte's reach, the upper half of its values stands for the failing case's place.
+        return choices[last if last > 255 and place > 127 else min(place, last)]
 
     return space.walk(pick)
 

@@ -1,5 +1,6 @@
 """Check the command line, and turn it into a plan."""
 
+import hashlib
 import math
 import re
 import secrets
@@ -31,6 +32,8 @@ class Run:
     # The baseline's cells that no spec or route provides any more.
     lost: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Of the whole run's cells and options, by which `oracle merge` knows its shards.
+    digest: str = ""
 
 
 def parse(
@@ -61,6 +64,7 @@ def parse(
         examples=number("examples", int, 1, profile.examples),
         replay=not option("no-replay"),
         timeout=number("timeout", float, 0.001, Options.timeout),
+        explain=number("explain", float, 0.001, Options.explain),
         pack=number("pack", int, 1, Options.pack),
         hurry=profile.hurry,
         nan=bool(option("nan")),
@@ -80,14 +84,24 @@ def parse(
     run = Run(plan.tasks(ops, routes, dtypes), options, name, findings, folder, None, baseline)
     if baseline:
         insisted = {kind for kind in ("ops", "routes", "dtypes") if option(kind) is not None}
-        every = config.getoption("--backends").strip().lower() == "all"
-        insisted |= set() if every or "routes" in insisted else {"backends"}
+        insisted |= set() if _is_all(config) or "routes" in insisted else {"backends"}
         run.tasks, run.lost, run.notes = gate.narrow(run.tasks, baseline, insisted, not paths)
+    run.tasks, absent = plan.installed(
+        run.tasks, options.commands, option("routes") is not None or bool(baseline), _is_all(config)
+    )
+    run.notes += absent
+    asked = (options.examples, options.replay, options.nan, sorted(option("set") or []))
+    chosen = (config.option.keyword, config.option.markexpr, baseline and baseline.matrix.run)
+    whole = repr(([task.name for task in run.tasks], asked, chosen))
+    run.digest = hashlib.sha256(whole.encode()).hexdigest()[:16]
     if option("shard") is not None:
         run.shard = _shard(option("shard"))
         run.tasks = plan.shard(run.tasks, *run.shard)
-    plan.require_installed(dict.fromkeys(task.route.name for task in run.tasks), options.commands)
     return run
+
+
+def _is_all(config: pytest.Config) -> bool:
+    return config.getoption("--backends").strip().lower() == "all"
 
 
 def _number(name: str, text: str, kind: Callable[[str], Any], least: float) -> Any:

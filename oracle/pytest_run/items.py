@@ -32,6 +32,9 @@ class CellItem(pytest.Item):
         super().__init__(**kwargs)
         self.task, self.run = task, run
         self.result: CellResult | None = None
+        # Plugins and conftest files often take every item for a function, and read these.
+        self.fixturenames: list[str] = []
+        self.funcargs: dict[str, object] = {}
         self.extra_keyword_matches |= {task.backend.name, *task.entry.spec.aliases}
 
     def setup(self) -> None:

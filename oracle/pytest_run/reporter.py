@@ -14,6 +14,7 @@ from oracle.errors import UsageError
 from oracle.pytest_run.arguments import Run
 from oracle.pytest_run.progress import Progress
 from oracle.report import changes, terminal
+from oracle.report.folder import check_writable
 from oracle.report.records import Change, Matrix
 from oracle.report.store import CellResult, Report
 from oracle.report.write import follow, write
@@ -30,9 +31,10 @@ class Reporter:
         # A case is the same on many routes, so one copy is kept.
         self.cases: dict[str, bytes] = {}
         self.matrix: Matrix | None = None
-        nearest = next(each for each in (run.folder, *run.folder.parents) if each.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise UsageError(f"--oracle-report: {nearest} is not a folder that can be written to")
+        # The summary's last line, where there is no report to point to.
+        self.problem = ""
+        if not config.option.collectonly:
+            check_writable(run.folder, "--oracle-report")
 
     def pytest_report_header(self) -> str:
         options = self.run.options
@@ -62,35 +64,50 @@ class Reporter:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self.config.option.collectonly or exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        if self.run.shard and exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-            # More shards than cells is no mistake, and the merge expects every report.
-            session.exitstatus = pytest.ExitCode.OK
-        elif not self.selected and not self.run.lost:
-            return
         report = self._report()
-        matrix = self.matrix = report.matrix
-        if self.run.baseline:
-            matrix.changes = changes.versions(self.run.baseline.matrix, matrix)
+        matrix, baseline = report.matrix, self.run.baseline
+        failed = bool(matrix.missing)
+        if self.run.shard and not any(cell.cases for cell in matrix.cells):
+            # A shard may be dealt nothing that applies. The merge judges the whole run.
+            failed |= self.run.shard[1] == 1
+            if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+                session.exitstatus = pytest.ExitCode.OK
+        elif not self.selected and not self.run.lost:
+            self.problem = "no cell was selected, so no op was checked"
+            if baseline:
+                self.problem += f": {changes.replayed(baseline.matrix, matrix)}"
+                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            return
+        else:
+            failed |= not matrix.compared_values
+        if baseline:
+            matrix.notes.append(changes.replayed(baseline.matrix, matrix))
+            matrix.changes = changes.of_environment(baseline.matrix, matrix)
             matrix.changes += [change for cell in matrix.cells for change in cell.changes]
             absent = [*matrix.missing, *(c.name for c in matrix.cells if c.status == "broken")]
             matrix.changes += [
                 Change("regression", name, "the cell did not run") for name in absent
             ]
-            if absent and session.exitstatus in (0, pytest.ExitCode.NO_TESTS_COLLECTED):
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if failed and session.exitstatus in (0, pytest.ExitCode.NO_TESTS_COLLECTED):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self.run.profile == "nightly" and not self.run.shard:
             follow(report, self.run.folder)
-        write(report, self.run.folder)
+        self.matrix = matrix
+        try:
+            write(report, self.run.folder)
+        except UsageError as error:
+            self.problem, session.exitstatus = str(error), pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self.matrix is None:
+        if not (self.matrix or self.problem):
             return
         terminalreporter.section("op oracle")
-        for line in terminal.matrix_lines(self.matrix, shutil.get_terminal_size().columns):
+        width = shutil.get_terminal_size().columns
+        for line in terminal.matrix_lines(self.matrix, width) if self.matrix else ():
             terminalreporter.write_line(line)
         folder = os.path.relpath(self.run.folder, self.config.invocation_params.dir)
         terminalreporter.write_line(
-            f"report: {folder}/index.html, with repro scripts in {folder}/repro"
+            self.problem or f"report: {folder}/index.html, with repro scripts in {folder}/repro"
         )
 
     def _select(self, ids: Sequence[str]) -> None:
@@ -108,6 +125,7 @@ class Reporter:
             started=started.isoformat(timespec="seconds"),
             seconds=round(time.time() - self.started, 1),
             shard=self.run.shard,
+            plan=self.run.digest,
             notes=list(self.run.notes),
             missing=missing,
             cells=[],

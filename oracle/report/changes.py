@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
-from oracle.conditions import holds
+from oracle.conditions import holds, unspell
 from oracle.report.records import SILENT, Cell, Change, Finding, Matrix
 from oracle.report.store import Report
 
@@ -37,7 +37,13 @@ def case_changes(
     return changes
 
 
-def versions(old: Matrix, new: Matrix) -> list[Change]:
+def replayed(baseline: Matrix, gate: Matrix) -> str:
+    done, there = (sum(cell.cases > 0 for cell in each.cells) for each in (gate, baseline))
+    return f"The gate replayed {done} of the baseline's {there} cells."
+
+
+def of_environment(old: Matrix, new: Matrix) -> list[Change]:
+    """Changed versions, and what differs between the two hosts."""
     found = {
         (package, before, now)
         for name, packages in new.environment.items()
@@ -45,13 +51,15 @@ def versions(old: Matrix, new: Matrix) -> list[Change]:
         if package != "version"
         and (before := old.environment.get(name, {}).get(package, now)) != now
     }
-    return [
-        Change("version", package, f"{before} to {now}") for package, before, now in sorted(found)
-    ]
+    changes = [Change("version", name, f"{before} to {now}") for name, before, now in sorted(found)]
+    if old.host.cpu and new.host.cpu and (differences := old.host.differences(new.host)):
+        detail = f"the hosts differ, which can change a verdict: {'; '.join(differences)}"
+        changes.append(Change("host", new.host.cpu, detail))
+    return changes
 
 
 def compare(old: Report, new: Report) -> list[Change]:
-    changes = versions(old.matrix, new.matrix)
+    changes = of_environment(old.matrix, new.matrix)
     cells = {cell.name: cell for cell in new.matrix.cells}
     for before in old.matrix.cells:
         now = cells.get(before.name)
@@ -92,4 +100,5 @@ def _finding_changes(before: Cell, now: Cell, fresh: list[Finding]) -> Iterator[
 def _same(one: Finding, other: Finding) -> bool:
     if (one.kind, one.signature) != (other.kind, other.signature):
         return False
-    return one.condition == other.condition or holds(other.clauses, one.case.params)
+    facts = {name: unspell(value) for name, value in (one.case.params | one.case.traits).items()}
+    return one.condition == other.condition or holds(other.clauses, facts)

@@ -23,13 +23,18 @@ def matrix(report: Matrix) -> str:
         f"Profile {report.profile}, seed {report.seed}, {len(report.cells)} cells, {cases} cases.",
         "",
         escape(words.LEGEND),
+        *(["", escape(f"Host: {report.host}.")] if report.host.cpu else []),
     ]
     if not report.complete:
         lines += [
             "",
             f"**Incomplete:** {len(report.missing) or 'some'} selected cells did not run.",
         ]
-    lines += [line for note in report.notes for line in ("", escape(note))]
+    lines += [
+        line
+        for note in (*report.notes, *words.unchecked_lines(report))
+        for line in ("", escape(note))
+    ]
     if report.changes is not None:
         changes = [f"- {c.what}: {escape(c.where)}: {escape(c.detail)}" for c in report.changes]
         lines += ["", "## Changes", "", *(changes or ["None."])]
@@ -67,12 +72,20 @@ def _notes(cell: Cell) -> list[str]:
             f"{cell.op}: {each.kind} at {each.stage} ({words.standing(each)}), "
             f"when: {each.condition}."
         )
-        + "".join(f" {escape(line.capitalize())}." for line in words.workaround_lines(each))
+        + "".join(
+            f" {escape(line[0].upper() + line[1:].rstrip('.'))}."
+            for line in words.workaround_lines(each)
+        )
+        + (f" Documented at {escape(each.link)}." if each.documented else "")
         + f" [repro]({each.repro})"
         for each in cell.findings
     ]
     notes += [
         escape(f"{cell.op}: fixed: {each.kind}, when: {each.condition}") for each in cell.fixed
+    ]
+    notes += [
+        escape(f"{cell.op}: not seen on this CPU: {each.kind}, when: {each.condition}")
+        for each in cell.not_seen
     ]
     return notes + [escape(note) for note in (*cell.notes, cell.error) if note]
 

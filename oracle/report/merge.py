@@ -1,8 +1,10 @@
 """Join the reports of shards."""
 
+import itertools
 from collections.abc import Sequence
 
 from oracle.errors import UsageError
+from oracle.report.changes import of_environment
 from oracle.report.records import Matrix
 from oracle.report.store import Report
 
@@ -17,6 +19,7 @@ def merge(shards: Sequence[Report]) -> Report:
     report = Report(
         Matrix(
             seed=first.seed,
+            plan=first.plan,
             profile=first.profile,
             complete=not absent and all(part.complete for part in parts),
             started=min(part.started for part in parts),
@@ -27,6 +30,10 @@ def merge(shards: Sequence[Report]) -> Report:
             cells=[],
         )
     )
+    if first.shard and not first.plan:
+        report.matrix.notes.append(
+            "These shards are from an earlier release, so their options could not be compared."
+        )
     results = [result for shard in shards for result in shard.results()]
     for result in sorted(results, key=lambda each: each.cell.op):
         report.add(result)
@@ -38,6 +45,21 @@ def _check(parts: Sequence[Matrix]) -> None:
     if len(runs) > 1:
         found = "; ".join(sorted(f"seed {s}, {p}, {n or 'no'} shards" for s, p, n in runs))
         raise UsageError(f"these reports are not shards of one run: {found}")
+    shards = [part for part in parts if part.shard]
+    if len({part.plan for part in shards}) > 1:
+        raise UsageError(
+            "these reports are not shards of one run: their ops, routes or options differ. "
+            "Run every shard with the same arguments."
+        )
+    for one, other in itertools.combinations(shards, 2):
+        if one.shard == other.shard:
+            raise UsageError("two of these reports are shard {}/{}".format(*one.shard or ()))
+        for change in of_environment(one, other):
+            if change.what == "version" and change.where not in ("python", "platform"):
+                raise UsageError(
+                    f"these reports are not shards of one run: {change.where} goes from "
+                    f"{change.detail}. Run every shard with the same versions."
+                )
     seen: set[str] = set()
     for name in (cell.name for part in parts for cell in part.cells):
         if name in seen:

@@ -126,7 +126,7 @@ class Change(Struct):
     """A difference from an earlier report."""
 
     what: Literal["regression", "fix", "new", "version", "host"]
-    # The name of a cell or of a package, or "host".
+    # The name of a cell, a package or a CPU.
     where: str
     detail: str
 
@@ -212,6 +212,10 @@ class Matrix(Struct, kw_only=True):
     # Oldest first, ending with this run.
     history: list[Summary] = []
     cells: list[Cell]
+
+    @property
+    def compared_values(self) -> bool:
+        return any(cell.compared_values for cell in self.cells)
 
 
 def cell_name(op: str, route: str, shapes: str, dtype: str) -> str:

@@ -56,6 +56,8 @@ class Report:
     # Cell name -> verdicts. Empty if the report was read without its cases.
     records: dict[str, list[Record]] = field(default_factory=dict)
     cases: dict[str, bytes] = field(default_factory=dict)
+    # A script's path -> ending -> a file that goes beside it: its bytes, or the Path of one to copy.
+    attachments: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def cell(self, name: str) -> Cell:
         return next(cell for cell in self.matrix.cells if cell.name == name)
@@ -115,8 +117,10 @@ def read(folder: Path, finished: bool = True, with_cases: bool = False) -> Repor
         raise UsageError(
             f"{folder / MATRIX}: the run is incomplete; {count or 'some'} cells did not run"
         )
+    named = {finding.repro for cell in report.matrix.cells for finding in cell.findings}
     for path in sorted(folder.glob("repro/*.py")):
-        report.scripts[f"repro/{path.name}"] = path.read_text("utf-8")
+        if f"repro/{path.name}" in named:
+            report.scripts[f"repro/{path.name}"] = path.read_text("utf-8")
     if with_cases or (folder / CASES).exists():
         _read_cases(folder / CASES, report)
     return report

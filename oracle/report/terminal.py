@@ -27,6 +27,8 @@ def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
         words.label(matrix, name) for name in dict.fromkeys(c.backend for c in matrix.cells)
     )
     yield f"seed {matrix.seed}, profile {matrix.profile}"
+    if matrix.host.cpu:
+        yield f"host: {matrix.host}"
     yield from matrix.notes
     for cell in matrix.cells:
         tries = [each for finding in cell.findings for each in finding.workarounds]
@@ -35,15 +37,19 @@ def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
             yield f"workaround: {cell.name}: {', '.join(sorted(helping))}"
         for fixed in cell.fixed:
             yield f"fixed: {cell.name}: {fixed.kind} when {fixed.condition}"
+        for gone in cell.not_seen:
+            yield f"not seen on this CPU: {cell.name}: {gone.kind} when {gone.condition}"
     if matrix.changes is not None:
-        yield from change_lines(matrix.changes)
+        yield from change_lines(matrix.changes, matrix.compared_values)
+    yield from words.unchecked_lines(matrix)
     if not matrix.complete:
         yield f"INCOMPLETE: {len(matrix.missing) or 'some'} selected cells did not run"
 
 
-def change_lines(changes: Sequence[Change]) -> list[str]:
+def change_lines(changes: Sequence[Change], compared_values: bool = True) -> list[str]:
     lines = [f"{each.what}: {each.where}: {each.detail}" for each in changes]
-    return lines + ["no regression"] * all(each.what != "regression" for each in changes)
+    clean = compared_values and all(each.what != "regression" for each in changes)
+    return lines + ["no regression"] * clean
 
 
 def finding_text(cell: Cell, finding: Finding, label: str) -> str:

@@ -31,9 +31,23 @@ def label(matrix: Matrix, backend: str) -> str:
     return f"{matrix.labels.get(backend, backend)} {version}".strip()
 
 
+def unchecked_lines(matrix: Matrix) -> list[str]:
+    """Say so if the run, or one of its backends, compared no values."""
+    if not matrix.compared_values:
+        return [
+            "NOTHING WAS VERIFIED: no value was compared in any case. Each cell's notes say why. "
+            "Choose ops that have a call for these routes, and outputs that are not empty."
+        ]
+    checked = {cell.backend for cell in matrix.cells if cell.compared_values}
+    backends = dict.fromkeys(cell.backend for cell in matrix.cells if cell.backend not in checked)
+    return [f"No value was compared on {label(matrix, name)}." for name in backends]
+
+
 def standing(finding: Finding) -> str:
     if finding.gate == "regression":
         return "regression"
+    if finding.documented:
+        return "documented"
     return "known" if finding.known else "in the baseline" if finding.gate else "new"
 
 
@@ -63,7 +77,7 @@ def workaround_lines(finding: Finding) -> list[str]:
     return [
         f"the rewrite {each.rewrite} passes {each.passed} of {each.tried} failing cases tried"
         for each in finding.workarounds
-    ]
+    ] + [finding.workaround] * bool(finding.workaround)
 
 
 def side_by_side(finding: Finding) -> list[str]:

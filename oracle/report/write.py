@@ -1,11 +1,10 @@
-"""Write a report's folder, so that a reader never sees half a file."""
+"""Write a report's files, and carry a nightly report's history on."""
 
 import io
-import os
+import itertools
 import uuid
 import zipfile
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,37 +12,44 @@ import msgspec
 from oracle.errors import UsageError
 from oracle.report import html, markdown
 from oracle.report.changes import compare
+from oracle.report.folder import check_writable, own_repros, replace_all
 from oracle.report.records import Summary
-from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report, read, read_matrix
+from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report, read
 
 HISTORY = 120
-# Of a repro, and of the files that go with it.
-ENDINGS = (".py", ".md", ".npz", ".onnx", ".pt2")
 
 
 def write(report: Report, folder: Path) -> None:
     """Other files in the folder are left alone, bar the repros of the report being replaced."""
-    matrix = report.matrix
+    check_writable(folder, "the report")
+    matrix, old = report.matrix, own_repros(folder)
     matrix.run = uuid.uuid4().hex
-    stale = []
-    with suppress(UsageError):
-        old = [Path(f.repro).name for cell in read_matrix(folder).cells for f in cell.findings]
-        stale = [f"repro/{Path(name).stem}{end}" for name in old if name for end in ENDINGS]
-    files = dict(report.scripts)
+    _avoid(report, {p.stem for p in folder.glob("repro/*") if f"repro/{p.name}" not in old})
+    texts = dict(report.scripts)
     for cell in reversed(matrix.cells):
         for finding in cell.findings:
             issue = markdown.issue(matrix, cell, finding, report.scripts[finding.repro])
-            files[finding.repro.removesuffix(".py") + ".md"] = issue
-    files["matrix.md"] = markdown.matrix(matrix)
-    files["index.html"] = html.page(matrix, report.scripts)
-    (folder / "repro").mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        replace(folder / name, text.encode())
-    replace(folder / CASES, _archive(report))
+            texts[finding.repro.removesuffix(".py") + ".md"] = issue
+    texts["matrix.md"] = markdown.matrix(matrix)
+    texts["index.html"] = html.page(matrix, report.scripts)
+    files: dict[str, bytes | Path] = {name: text.encode() for name, text in texts.items()}
+    for script, beside in report.attachments.items():
+        files |= {script.removesuffix(".py") + ending: data for ending, data in beside.items()}
+    files[CASES] = _archive(report)
     # Last, so that it never names a file that is not there yet.
-    replace(folder / MATRIX, msgspec.json.format(msgspec.json.encode(matrix), indent=1) + b"\n")
-    for name in set(stale) - files.keys():
-        (folder / name).unlink(missing_ok=True)
+    files[MATRIX] = msgspec.json.format(msgspec.json.encode(matrix), indent=1) + b"\n"
+    replace_all(folder, files, old)
+
+
+def _avoid(report: Report, taken: set[str]) -> None:
+    """Renumber each script whose name, without its ending, a file of the user's has."""
+    for old in [name for name in report.scripts if Path(name).stem in taken]:
+        names = (f"{old.rpartition('-')[0]}-{number}.py" for number in itertools.count(1))
+        new = next(n for n in names if n not in report.scripts and Path(n).stem not in taken)
+        report.scripts[new] = report.scripts.pop(old)
+        report.attachments[new] = report.attachments.pop(old, {})
+        for finding in (each for cell in report.matrix.cells for each in cell.findings):
+            finding.repro = new if finding.repro == old else finding.repro
 
 
 def follow(report: Report, folder: Path) -> None:
@@ -63,15 +69,6 @@ def follow(report: Report, folder: Path) -> None:
         silent = sum(cell.silent for cell in matrix.cells)
         today = Summary(matrix.started, matrix.seed, dict(statuses), silent)
         matrix.history = [*matrix.history, today][-HISTORY:]
-
-
-def replace(path: Path, data: bytes) -> None:
-    temporary = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        temporary.write_bytes(data)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _archive(report: Report) -> bytes:

@@ -2,13 +2,17 @@
 
 import faulthandler
 import os
+import resource
+import shutil
 import sys
 import tempfile
 import warnings
+from contextlib import suppress
 
 # Set here rather than by the parent, since an environment does not cross ssh.
 ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "TQDM_DISABLE": "1",
     "CUDA_VISIBLE_DEVICES": "",
@@ -34,12 +38,15 @@ def main() -> None:
     # Only now, so that NumPy sees the thread limits.
     from oracle.worker.serve import serve
 
+    # A core dump of a process that holds the frameworks takes seconds and gigabytes.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # On another machine the parent's folder does not exist.
-    with tempfile.TemporaryDirectory(
-        dir=sys.argv[1] if os.path.isdir(sys.argv[1]) else None
-    ) as own:
-        tempfile.tempdir = os.environ["TMPDIR"] = own
+    folder = sys.argv[1] if os.path.isdir(sys.argv[1]) else tempfile.mkdtemp(prefix="oracle-")
+    tempfile.tempdir = os.environ["TMPDIR"] = folder
+    # These mean that the parent has gone, and then nobody else removes the folder.
+    with suppress(SystemExit, BrokenPipeError):
         serve(requests, replies)
+    shutil.rmtree(folder, ignore_errors=True)
     # Tearing down the frameworks takes seconds, and nothing is left to save.
     os._exit(0)
 

@@ -38,6 +38,8 @@ class Packed(Struct, tag=True):
 
     seat: str
     body: bytes
+    # After this long, the fork is killed.
+    seconds: float
     # Whether the fork holds something, and so must stay however much it has grown.
     keep: bool = False
 
@@ -51,7 +53,8 @@ class Retire(Struct, tag=True):
 class Death(Struct, tag=True):
     """A fork has ended."""
 
-    status: int
+    # None if it ran out of time.
+    status: int | None
     # Whether it had answered before, which may have damaged its memory.
     used: bool
 

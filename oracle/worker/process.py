@@ -19,6 +19,7 @@ from oracle.worker import messages
 
 # For starting Python and importing frameworks, perhaps from a cold disk.
 STARTUP_SECONDS = 600
+GRACE_SECONDS = 30
 
 
 class Died(Exception):
@@ -40,7 +41,9 @@ class Seat:
     keep: bool = False
 
     def ask(self, request: messages.Request, seconds: float) -> messages.Reply:
-        return self.worker.ask(messages.Packed(self.name, wire.encode(request), self.keep), seconds)
+        # The worker times its fork. The longer limit here is for a worker that itself hangs.
+        packed = messages.Packed(self.name, wire.encode(request), seconds, self.keep)
+        return self.worker.ask(packed, seconds + GRACE_SECONDS)
 
 
 class Worker:
@@ -89,9 +92,9 @@ class Worker:
                     break
                 at = reply
         except TimeoutError:
-            message = f"no answer in {seconds:g} s{self._last_words()}"
+            failure = self._timeout(seconds, at)
             self.close()
-            raise Died(messages.Failure("timeout", at.stage, message, run=at.run)) from None
+            raise Died(failure) from None
         except (EOFError, BrokenPipeError):
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(10)
@@ -103,6 +106,8 @@ class Worker:
             self.close()
             raise
         if isinstance(reply, messages.Death):
+            if reply.status is None:
+                raise Died(self._timeout(seconds - GRACE_SECONDS, at))
             raise Died(self._crash(reply.status, at), reply.used)
         return reply
 
@@ -144,6 +149,10 @@ class Worker:
         del self._buffer[:count]
         return data
 
+    def _timeout(self, seconds: float, at: messages.Progress) -> messages.Failure:
+        message = f"no answer in {seconds:g} s{self._last_words()}"
+        return messages.Failure("timeout", at.stage, message, run=at.run)
+
     def _crash(self, status: int, at: messages.Progress) -> messages.Failure:
         # A shell in between reports a signal as 128 and its number.
         number = -status if status < 0 else status - 128
@@ -153,7 +162,8 @@ class Worker:
         return messages.Failure("crash", at.stage, message, cause, at.run)
 
     def _last_words(self) -> str:
-        lines = self._log.read_text(errors="replace").splitlines()
+        # A worker that was told to end has removed its folder.
+        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
         # After a fatal signal faulthandler lists Python's frames, innermost first.
         fatal = next((i for i, line in enumerate(lines) if line.startswith("Fatal Python")), None)
         kept = lines if fatal is None else lines[: fatal + 1]

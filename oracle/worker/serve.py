@@ -9,7 +9,9 @@ import functools
 import multiprocessing
 import signal
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from multiprocessing.connection import Connection
 from typing import BinaryIO
@@ -42,8 +44,14 @@ class Fork:
         """Whether the fork is fit for another request."""
         try:
             self._pipe.send_bytes(request.body)
-            while reply := self._pipe.recv_bytes():
+            deadline = time.monotonic() + request.seconds
+            while self._pipe.poll(max(deadline - time.monotonic(), 0)):
+                if not (reply := self._pipe.recv_bytes()):
+                    break
                 send(reply)
+            else:
+                send(messages.frame(messages.Death(None, self._used)))
+                return False
         except (EOFError, ConnectionError):
             self._process.join()
             send(messages.frame(messages.Death(self._process.exitcode, self._used)))
@@ -53,13 +61,19 @@ class Fork:
         return request.keep or sizes[0] - sizes[1] < MOST_GROWTH
 
     def close(self) -> None:
+        # A compiler that it started may be what hangs.
+        with suppress(psutil.Error):
+            for child in psutil.Process(self._process.pid).children(recursive=True):
+                child.kill()
         self._process.kill()
         self._process.join()
         self._pipe.close()
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:
-    _end_with_parent()
+    # SIGTERM, so that it can remove its temporary folder even if its parent was killed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    _end_with_parent(signal.SIGTERM)
     forks: dict[str, Fork] = {}
     modules: list[str] = []
 
@@ -92,7 +106,8 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
 
 def _work(pipe: Connection, modules: list[str]) -> None:
-    _end_with_parent()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _end_with_parent(signal.SIGKILL)
     faulthandler.enable(all_threads=False)
     if CONTEXT.get_start_method() != "fork":
         prepare(messages.Prepare(modules))
@@ -114,7 +129,7 @@ def _safely(reply: Callable[[], messages.Reply]) -> bytes:
         return messages.frame(messages.Blunder(describe(error)))
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(number: int) -> None:
     if sys.platform == "linux":
         # A process inside a native call would not notice its pipe closing.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, number)

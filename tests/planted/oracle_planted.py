@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from planted_library import fail, lose_a_buffer, refuse
+
 from oracle.route import Backend, Route, Stage
 from oracle.stages.torch_model import EXPORT, MODULE, runner
 
@@ -21,12 +23,8 @@ def die(how):
     how()
 
 
-def refuse():
-    raise NotImplementedError("this gain is not supported")
-
-
-def fail():
-    raise RuntimeError("the kernel gave up")
+def stage_bug():
+    raise RuntimeError("a bug in the stage")
 
 
 def hang():
@@ -45,6 +43,9 @@ WRONG = {
 LOUD = {
     "refuse": refuse,
     "error": fail,
+    "internal": lose_a_buffer,
+    "stage_bug": stage_bug,
+    "full_disk": lambda: Path("/dev/full").write_text("x"),
     "segfault": lambda: die(lambda: ctypes.string_at(0)),
     "abort": lambda: die(os.abort),
     "killed": lambda: die(lambda: os.kill(os.getpid(), signal.SIGKILL)),
@@ -58,6 +59,10 @@ def load(model, job):
     cases = [case.p for case in job.cases]
     if fault in LOUD and any(p.gain == 3 for p in cases):
         LOUD[fault]()
+    if fault.startswith("width:") and any(p.width % 5 == 0 for p in cases):
+        LOUD[fault.removeprefix("width:")]()
+    if fault == "all_but_empty" and not all(case.empty for case in job.cases):
+        refuse()
     # Native code prints like this, and it must not reach the protocol.
     os.write(1, b"chatter\n")
     wrong = [fault in WRONG and WRONG[fault](p) for p in cases]

@@ -1,0 +1,72 @@
+"""A report's folder: which files in it are the oracle's, and replacing them all or none."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from oracle.errors import UsageError
+from oracle.report.store import CASES, MATRIX, read_matrix
+
+# Of a repro script, and of the files that go with it.
+ENDINGS = (".py", ".md", ".npz", ".onnx", ".pt2")
+# What every release has written into each file. A damaged report still has it.
+MARKS = {
+    "index.html": rb"<footer>Made by pytest-op-oracle",
+    "matrix.md": rb"\A\W*# Op compatibility matrix\s+Profile ",
+    MATRIX: rb'(?s)\A(?=.*"format":)(?=.*"seed":)(?=.*"profile":)',
+    CASES: rb"(?s)\APK.{28}index\.json",
+}
+
+
+def check_writable(folder: Path, option: str) -> None:
+    """Raise a usage error if a report cannot go to `folder`, or would replace a user's file."""
+    nearest = next(
+        each for each in (folder / "repro", *(folder / "repro").parents) if each.exists()
+    )
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise UsageError(f"{option}: {nearest} is not a folder that can be written to")
+    for name, mark in MARKS.items():
+        path = folder / name
+        if os.path.lexists(path) and not (path.is_file() and re.search(mark, path.read_bytes())):
+            raise UsageError(
+                f"{option}: {path} was not written by the oracle, and the report would replace it. "
+                "Choose another folder, or move that file."
+            )
+
+
+def own_repros(folder: Path) -> set[str]:
+    """The files in `repro/` that belong to the report that is in `folder` now."""
+    with suppress(UsageError):
+        scripts = [each.repro for cell in read_matrix(folder).cells for each in cell.findings]
+        return {f"repro/{Path(name).stem}{end}" for name in scripts if name for end in ENDINGS}
+    return set()
+
+
+def replace_all(folder: Path, files: Mapping[str, bytes | Path], stale: Iterable[str] = ()) -> None:
+    """Every file is written in full before the first is replaced, so a full disk loses nothing.
+
+    A path stands for a copy of that file. They are replaced in their order.
+    """
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".oracle-", dir=folder) as staging:
+            staged = {name: Path(staging, str(place)) for place, name in enumerate(files)}
+            for name, content in files.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                if isinstance(content, Path):
+                    shutil.copyfile(content, staged[name])
+                else:
+                    staged[name].write_bytes(content)
+            for name, path in staged.items():
+                path.replace(folder / name)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write to {folder}: {error.strerror}. What was there is unchanged. "
+            "Make room, or choose another folder."
+        ) from None
+    for name in set(stale) - files.keys():
+        (folder / name).unlink(missing_ok=True)
