@@ -50,90 +50,153 @@ def _input_dtype(array: np.ndarray) -> str:
 
 
 def _convert(origin: Origin) -> Stage:
+    source = "tensorflow" if origin == "tf" else "pytorch"
+
     def run(model: Any, job: Job) -> Any:
         import coremltools as ct
 
         if _target(job) not in ct.target.__members__:
             raise ValueError(unknown("Core ML target", _target(job), ct.target.__members__))
-        ranges = {
-            symbol: ct.RangeDim(1, LARGEST, default=feed.example.shape[axis])
-            for feed in job.feeds
-            for axis, symbol in feed.symbols.items()
-        }
-        inputs = [
-            ct.TensorType(
-                feed.name,
-                [ranges.get(feed.symbols.get(i, ""), n) for i, n in enumerate(feed.example.shape)],
-                np.dtype(_input_dtype(feed.example)).type,
-            )
-            for feed in job.feeds
-        ]
         options: dict[str, Any] = {"minimum_deployment_target": ct.target[_target(job)]}
         if _is_program(job):
             options["package_dir"] = str(Path(job.folder, "model.mlpackage"))
-            options["compute_precision"] = ct.precision["FLOAT16" if job.half else "FLOAT32"]
+            options["compute_precision"] = ct.precision[_precision(job)]
         order = None
         if origin == "exported":
+            # An exported program carries its own inputs, and `inputs=` is not supported with one.
             model = model.run_decompositions({})
-        elif origin == "tf":
+        else:
+            options["inputs"] = _inputs(job)
+        if origin == "tf":
             model = [model.get_concrete_function()]
             order = [output.op.name for output in model[0].outputs]
         # Left to guess the source, coremltools loads a TensorFlow graph twice.
-        source = "tensorflow" if origin == "tf" else "pytorch"
-        converted = ct.convert(
-            model, source, inputs=inputs, compute_units=ct.ComputeUnit.CPU_ONLY, **options
-        )
-        return converted, order
+        return ct.convert(model, source, compute_units=ct.ComputeUnit.CPU_ONLY, **options), order
 
     def script(job: Job) -> str:
-        inputs = ", ".join(
-            f'ct.TensorType("{feed.name}", [{", ".join(_dimensions(feed))}], '
-            f"np.{_input_dtype(feed.example)})"
-            for feed in job.feeds
-        )
         model = {
             "traced": "program",
             "exported": "program.run_decompositions({})",
             "tf": "[function.get_concrete_function()]",
         }[origin]
-        options = f"minimum_deployment_target=ct.target.{_target(job)}"
-        if _is_program(job) and not job.half:
-            options += ", compute_precision=ct.precision.FLOAT32"
-        sizes = {s: f.example.shape[axis] for f in job.feeds for axis, s in f.symbols.items()}
-        ranges = "".join(
-            f"{symbol} = ct.RangeDim(1, {LARGEST}, default={size})\n"
-            for symbol, size in sizes.items()
-        )
-        return (
-            f"import coremltools as ct\n{ranges}inputs = [{inputs}]\n"
-            f"converted = ct.convert({model}, inputs=inputs, {options})"
-        )
+        lines = ["import coremltools as ct"]
+        options = [f"minimum_deployment_target=ct.target.{_target(job)}"]
+        if _is_program(job):
+            options += [f"compute_precision=ct.precision.{_precision(job)}"]
+        options += ["compute_units=ct.ComputeUnit.CPU_ONLY"]
+        if origin != "exported":
+            lines += _inputs_script(job)
+            options += ["inputs=inputs"]
+        lines += [f'converted = ct.convert(\n    {model},\n    "{source}",']
+        return "\n".join([*lines, *(f"    {option}," for option in options), ")"])
 
     return Stage("convert", run, script, needs=("coremltools",))
+
+
+def _precision(job: Job) -> str:
+    return "FLOAT16" if job.half else "FLOAT32"
+
+
+def _traced_sizes(job: Job) -> dict[str, int]:
+    return {s: feed.example.shape[axis] for feed in job.feeds for axis, s in feed.symbols.items()}
+
+
+def _inputs(job: Job) -> list[Any]:
+    import coremltools as ct
+
+    ranges = {s: ct.RangeDim(1, LARGEST, default=n) for s, n in _traced_sizes(job).items()}
+    return [
+        ct.TensorType(
+            feed.name,
+            [ranges.get(feed.symbols.get(i, ""), n) for i, n in enumerate(feed.example.shape)],
+            np.dtype(_input_dtype(feed.example)).type,
+        )
+        for feed in job.feeds
+    ]
+
+
+def _inputs_script(job: Job) -> list[str]:
+    inputs = ", ".join(
+        f'ct.TensorType("{feed.name}", [{", ".join(_dimensions(feed))}], '
+        f"np.{_input_dtype(feed.example)})"
+        for feed in job.feeds
+    )
+    ranges = [
+        f"{s} = ct.RangeDim(1, {LARGEST}, default={n})" for s, n in _traced_sizes(job).items()
+    ]
+    return [*ranges, f"inputs = [{inputs}]"]
 
 
 def _dimensions(feed: Any) -> list[str]:
     return [feed.symbols.get(axis, str(size)) for axis, size in enumerate(feed.example.shape)]
 
 
-def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
-    converted, order = product
+def _load(origin: Origin) -> Stage:
+    def load(product: tuple[Any, list[str] | None], job: Job) -> Any:
+        converted, order = product
+        description = converted.get_spec().description
+        declared = [output.name for output in description.output]
+        # The TensorFlow frontend keeps the outputs' names but not their order.
+        job.output_names = order if order and set(order) == set(declared) else declared
+        native = NATIVE and not _has_custom_op(converted)
+        predict = _native(converted) if native else _interpreter(converted, declared, job)
+        inputs = [each.name for each in description.input]
+        # The torch frontends keep the inputs' order, but may rename them.
+        names = [feed.name for feed in job.feeds] if origin == "tf" else inputs
+
+        def run(arrays: Sequence[np.ndarray]) -> list[Any]:
+            named = dict(zip(names, arrays, strict=True))
+            results = predict({name: _as_input(named[name]) for name in inputs})
+            return [results[name] for name in job.output_names]
+
+        return run
+
+    def script(job: Job) -> str:
+        inputs = "inputs" if origin == "tf" else "description.input"
+        dtypes = [_as_input(feed.example).dtype.name for feed in job.feeds]
+        lines = [
+            "description = converted.get_spec().description",
+            f"fed = zip({inputs}, feeds, {dtypes})",
+            "results = converted.predict({i.name: np.atleast_1d(x).astype(t) for i, x, t in fed})",
+            "names = [y.name for y in description.output]",
+            'for name, y in zip(names, converted._mil_program.functions["main"].outputs):',
+            "    if y.shape == () and results[name].shape == (1,):  # Core ML has no scalars",
+            "        results[name] = results[name].reshape(())",
+        ]
+        if origin == "tf":
+            lines += [
+                "order = [y.op.name for y in function.get_concrete_function().outputs]",
+                "names = order if set(order) == set(names) else names",
+            ]
+        return "\n".join([*lines, "outputs = [results[name] for name in names]"])
+
+    return Stage("load", load, script, needs=("scipy",))
+
+
+def _as_input(array: np.ndarray) -> np.ndarray:
+    """Core ML has no input of rank 0. The frontend that accepts one gives it the shape (1,)."""
+    return np.atleast_1d(array).astype(NARROWS.get(array.dtype.name, array.dtype))
+
+
+def _native(converted: Any) -> Callable[[Any], dict[str, Any]]:
     description = converted.get_spec().description
     declared = [output.name for output in description.output]
-    # The TensorFlow frontend keeps the outputs' names but not their order.
-    job.output_names = order if order and set(order) == set(declared) else declared
-    native = NATIVE and not _has_custom_op(converted)
-    predict = converted.predict if native else _interpreter(converted, declared, job)
+    outputs = converted._mil_program.functions["main"].outputs
+    scalars = [name for name, var in zip(declared, outputs, strict=True) if var.shape == ()]
 
-    def run(arrays: Sequence[np.ndarray]) -> list[Any]:
-        named = {feed.name: array for feed, array in zip(job.feeds, arrays, strict=True)}
-        feeds = {each.name: named[each.name] for each in description.input}
-        results = predict(
-            {n: a.astype(NARROWS.get(a.dtype.name, a.dtype)) for n, a in feeds.items()}
-        )
-        return [results[name] for name in job.output_names]
+    def predict(feeds: dict[str, np.ndarray]) -> dict[str, Any]:
+        # torch.export starts a dynamic size at 2, and Core ML enforces the range that it is given.
+        for each in description.input:
+            ranges = each.type.multiArrayType.shapeRange.sizeRanges
+            for size, allowed in zip(feeds[each.name].shape, ranges, strict=False):
+                if size < allowed.lowerBound:
+                    reason = f"the model declares no size below {allowed.lowerBound}"
+                    return dict.fromkeys(declared, NoOutput("unverified", reason))
+        results = converted.predict(feeds)
+        # `predict` gives a scalar the shape (1,). Where the MIL has that shape too, it is a fault.
+        return results | {n: results[n].reshape(()) for n in scalars if results[n].shape == (1,)}
 
-    return run
+    return predict
 
 
 def _has_custom_op(converted: Any) -> bool:
@@ -172,15 +235,6 @@ def _interpreter(converted: Any, declared: list[str], job: Job) -> Callable[[Any
     )
 
 
-LOAD = Stage(
-    "load",
-    _load,
-    "results = converted.predict({each.name: x for each, x in zip(inputs, feeds)})\n"
-    "outputs = [results[output.name] for output in converted.get_spec().description.output]",
-    needs=("scipy",),
-)
-
-
 def _inspection(job: Job, problem: str, native: str) -> str:
     """Without a runtime, the fault exists for as long as the same MIL is emitted."""
     return (
@@ -195,11 +249,11 @@ def _inspection(job: Job, problem: str, native: str) -> str:
     )
 
 
-def _route(name: str, source: Any, *stages: Stage, tier: Any = "quick") -> Route:
+def _route(name: str, origin: Origin, *stages: Stage, tier: Any = "quick") -> Route:
     return Route(
         name,
-        source,
-        (*stages, LOAD),
+        "tf" if origin == "tf" else "torch",
+        (*stages, _convert(origin), _load(origin)),
         tier=tier,
         lowers_to_half=True,
         narrows=NARROWS,
@@ -210,16 +264,11 @@ def _route(name: str, source: Any, *stages: Stage, tier: Any = "quick") -> Route
 BACKEND = Backend(
     "coreml",
     (
-        _route("torch.coreml", "torch", torch_model.MODULE, torch_model.TRACE, _convert("traced")),
+        _route("torch.coreml", "traced", torch_model.MODULE, torch_model.TRACE),
         _route(
-            "torch.export.coreml",
-            "torch",
-            torch_model.MODULE,
-            torch_model.EXPORT,
-            _convert("exported"),
-            tier="full",
+            "torch.export.coreml", "exported", torch_model.MODULE, torch_model.EXPORT, tier="full"
         ),
-        _route("tf.coreml", "tf", tf_model.FUNCTION, tf_model.TRACE, _convert("tf")),
+        _route("tf.coreml", "tf", tf_model.FUNCTION, tf_model.TRACE),
     ),
     module="coremltools",
     requirement="pytest-op-oracle[coreml]",

@@ -1,4 +1,4 @@
-"""LiteRT, through the interpreter that ships in TensorFlow."""
+"""LiteRT, through its own interpreter. The converter is TensorFlow's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,35 +10,61 @@ from oracle.stages import tf_model
 
 
 def _load(flatbuffer: bytes, job: Job) -> Any:
-    import tensorflow as tf
+    from ai_edge_litert.interpreter import Interpreter
 
-    signature = tf.lite.Interpreter(model_content=flatbuffer).get_signature_runner()
-    job.output_names = sorted(signature.get_output_details())
+    interpreter = Interpreter(model_content=flatbuffer)
+    # Only for the names: its call fails as a whole if one output is empty. No runner may be kept,
+    # or the interpreter refuses to allocate.
+    inputs = interpreter.get_signature_runner().get_input_details()
+    job.output_names = sorted(interpreter.get_signature_runner().get_output_details())
+
+    def read(output: dict[str, Any]) -> np.ndarray:
+        # The Python binding cannot return an empty tensor, whose shape and dtype are all there is.
+        if 0 in output["shape"]:
+            return np.empty(output["shape"], output["dtype"])
+        return interpreter.get_tensor(output["index"])
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        results = signature(**{feed.name: a for feed, a in zip(job.feeds, arrays, strict=True)})
-        return [results[name] for name in job.output_names]
+        fed = {inputs[feed.name]["index"]: a for feed, a in zip(job.feeds, arrays, strict=True)}
+        for index, array in fed.items():
+            interpreter.resize_tensor_input(index, array.shape)
+        interpreter.allocate_tensors()
+        for index, array in fed.items():
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        outputs = interpreter.get_signature_runner().get_output_details()
+        return [read(outputs[name]) for name in job.output_names]
 
     return run
 
 
-SCRIPT = (
-    "signature = tf.lite.Interpreter(model_content=flatbuffer).get_signature_runner()\n"
-    "results = signature(**{spec.name: x for spec, x in zip(specs, feeds)})\n"
-    "outputs = [results[name] for name in sorted(results)]"
-)
+SCRIPT = """\
+from ai_edge_litert.interpreter import Interpreter
+interpreter = Interpreter(model_content=flatbuffer)
+inputs = interpreter.get_signature_runner().get_input_details()
+for spec, x in zip(specs, feeds):
+    interpreter.resize_tensor_input(inputs[spec.name]["index"], x.shape)
+interpreter.allocate_tensors()
+for spec, x in zip(specs, feeds):
+    interpreter.set_tensor(inputs[spec.name]["index"], x)
+interpreter.invoke()
+outputs = [  # get_tensor cannot return an empty tensor
+    np.empty(y["shape"], y["dtype"]) if 0 in y["shape"] else interpreter.get_tensor(y["index"])
+    for _, y in sorted(interpreter.get_signature_runner().get_output_details().items())
+]"""
+LOAD = Stage("load", _load, SCRIPT, needs=("ai_edge_litert.interpreter",))
 BACKEND = Backend(
     "litert",
     (
         Route(
             "tf.tflite",
             "tf",
-            (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE, Stage("load", _load, SCRIPT)),
+            (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE, LOAD),
             tier="quick",
             lowers_to_half=True,
         ),
     ),
-    module="tensorflow",
+    module="ai_edge_litert",
     requirement="pytest-op-oracle[litert]",
     label=lambda: "LiteRT",
     aliases=("tflite",),

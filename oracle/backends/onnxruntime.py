@@ -29,7 +29,9 @@ def _load(serialised: bytes, job: Job) -> Any:
 def _load_script(job: Job) -> str:
     return (
         "import onnxruntime\n"
-        'session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])\n'
+        "options = onnxruntime.SessionOptions()\n"
+        "options.intra_op_num_threads = 1\n"
+        'session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])\n'
         f"named = dict(zip({to_onnx.names(job)}, feeds))\n"
         "outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})"
     )

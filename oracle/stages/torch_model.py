@@ -99,4 +99,6 @@ def _trace(model: Any, job: Job) -> Any:
 
 MODULE = Stage("build", _build, _build_script, needs=("torch",))
 EXPORT = Stage("export", _export, _export_script, needs=("torch", EXPORTER))
-TRACE = Stage("trace", _trace, "program = torch.jit.trace(model, args, strict=False)")
+TRACE = Stage(
+    "trace", _trace, "program = torch.jit.trace(model, args, strict=False, check_trace=False)"
+)
