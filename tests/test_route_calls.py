@@ -72,12 +72,13 @@ def test_tvm_is_told_that_an_onnx_size_is_zero(job):
     check_both("tf.onnx.tvm", made, [numbers(0, 3)], [numbers(0, 3)])
 
 
-def test_tvm_is_not_fed_the_weights_that_an_onnx_file_lists_as_inputs(job):
+@pytest.mark.parametrize("batch", ["2", '"2"'])
+def test_tvm_gets_neither_the_listed_weights_nor_a_symbol_for_a_fixed_size(job, batch):
     from onnx import numpy_helper, parser
 
     model = parser.parse_model(
         '<ir_version: 8, opset_import: ["" : 18]>'
-        "g (float[3] w, float[2, 3] x) => (float[2, 3] y) { y = Sub(x, w) }"
+        f"g (float[3] w, float[{batch}, 3] x) => (float[2, 3] y) {{ y = Sub(x, w) }}"
     )
     model.graph.initializer.append(numpy_helper.from_array(numbers(3), "w"))
     x = numbers(2, 3)

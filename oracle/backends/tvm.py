@@ -45,12 +45,17 @@ def _from_onnx(serialised: bytes, job: Job) -> Imported:
     # equal. A size that the exporter has fixed stays fixed, since the graph may rely on it.
     shapes = {}
     for each in inputs:
-        fixed = {i: d.dim_value for i, d in enumerate(each.type.tensor_type.shape.dim)}
+        fixed = dict(enumerate(map(_fixed_size, each.type.tensor_type.shape.dim)))
         shapes[each.name] = [
             fixed.get(i) or symbols.get(size, size)
             for i, size in enumerate(_sizes(feeds[each.name]))
         ]
     return Imported(from_onnx(model, shapes), [list(feeds).index(each.name) for each in inputs])
+
+
+def _fixed_size(dimension: Any) -> int:
+    """0 for a symbol. torch writes a symbol that it has specialised as a number in a string."""
+    return int(dimension.dim_param) if dimension.dim_param.isdigit() else dimension.dim_value
 
 
 def _from_onnx_script(job: Job) -> str:
@@ -69,7 +74,8 @@ def _from_onnx_script(job: Job) -> str:
         lines += [
             "for x in proto.graph.input:  # A size that the exporter has fixed stays fixed.",
             "    for i, d in enumerate(x.type.tensor_type.shape.dim if x.name in shapes else []):",
-            "        shapes[x.name][i] = d.dim_value or shapes[x.name][i]",
+            "        fixed = int(d.dim_param) if d.dim_param.isdigit() else d.dim_value",
+            "        shapes[x.name][i] = fixed or shapes[x.name][i]",
         ]
     lines += [
         "module = from_onnx(proto, shape_dict=shapes)",
