@@ -18,9 +18,9 @@ warnings.simplefilter("ignore")
 
 import numpy as np  # noqa: E402
 
-from oracle import wire  # noqa: E402
-from oracle.case import Case  # noqa: E402
 from oracle.cases.convolution import conv2d_tf, conv2d_torch  # noqa: E402
+from oracle.core import wire  # noqa
+from oracle.core.case import Case  # noqa
 
 
 def torch_model(case: Case) -> tuple[Any, Any, list[np.ndarray]]:

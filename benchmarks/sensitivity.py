@@ -14,12 +14,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from oracle.catalogue import Entry, built_in
-from oracle.engine.engine import Engine
-from oracle.engine.options import Options
-from oracle.engine.plan import SHAPES, Task
-from oracle.report.store import CellResult
+from oracle.core.cell import CellResult
+from oracle.discovery.catalogue import Entry, built_in
+from oracle.execute.options import Options
 from oracle.route import Route
+from oracle.runs.matrix import Engine
+from oracle.runs.plan import SHAPES, Task
 
 # Both this process and the workers find the backend by the entry point in this folder.
 FOLDER = str(Path(__file__).resolve().with_name("faulty"))

@@ -12,12 +12,14 @@ from pathlib import Path
 
 import psutil
 
-from oracle import catalogue, known, wire
 from oracle.backends import routes
-from oracle.case import Case
-from oracle.engine.engine import Engine
-from oracle.engine.options import Options
-from oracle.engine.plan import SHAPES, Task
+from oracle.core import wire
+from oracle.core.case import Case
+from oracle.discovery import catalogue
+from oracle.execute.options import Options
+from oracle.findings import known
+from oracle.runs.matrix import Engine
+from oracle.runs.plan import SHAPES, Task
 
 ROUTES = ("torch.onnx.ort", "torch.tvm", "torch.coreml", "tf.coreml")
 
@@ -66,14 +68,14 @@ def main() -> None:
         for name in arguments.routes:
             task = Task(entry, *routes()[name], shapes, "float32")
             plain = None
-            for hurry in (False, True) if task.backend.hurry_note else (False,):
-                options = Options(examples=arguments.cases, replay=False, hurry=hurry)
+            for fast in (False, True) if task.backend.hurry_note else (False,):
+                options = Options(examples=arguments.cases, replay=False, fast=fast)
                 seconds, passed, cases = oracle_run(task, options)
                 sample = cases[:: arguments.every]
                 plain = plain or plain_run(name, sample)
                 theirs, ours = 1000 * plain[0] / len(sample), 1000 * seconds / len(cases)
                 print(
-                    f"| `{name}` | {shapes} | {'quick' if hurry else 'default'} | {theirs:.0f} "
+                    f"| `{name}` | {shapes} | {'quick' if fast else 'default'} | {theirs:.0f} "
                     f"| {ours:.0f} | {theirs / ours:.1f}x "
                     f"| {plain[1]}/{len(sample)} and {passed}/{len(cases)} |",
                     flush=True,

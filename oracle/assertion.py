@@ -26,9 +26,10 @@ def assert_equivalent(
     lists axes of every input, or "input:axis". Bad input raises ValueError.
     """
     __tracebackhide__ = True
-    from oracle.check import export, text
-    from oracle.check import inputs as arrays
-    from oracle.check.run import Check, parse_dynamic
+    from oracle.frameworks import torch_export
+    from oracle.generate import model_inputs
+    from oracle.report import check_text
+    from oracle.runs.check import Check, parse_dynamic
 
     def listed(value: Any) -> str:
         return ",".join(map(str, [value] if isinstance(value, str | int) else value))
@@ -37,23 +38,25 @@ def assert_equivalent(
     with tempfile.TemporaryDirectory(prefix="oracle-") as temporary:
         try:
             axes = parse_dynamic([listed(dynamic)])
-            given = arrays.read(Path(inputs)) if isinstance(inputs, str | os.PathLike) else inputs
+            given = (
+                model_inputs.read(Path(inputs)) if isinstance(inputs, str | os.PathLike) else inputs
+            )
             if not isinstance(model, str | os.PathLike):
                 if not hasattr(model, "forward") or given is None:
                     raise UsageError("pass a torch module with its inputs, or the path of a model")
-                given, positional = export.named(model, given)
-                export.save(model, given, positional, axes, Path(temporary, "model.pt2"))
+                given, positional = torch_export.named(model, given)
+                torch_export.save(model, given, positional, axes, Path(temporary, "model.pt2"))
                 model = Path(temporary, "model.pt2")
             elif given is not None:
                 if not isinstance(given, dict):
                     raise UsageError("the inputs of a model's file are a dict, by their names")
-                given = {name: export.array(name, value) for name, value in given.items()}
+                given = {name: torch_export.array(name, value) for name, value in given.items()}
             chosen = None if routes is None else listed(routes)
             check = Check(os.fspath(model), listed(backends), chosen, given, axes, folder)
             matrix = check.run(temporary)
         except UsageError as error:
             raise ValueError(str(error)) from None
-    if not text.is_equivalent(matrix):
-        raise AssertionError("\n".join(text.lines(matrix, folder)))
+    if not check_text.is_equivalent(matrix):
+        raise AssertionError("\n".join(check_text.lines(matrix, folder)))
     for note in matrix.notes:
         warnings.warn(note, stacklevel=2)

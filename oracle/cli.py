@@ -12,20 +12,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from oracle import catalogue
-from oracle.accept import accept
 from oracle.backends import backends
-from oracle.check import inputs
-from oracle.check import text as check_text
-from oracle.check.run import Check, parse_dynamic
-from oracle.engine.plan import missing_modules
+from oracle.discovery import catalogue
 from oracle.errors import OracleError, UsageError
-from oracle.report import changes, terminal
+from oracle.findings.verify import why_unconfirmed
+from oracle.generate import model_inputs
+from oracle.report import changes, check_text, terminal
 from oracle.report.folder import check_writable
-from oracle.report.merge import merge
 from oracle.report.store import read
 from oracle.report.write import follow, write
-from oracle.repro.verify import objection
+from oracle.runs.accept import accept
+from oracle.runs.check import Check, parse_dynamic
+from oracle.runs.diff import diff
+from oracle.runs.merge import merge
+from oracle.runs.plan import missing_modules
 
 # As pytest's.
 INTERRUPTED, INTERNAL_ERROR, USAGE_ERROR = 2, 3, 4
@@ -106,7 +106,7 @@ def _list(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    def tell(text: str) -> None:
+    def progress(text: str) -> None:
         print(f"{time.monotonic() - started:4.0f} s  {text}", file=sys.stderr, flush=True)
 
     started, report = time.monotonic(), arguments.report.expanduser()
@@ -116,11 +116,11 @@ def _check(arguments: argparse.Namespace) -> int:
         arguments.model,
         arguments.backends,
         arguments.routes,
-        inputs.read(arguments.inputs.expanduser()) if arguments.inputs else None,
+        model_inputs.read(arguments.inputs.expanduser()) if arguments.inputs else None,
         parse_dynamic(arguments.dynamic),
         report,
         arguments.timeout,
-        tell,
+        progress,
     )
     with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
         matrix = check.run(folder)
@@ -144,7 +144,7 @@ def _verify(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{arguments.report} verified nothing, and has no repro script")
     confirmed = 0
     for name, finding in findings.items():
-        why = objection(arguments.report / name, finding, arguments.python)
+        why = why_unconfirmed(arguments.report / name, finding, arguments.python)
         print(f"{name}: {why or 'shows its finding'}", flush=True)
         confirmed += not why
     print(f"{confirmed} of {len(findings)} scripts show their finding")
@@ -152,14 +152,9 @@ def _verify(arguments: argparse.Namespace) -> int:
 
 
 def _diff(arguments: argparse.Namespace) -> int:
-    old, new = read(arguments.old), read(arguments.new)
-    found = changes.compare(old, new)
-    regressed = any(change.what == "regression" for change in found)
-    for path, report in ((arguments.old, old), (arguments.new, new)):
-        if not report.matrix.compared_values and not (regressed and report is new):
-            raise UsageError(f"{path} verified nothing: no case in it compared a value")
+    found = diff(arguments.old, arguments.new)
     print(*terminal.change_lines(found), sep="\n")
-    return int(regressed)
+    return int(changes.regressed(found))
 
 
 def _merge(arguments: argparse.Namespace) -> int:
@@ -167,7 +162,7 @@ def _merge(arguments: argparse.Namespace) -> int:
     report = merge([read(each, finished=False, with_cases=True) for each in arguments.shards])
     matrix = report.matrix
     # Only the gate's regressions fail a run, and not those against the previous night.
-    regressed = any(change.what == "regression" for change in matrix.changes or ())
+    regressed = changes.regressed(matrix.changes or ())
     if matrix.profile == "nightly":
         follow(report, arguments.output)
     write(report, arguments.output)

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oracle.case import Case
-from oracle.report.records import Kind
+from oracle.codegen.stages import StageBody
+from oracle.core.case import Case
+from oracle.core.verdict import Kind
 
 # A route's source -> the module to import.
 MODULES = {"torch": "torch", "tf": "tensorflow"}
@@ -35,19 +36,52 @@ class Job:
     function: Callable[..., Any]
     settings: Mapping[str, Any]
     # Whether a stage may trade the backend's default settings for speed.
-    hurry: bool
+    fast: bool = False
     # For temporary files. It is removed after the job.
-    folder: str
+    folder: str = ""
     # Stages may leave these for the report.
     emitted: str = ""
     # What the backend calls each output. Empty if it keeps the source's structure.
     output_names: list[str] = field(default_factory=list)
     # Given the feeds, why the exported graph does not claim to handle their sizes, if so.
     rejects: Callable[[Sequence[np.ndarray]], str] | None = None
+    # True while a stage is written into a repro script, which cannot import the oracle.
+    is_repro: bool = False
+    # The earlier name of `fast`.
+    hurry: bool = False
+
+    def __post_init__(self) -> None:
+        self.fast = self.hurry = self.fast or self.hurry
+
+    @property
+    def precision(self) -> str:
+        return self.cases[0].precision
 
     @property
     def half(self) -> bool:
-        return self.cases[0].precision == "float16"
+        return self.precision == "float16"
+
+    @property
+    def example(self) -> list[np.ndarray]:
+        """The inputs to trace with."""
+        return self.arrays(0)
+
+    @property
+    def names(self) -> list[str]:
+        return [feed.name for feed in self.feeds]
+
+    @property
+    def shapes(self) -> dict[str, list[Any]]:
+        """Each input's sizes: a number, or the name of a symbol."""
+        return {
+            feed.name: [feed.symbols.get(axis, n) for axis, n in enumerate(feed.example.shape)]
+            for feed in self.feeds
+        }
+
+    @property
+    def symbols(self) -> dict[str, int]:
+        """Each symbol's size in the example."""
+        return {s: each.example.shape[i] for each in self.feeds for i, s in each.symbols.items()}
 
     @property
     def feeds(self) -> list[Feed]:
@@ -94,14 +128,20 @@ class Stage:
     name: str
     # (the previous stage's product, the job) -> product
     run: Callable[[Any, Job], Any]
-    # The same step as lines of a repro script. They read `example`, the traced inputs, and
-    # `feeds`, the inputs to run; the last stage's lines set `outputs`.
-    script: Callable[[Job], str] | str
+    # A repro holds the body of `run`, unless its lines are given here. They read `example`, the
+    # traced inputs, and `feeds`, the inputs to run; the last stage's lines set `outputs`.
+    script: Callable[[Job], str] | str | None = None
     _: KW_ONLY
+    # Called before `run`, and left out of repros: it may save time, and must change no result.
+    speed_up: Callable[[], None] = lambda: None
     # Modules to import before the clock starts.
     needs: tuple[str, ...] = ()
     # Whether the product is immutable and ignores settings, so that routes can share it.
     shared: bool = False
+
+    def __post_init__(self) -> None:
+        if self.script is None:
+            object.__setattr__(self, "script", StageBody(self.run))
 
 
 @dataclass(frozen=True)
@@ -114,7 +154,9 @@ class Route:
     tier: Literal["quick", "full", "named"] = "full"
     # The source framework itself, so it is not its own excuse.
     eager: bool = False
-    # float16 is a converter option: the source model stays in float32.
+    # Precisions that are an option of the converter: for these the source model stays in float32.
+    lowers_to: tuple[str, ...] = ()
+    # The earlier way to say `lowers_to=("float16",)`.
     lowers_to_half: bool = False
     # dtype -> the dtype that the backend documents in its place.
     narrows: Mapping[str, str] = field(default_factory=dict)
@@ -123,6 +165,14 @@ class Route:
     # For a repro where the runtime may be absent. Given the job, what is wrong, and the lines
     # that run and check the model, returns lines that also work without the runtime.
     inspection: Callable[[Job, str, str], str] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lowers_to", self.lowers_to or ("float16",) * self.lowers_to_half)
+        object.__setattr__(self, "lowers_to_half", "float16" in self.lowers_to)
+
+    def source_case(self, case: Case) -> Case:
+        """The case as the source model gets it."""
+        return case.widened() if case.precision in self.lowers_to else case
 
     @property
     def needs(self) -> list[str]:
@@ -143,8 +193,13 @@ class Backend:
     aliases: tuple[str, ...] = ()
     # The settings that its stages read, besides `setup`.
     settings: tuple[str, ...] = ()
-    # What `Job.hurry` changes, for the report.
+    # What `Job.fast` changes, for the report; and the earlier name of this field.
+    fast_note: str = ""
     hurry_note: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("fast_note", "hurry_note"):
+            object.__setattr__(self, name, self.fast_note or self.hurry_note)
 
     def requirement_for(self, route: Route) -> str:
         """What to `pip install` for one route. Our own extras come in one for each source."""

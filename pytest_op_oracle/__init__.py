@@ -12,7 +12,7 @@ import pytest
 OPTIONS = {
     "ops": ("A,B", "only these ops"),
     "routes": ("A,B", "only these routes, whatever the profile"),
-    "dtypes": ("A,B", "float32, float16 or both (default: the profile's)"),
+    "dtypes": ("A,B", "precisions, such as float32,float16 (default: the profile's)"),
     "profile": ("NAME", "quick (default), nightly or release"),
     "seed": ("N", "the seed (default: 0; a fresh one for nightly)"),
     "examples": ("N", "generated cases per cell (default: the profile's)"),
@@ -21,6 +21,7 @@ OPTIONS = {
     "explain": ("SECONDS", "the time for explaining one cell's new failures (default: 120)"),
     "pack": ("N", "the most cases in one graph (default: 32; 1 turns packing off)"),
     "report": ("DIR", "where the report goes (default: reports/latest)"),
+    "cache": ("DIR", "keep results there, and reuse those that nothing has changed for"),
     "baseline": ("DIR", "the gate: replay that report's cases, and fail on regressions"),
     "shard": ("I/N", "run the I-th of N parts, for `oracle merge`"),
 }
@@ -48,7 +49,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("--backends") is not None:
         _check_not_shadowed()
-        from oracle.pytest_run.session import OracleSession
+        from oracle.plugin.session import OracleSession
 
         config.pluginmanager.register(OracleSession(config), "oracle-session")
     elif config.getoption("--oracle-baseline") is not None:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from oracle import catalogue
 from oracle.backends import backends, routes
-from oracle.engine.engine import Engine
-from oracle.engine.options import Options
-from oracle.engine.plan import Task
-from oracle.engine.pool import Pool
+from oracle.discovery import catalogue
+from oracle.execute.options import Options
+from oracle.execute.pool import Pool
+from oracle.runs.matrix import Engine
+from oracle.runs.plan import Task
 
 PLANTED = Path(__file__).parent / "planted"
 

@@ -1,9 +1,9 @@
 """Core ML. Off macOS its runtime does not exist, so the converted MIL is interpreted."""
 
+import functools
 import sys
 import zlib
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -33,7 +33,7 @@ FINGERPRINT = (
     "for k, v in sorted(op.inputs.items())]) "
     "for op in mil.functions['main'].operations if op.op_type != 'const']"
 )
-Origin = Literal["traced", "exported", "tf"]
+Frontend = Literal["traced", "exported", "tf"]
 
 
 def _target(job: Job) -> str:
@@ -45,158 +45,99 @@ def _is_program(job: Job) -> bool:
     return _target(job) not in ("iOS13", "iOS14")
 
 
-def _input_dtype(array: np.ndarray) -> str:
-    return "bool" if array.dtype == bool else NARROWS.get(array.dtype.name, array.dtype.name)
+def _fed_dtypes(job: Job) -> dict[str, str]:
+    return {f.name: NARROWS.get(f.example.dtype.name, f.example.dtype.name) for f in job.feeds}
 
 
-def _convert(origin: Origin) -> Stage:
-    source = "tensorflow" if origin == "tf" else "pytorch"
+def _declared_dtypes(job: Job) -> dict[str, str]:
+    """A bool input is declared as one, and fed as a float."""
+    return _fed_dtypes(job) | {f.name: "bool" for f in job.feeds if f.example.dtype == bool}
 
-    def run(model: Any, job: Job) -> Any:
+
+def _convert(frontend: Frontend) -> Stage:
+    def run(program: Any, job: Job) -> Any:
         import coremltools as ct
 
-        if _target(job) not in ct.target.__members__:
-            raise ValueError(unknown("Core ML target", _target(job), ct.target.__members__))
+        job.settings = _checked(job.settings, ct.target.__members__)
         options: dict[str, Any] = {"minimum_deployment_target": ct.target[_target(job)]}
         if _is_program(job):
-            options["package_dir"] = str(Path(job.folder, "model.mlpackage"))
-            options["compute_precision"] = ct.precision[_precision(job)]
+            options["package_dir"] = f"{job.folder}/model.mlpackage"
+            options["compute_precision"] = ct.precision[job.precision.upper()]
         order = None
-        if origin == "exported":
+        if frontend == "exported":
             # An exported program carries its own inputs, and `inputs=` is not supported with one.
-            model = model.run_decompositions({})
+            program = program.run_decompositions({})
         else:
-            options["inputs"] = _inputs(job)
-        if origin == "tf":
-            model = [model.get_concrete_function()]
-            order = [output.op.name for output in model[0].outputs]
-        # Left to guess the source, coremltools loads a TensorFlow graph twice.
-        return ct.convert(model, source, compute_units=ct.ComputeUnit.CPU_ONLY, **options), order
-
-    def script(job: Job) -> str:
-        model = {
-            "traced": "program",
-            "exported": "program.run_decompositions({})",
-            "tf": "[function.get_concrete_function()]",
-        }[origin]
-        lines = ["import coremltools as ct"]
-        options = [f"minimum_deployment_target=ct.target.{_target(job)}"]
-        if _is_program(job):
-            options += [f"compute_precision=ct.precision.{_precision(job)}"]
-        options += ["compute_units=ct.ComputeUnit.CPU_ONLY"]
-        if origin != "exported":
-            lines += _inputs_script(job)
-            options += ["inputs=inputs"]
-        lines += [f'converted = ct.convert(\n    {model},\n    "{source}",']
-        return "\n".join([*lines, *(f"    {option}," for option in options), ")"])
-
-    return Stage("convert", run, script, needs=("coremltools",))
-
-
-def _precision(job: Job) -> str:
-    return "FLOAT16" if job.half else "FLOAT32"
-
-
-def _traced_sizes(job: Job) -> dict[str, int]:
-    return {s: feed.example.shape[axis] for feed in job.feeds for axis, s in feed.symbols.items()}
-
-
-def _inputs(job: Job) -> list[Any]:
-    import coremltools as ct
-
-    ranges = {s: ct.RangeDim(1, LARGEST, default=n) for s, n in _traced_sizes(job).items()}
-    return [
-        ct.TensorType(
-            feed.name,
-            [ranges.get(feed.symbols.get(i, ""), n) for i, n in enumerate(feed.example.shape)],
-            np.dtype(_input_dtype(feed.example)).type,
-        )
-        for feed in job.feeds
-    ]
-
-
-def _inputs_script(job: Job) -> list[str]:
-    inputs = ", ".join(
-        f'ct.TensorType("{feed.name}", [{", ".join(_dimensions(feed))}], '
-        f"np.{_input_dtype(feed.example)})"
-        for feed in job.feeds
-    )
-    ranges = [
-        f"{s} = ct.RangeDim(1, {LARGEST}, default={n})" for s, n in _traced_sizes(job).items()
-    ]
-    return [*ranges, f"inputs = [{inputs}]"]
-
-
-def _dimensions(feed: Any) -> list[str]:
-    return [feed.symbols.get(axis, str(size)) for axis, size in enumerate(feed.example.shape)]
-
-
-def _load(origin: Origin) -> Stage:
-    def load(product: tuple[Any, list[str] | None], job: Job) -> Any:
-        converted, order = product
-        description = converted.get_spec().description
-        declared = [output.name for output in description.output]
-        # The TensorFlow frontend keeps the outputs' names but not their order.
-        job.output_names = order if order and set(order) == set(declared) else declared
-        native = NATIVE and not _has_custom_op(converted)
-        predict = _native(converted) if native else _interpreter(converted, declared, job)
-        inputs = [each.name for each in description.input]
-        # The torch frontends keep the inputs' order, but may rename them.
-        names = [feed.name for feed in job.feeds] if origin == "tf" else inputs
-
-        def run(arrays: Sequence[np.ndarray]) -> list[Any]:
-            named = dict(zip(names, arrays, strict=True))
-            results = predict({name: _as_input(named[name]) for name in inputs})
-            return [results[name] for name in job.output_names]
-
-        return run
-
-    def script(job: Job) -> str:
-        inputs = "inputs" if origin == "tf" else "description.input"
-        dtypes = [_as_input(feed.example).dtype.name for feed in job.feeds]
-        lines = [
-            "description = converted.get_spec().description",
-            f"fed = zip({inputs}, feeds, {dtypes})",
-            "results = converted.predict({i.name: np.atleast_1d(x).astype(t) for i, x, t in fed})",
-            "names = [y.name for y in description.output]",
-            'for name, y in zip(names, converted._mil_program.functions["main"].outputs):',
-            "    if y.shape == () and results[name].shape == (1,):  # Core ML has no scalars",
-            "        results[name] = results[name].reshape(())",
-        ]
-        if origin == "tf":
-            lines += [
-                "order = [y.op.name for y in function.get_concrete_function().outputs]",
-                "names = order if set(order) == set(names) else names",
+            ranges = {s: ct.RangeDim(1, LARGEST, default=n) for s, n in job.symbols.items()}
+            dtypes = _declared_dtypes(job)
+            options["inputs"] = [
+                ct.TensorType(name, [ranges.get(n, n) for n in shape], np.dtype(dtypes[name]).type)
+                for name, shape in job.shapes.items()
             ]
-        return "\n".join([*lines, "outputs = [results[name] for name in names]"])
+        if frontend == "tf":
+            program = [program.get_concrete_function()]
+            order = [output.op.name for output in program[0].outputs]
+        # Left to guess the source, coremltools loads a TensorFlow graph twice.
+        source = "tensorflow" if frontend == "tf" else "pytorch"
+        converted = ct.convert(program, source, compute_units=ct.ComputeUnit.CPU_ONLY, **options)
+        product = converted, order
+        return product
 
-    return Stage("load", load, script, needs=("scipy",))
+    return Stage("convert", run, needs=("coremltools",))
 
 
-def _as_input(array: np.ndarray) -> np.ndarray:
-    """Core ML has no input of rank 0. The frontend that accepts one gives it the shape (1,)."""
-    return np.atleast_1d(array).astype(NARROWS.get(array.dtype.name, array.dtype))
+def _checked(settings: Mapping[str, Any], targets: Collection[str]) -> Mapping[str, Any]:
+    if settings.get("target", DEFAULT_TARGET) not in targets:
+        raise ValueError(unknown("Core ML target", settings["target"], targets))
+    return settings
 
 
-def _native(converted: Any) -> Callable[[Any], dict[str, Any]]:
+def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
+    converted, order = product
     description = converted.get_spec().description
-    declared = [output.name for output in description.output]
+    inputs, declared = ([x.name for x in each] for each in (description.input, description.output))
+    # The TensorFlow frontend keeps names but not their order, and the torch frontends the reverse.
+    fed_as = job.names if order else inputs
+    names = order if order and set(order) == set(declared) else declared
+    job.output_names = names
+    predict: Callable[[Any], dict[str, Any]]
+    if job.is_repro:
+        predict = functools.partial(_predict, converted)
+    elif NATIVE and not _has_custom_op(converted):
+        predict = functools.partial(_predict_within_ranges, converted, declared)
+    else:
+        predict = _interpreter(converted, declared, job)
+
+    def run(arrays: Sequence[np.ndarray]) -> list[Any]:
+        # Core ML has no input of rank 0. The frontend that accepts one gives it the shape (1,).
+        fed = zip(fed_as, arrays, _fed_dtypes(job).values(), strict=True)
+        results = predict({n: np.atleast_1d(x).astype(t) for n, x, t in fed if n in inputs})
+        return [results[name] for name in names]
+
+    return run
+
+
+def _predict(converted: Any, feeds: dict[str, np.ndarray]) -> dict[str, Any]:
+    results = converted.predict(feeds)
     outputs = converted._mil_program.functions["main"].outputs
-    scalars = [name for name, var in zip(declared, outputs, strict=True) if var.shape == ()]
-
-    def predict(feeds: dict[str, np.ndarray]) -> dict[str, Any]:
-        # torch.export starts a dynamic size at 2, and Core ML enforces the range that it is given.
-        for each in description.input:
-            ranges = each.type.multiArrayType.shapeRange.sizeRanges
-            for size, allowed in zip(feeds[each.name].shape, ranges, strict=False):
-                if size < allowed.lowerBound:
-                    reason = f"the model declares no size below {allowed.lowerBound}"
-                    return dict.fromkeys(declared, NoOutput("unverified", reason))
-        results = converted.predict(feeds)
+    for each, var in zip(converted.get_spec().description.output, outputs, strict=True):
         # `predict` gives a scalar the shape (1,). Where the MIL has that shape too, it is a fault.
-        return results | {n: results[n].reshape(()) for n in scalars if results[n].shape == (1,)}
+        if var.shape == () and results[each.name].shape == (1,):
+            results[each.name] = results[each.name].reshape(())
+    return results
 
-    return predict
+
+def _predict_within_ranges(
+    converted: Any, declared: list[str], feeds: dict[str, np.ndarray]
+) -> dict[str, Any]:
+    """torch.export starts a dynamic size at 2, and Core ML enforces the range that it is given."""
+    for each in converted.get_spec().description.input:
+        ranges = each.type.multiArrayType.shapeRange.sizeRanges
+        for size, allowed in zip(feeds[each.name].shape, ranges, strict=False):
+            if size < allowed.lowerBound:
+                reason = f"the model declares no size below {allowed.lowerBound}"
+                return dict.fromkeys(declared, NoOutput("unverified", reason))
+    return _predict(converted, feeds)
 
 
 def _has_custom_op(converted: Any) -> bool:
@@ -249,13 +190,13 @@ def _inspection(job: Job, problem: str, native: str) -> str:
     )
 
 
-def _route(name: str, origin: Origin, *stages: Stage, tier: Any = "quick") -> Route:
+def _route(name: str, frontend: Frontend, *stages: Stage, tier: Any = "quick") -> Route:
     return Route(
         name,
-        "tf" if origin == "tf" else "torch",
-        (*stages, _convert(origin), _load(origin)),
+        "tf" if frontend == "tf" else "torch",
+        (*stages, _convert(frontend), Stage("load", _load, needs=("scipy",))),
         tier=tier,
-        lowers_to_half=True,
+        lowers_to=("float16",),
         narrows=NARROWS,
         inspection=_inspection,
     )

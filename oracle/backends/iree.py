@@ -34,39 +34,15 @@ def _compile(imported: tuple[str, str, list[str]], job: Job) -> Any:
     function = runtime.load_vm_flatbuffer(binary, driver="local-sync")[name]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        named = dict(zip(to_onnx.names(job), arrays, strict=True))
+        named = dict(zip(job.names, arrays, strict=True))
         results = function(*(named[each] for each in inputs))
         return [each.to_host() for each in (results if isinstance(results, tuple) else [results])]
 
     return run
 
 
-IMPORT = Stage(
-    "import",
-    _import,
-    "import onnx\n"
-    "from iree.compiler import ir\n"
-    "from iree.compiler.extras import onnx_importer\n"
-    "graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(serialised), data_prop=True)\n"
-    "info = onnx_importer.ModelInfo(graph)\n"
-    "module = info.create_module(context=ir.Context()).operation\n"
-    "onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()",
-    needs=("onnx", "iree.compiler.extras.onnx_importer"),
-)
-COMPILE = Stage(
-    "compile",
-    _compile,
-    lambda job: (
-        "from iree import compiler, runtime\n"
-        "text = module.get_asm(assume_verified=True)\n"
-        f'binary = compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args={FLAGS})\n'
-        'function = runtime.load_vm_flatbuffer(binary, driver="local-sync")[graph.graph.name]\n'
-        f"named = dict(zip({to_onnx.names(job)}, feeds))\n"
-        "results = function(*(named[each] for each in info.main_graph.input_map))\n"
-        "outputs = [y.to_host() for y in (results if isinstance(results, tuple) else [results])]"
-    ),
-    needs=("iree.runtime",),
-)
+IMPORT = Stage("import", _import, needs=("onnx", "iree.compiler.extras.onnx_importer"))
+COMPILE = Stage("compile", _compile, needs=("iree.runtime",))
 FROM_TORCH = (torch_model.MODULE, torch_model.EXPORT, to_onnx.FROM_PROGRAM)
 FROM_TF = (tf_model.FUNCTION, tf_model.TRACE, to_onnx.FROM_TF)
 BACKEND = Backend(

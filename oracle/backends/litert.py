@@ -16,7 +16,8 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     # Only for the names: its call fails as a whole if one output is empty. No runner may be kept,
     # or the interpreter refuses to allocate.
     inputs = interpreter.get_signature_runner().get_input_details()
-    job.output_names = sorted(interpreter.get_signature_runner().get_output_details())
+    names = sorted(interpreter.get_signature_runner().get_output_details())
+    job.output_names = names
 
     def read(output: dict[str, Any]) -> np.ndarray:
         # The Python binding cannot return an empty tensor, whose shape and dtype are all there is.
@@ -25,7 +26,7 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         return interpreter.get_tensor(output["index"])
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        fed = {inputs[feed.name]["index"]: a for feed, a in zip(job.feeds, arrays, strict=True)}
+        fed = {inputs[name]["index"]: a for name, a in zip(job.names, arrays, strict=True)}
         for index, array in fed.items():
             interpreter.resize_tensor_input(index, array.shape)
         interpreter.allocate_tensors()
@@ -33,26 +34,12 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
             interpreter.set_tensor(index, array)
         interpreter.invoke()
         outputs = interpreter.get_signature_runner().get_output_details()
-        return [read(outputs[name]) for name in job.output_names]
+        return [read(outputs[name]) for name in names]
 
     return run
 
 
-SCRIPT = """\
-from ai_edge_litert.interpreter import Interpreter
-interpreter = Interpreter(model_content=flatbuffer)
-inputs = interpreter.get_signature_runner().get_input_details()
-for spec, x in zip(specs, feeds):
-    interpreter.resize_tensor_input(inputs[spec.name]["index"], x.shape)
-interpreter.allocate_tensors()
-for spec, x in zip(specs, feeds):
-    interpreter.set_tensor(inputs[spec.name]["index"], x)
-interpreter.invoke()
-outputs = [  # get_tensor cannot return an empty tensor
-    np.empty(y["shape"], y["dtype"]) if 0 in y["shape"] else interpreter.get_tensor(y["index"])
-    for _, y in sorted(interpreter.get_signature_runner().get_output_details().items())
-]"""
-LOAD = Stage("load", _load, SCRIPT, needs=("ai_edge_litert.interpreter",))
+LOAD = Stage("load", _load, needs=("ai_edge_litert.interpreter",))
 BACKEND = Backend(
     "litert",
     (
@@ -61,7 +48,7 @@ BACKEND = Backend(
             "tf",
             (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE, LOAD),
             tier="quick",
-            lowers_to_half=True,
+            lowers_to=tf_model.TFLITE_PRECISIONS,
         ),
     ),
     module="ai_edge_litert",

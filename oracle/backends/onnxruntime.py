@@ -20,24 +20,13 @@ def _load(serialised: bytes, job: Job) -> Any:
     used = [each.name for each in session.get_inputs()]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        named = dict(zip(to_onnx.names(job), arrays, strict=True))
+        named = dict(zip(job.names, arrays, strict=True))
         return session.run(None, {name: named[name] for name in used})
 
     return run
 
 
-def _load_script(job: Job) -> str:
-    return (
-        "import onnxruntime\n"
-        "options = onnxruntime.SessionOptions()\n"
-        "options.intra_op_num_threads = 1\n"
-        'session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])\n'
-        f"named = dict(zip({to_onnx.names(job)}, feeds))\n"
-        "outputs = session.run(None, {x.name: named[x.name] for x in session.get_inputs()})"
-    )
-
-
-LOAD = Stage("load", _load, _load_script, needs=("onnxruntime",))
+LOAD = Stage("load", _load, needs=("onnxruntime",))
 BACKEND = Backend(
     "onnxruntime",
     (

@@ -3,20 +3,16 @@
 from oracle.route import Backend, Route, Stage
 from oracle.stages.tf_model import FUNCTION, runner, trace
 
-
-def _load(name: str) -> Stage:
-    script = f"outputs = [y.numpy() for y in tf.nest.flatten({name}(*map(tf.constant, feeds)))]"
-    return Stage("load", lambda model, job: runner(model), script)
-
-
+EAGER = Stage("load", lambda model, job: runner(model))
+COMPILED = Stage("load", lambda function, job: runner(function))
 BACKEND = Backend(
     "tensorflow",
     (
-        Route("tf", "tf", (FUNCTION, _load("model")), tier="quick", eager=True),
+        Route("tf", "tf", (FUNCTION, EAGER), tier="quick", eager=True),
         Route(
             "tf.xla",
             "tf",
-            (FUNCTION, trace(jit=True), _load("function")),
+            (FUNCTION, trace(jit=True), COMPILED),
             dynamic_note="a just-in-time compiler: traced once, and compiled again for each size",
         ),
     ),

@@ -5,29 +5,17 @@ from typing import Any
 from oracle.route import Backend, Job, Route, Stage
 from oracle.stages.torch_model import MODULE, runner
 
-RUN = (
-    "result = model(*map(torch.tensor, feeds))\n"
-    "outputs = [y.numpy() for y in torch.utils._pytree.tree_leaves(result)]"
-)
-
 
 def _compile(model: Any, job: Job) -> Any:
     import torch
 
     # Dynamo falls back to eager once it has recompiled one function a few times.
     torch.compiler.reset()
-    return runner(torch.compile(model, dynamic=_dynamic(job)))
+    run = runner(torch.compile(model, dynamic=bool(job.symbols)))
+    return run
 
 
-def _compile_script(job: Job) -> str:
-    return f"model = torch.compile(model, dynamic={_dynamic(job)})\nmodel(*args)\n{RUN}"
-
-
-def _dynamic(job: Job) -> bool:
-    return any(feed.symbols for feed in job.feeds)
-
-
-EAGER = Stage("load", lambda model, job: runner(model), RUN)
+EAGER = Stage("load", lambda model, job: runner(model))
 BACKEND = Backend(
     "torch",
     (
@@ -35,7 +23,7 @@ BACKEND = Backend(
         Route(
             "torch.inductor",
             "torch",
-            (MODULE, Stage("compile", _compile, _compile_script)),
+            (MODULE, Stage("compile", _compile)),
             tier="named",
             dynamic_note="a just-in-time compiler: it may compile again for a new size",
         ),

@@ -4,8 +4,6 @@
 it should be. Without a claim, the pass must at least change the module.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,57 +11,43 @@ import numpy as np
 from oracle.route import Fault, Job, Stage
 
 SETTINGS = ("transform", "claim")
+# A Relax module. Where the frontend has reordered them, also the feed for each parameter of
+# `main`, and the position in its result of each of the source's outputs.
+Imported = tuple[Any, list[int] | None, list[int] | None]
 
 
-def _function(job: Job, setting: str) -> Callable[..., Any] | None:
+def _name(job: Job, setting: str) -> str:
+    """The name of the function that the spec gives for `setting`; empty if it gives none."""
     value = job.settings.get(setting)
     if value is not None and not callable(value):
         raise TypeError(f"the setting tvm.{setting} takes a function in a spec, not {value!r}")
-    return value
+    return "" if value is None else getattr(value, "__name__", type(value).__name__)
 
 
-def _name(function: Callable[..., Any]) -> str:
-    return getattr(function, "__name__", type(function).__name__)
+def _transform(imported: Imported, job: Job) -> Imported:
+    if _name(job, "transform") or _name(job, "claim"):
+        import tvm
+        from tvm_ffi import structural_equal
+
+        module, problems = imported[0], []
+        if _name(job, "transform"):
+            # A copy, since a pass may edit the module that it is given.
+            module = job.settings["transform"](module.clone())
+            if not isinstance(module, tvm.IRModule):
+                raise TypeError(f"tvm.transform must return an IRModule, not {type(module)}")
+            holds = not structural_equal(module, imported[0])
+            changed = "the graph" if holds else "nothing"
+            problems.append(f"the pass {_name(job, 'transform')} changed {changed}")
+        if _name(job, "claim"):
+            holds = job.settings["claim"](module, job.cases[0].p)
+            problems.insert(0, f"the claim {_name(job, 'claim')} is false")
+        if not isinstance(holds, bool | np.bool_):
+            raise TypeError(f"tvm.claim must return True or False, not {holds!r}")
+        if not holds:
+            job.emitted = module.script().strip()  # A plain str: TVM's own cannot cross the pipe.
+            raise Fault("structure", "; ".join(problems))
+        imported = (module, *imported[1:])
+    return imported
 
 
-def _transform(imported: Any, job: Job) -> Any:
-    transform, claim = (_function(job, setting) for setting in SETTINGS)
-    if transform is None and claim is None:
-        return imported
-    import tvm
-    from tvm_ffi import structural_equal
-
-    # A copy, since a pass may edit the module that it is given.
-    module = transform(imported.module.clone()) if transform else imported.module
-    if not isinstance(module, tvm.IRModule):
-        raise TypeError(f"tvm.transform must return an IRModule, not {type(module).__name__}")
-    unchanged = structural_equal(module, imported.module)
-    holds = claim(module, job.cases[0].p) if claim else not unchanged
-    if not isinstance(holds, bool | np.bool_):
-        raise TypeError(f"tvm.claim must return True or False, not {holds!r}")
-    if holds:
-        return replace(imported, module=module)
-    job.emitted = module.script().strip()  # A plain str: TVM's own cannot cross the pipe.
-    problems = [f"the claim {_name(claim)} is false"] if claim else []
-    if transform:
-        problems += [
-            f"the pass {_name(transform)} changed {'nothing' if unchanged else 'the graph'}"
-        ]
-    raise Fault("structure", "; ".join(problems))
-
-
-def _script(job: Job) -> str:
-    lines = []
-    if "transform" in job.settings:
-        lines += ["imported, module = module, transform(module.clone())"]
-    if "claim" in job.settings:
-        params = ", ".join(f"{name}={value!r}" for name, value in job.cases[0].params.items())
-        lines += ["import types", f"p = types.SimpleNamespace({params})"]
-        lines += ['assert claim(module, p), "wrong structure"']
-    elif lines:
-        lines += ["from tvm_ffi import structural_equal"]
-        lines += ['assert not structural_equal(module, imported), "wrong structure"']
-    return "\n".join(lines)
-
-
-TRANSFORM = Stage("transform", _transform, _script)
+TRANSFORM = Stage("transform", _transform)

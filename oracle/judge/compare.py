@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from oracle.judge.verdict import Element, Expected, Verdict
-from oracle.report.records import Difference
+from oracle.core.verdict import Difference, Element, Expected, Verdict
 
 # A bound above this share of the output's typical size would let plain mistakes through.
-BLIND = 0.25
+WIDEST_BOUND = 0.25
 WINDOW = (6, 8)
 
 
@@ -62,16 +61,20 @@ def _values(output: int, want: Expected, got: np.ndarray) -> Verdict:
         # The error is that against the float64 value, unless only another answer admits it.
         share = np.where(shares[0] <= 1, shares[0], np.minimum.reduce(shares))
         share = np.where(np.isfinite(want.bound), share, 0.0)
-        blind = _blind(want)
+        unverifiable = _unverifiable(want)
     wrong = share > 1
     if wrong.any():
-        return _wrong(output, want, got, share, blind)
-    if blind.sum() * 2 > blind.size:
+        return _wrong(output, want, got, share, unverifiable)
+    if unverifiable.sum() * 2 > unverifiable.size:
         message = "the error bound is too wide to detect a fault, or intermediates may overflow"
         return Verdict(outcome="unverified", message=message)
-    notes = ["some elements could not be verified: their bound is too wide"] if blind.any() else []
-    compared = int((~blind & (want.value == want.value)).sum())
-    worst = float(share[~blind].max(initial=0))
+    notes = (
+        ["some elements could not be verified: their bound is too wide"]
+        if unverifiable.any()
+        else []
+    )
+    compared = int((~unverifiable & (want.value == want.value)).sum())
+    worst = float(share[~unverifiable].max(initial=0))
     return Verdict(outcome="pass", worst=worst, compared=compared, notes=notes)
 
 
@@ -87,7 +90,7 @@ def _share(answer: np.ndarray, got: np.ndarray, bound: np.ndarray) -> np.ndarray
     return np.where(same & ~(share <= 1), 0.0, share)
 
 
-def _blind(want: Expected) -> np.ndarray:
+def _unverifiable(want: Expected) -> np.ndarray:
     """The elements on which a pass would mean nothing."""
     unbounded = ~np.isfinite(want.bound)
     if want.value.dtype.kind != "f":
@@ -95,11 +98,11 @@ def _blind(want: Expected) -> np.ndarray:
     finite = np.isfinite(want.value)
     size = np.where(finite, np.abs(want.value), 0)
     typical = size.mean() if size.any() else np.inf
-    return unbounded | finite & (want.bound > BLIND * np.maximum(size, typical))
+    return unbounded | finite & (want.bound > WIDEST_BOUND * np.maximum(size, typical))
 
 
 def _wrong(
-    output: int, want: Expected, got: np.ndarray, share: np.ndarray, blind: np.ndarray
+    output: int, want: Expected, got: np.ndarray, share: np.ndarray, unverifiable: np.ndarray
 ) -> Verdict:
     wrong = share > 1
     at = tuple(int(i) for i in np.unravel_index(share.argmax(), share.shape))
@@ -122,7 +125,9 @@ def _wrong(
         window=f"[{', '.join(spelled)}]",
         expected=[[*map(_number, row)] for row in rows(want.value)],
         actual=[[*map(_number, row)] for row in rows(got)],
-        marks=["".join(row) for row in rows(np.where(wrong, "x", np.where(blind, "?", ".")))],
+        marks=[
+            "".join(row) for row in rows(np.where(wrong, "x", np.where(unverifiable, "?", ".")))
+        ],
     )
     element = Element(output, at, repr(want.value[at].item()), float(want.bound[at]))
     return Verdict(outcome="value", message=message, difference=difference, element=element)

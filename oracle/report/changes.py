@@ -1,26 +1,14 @@
 """What changed between two reports."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
 
-from oracle.conditions import holds, unspell
-from oracle.report.records import SILENT, Cell, Change, Finding, Matrix
+from oracle.core.cell import Cell, Change
+from oracle.core.conditions import holds, unspell
+from oracle.core.finding import Finding
+from oracle.judge.gate import NOT_RUN, gate_change
+from oracle.report.records import Matrix
 from oracle.report.store import Report
-
-What = Literal["regression", "fix"]
-
-
-def case_change(old: str, new: str) -> What | None:
-    """How one case's outcome has moved, if it matters."""
-    if old == new:
-        return None
-    if new == "pass":
-        return None if old == "unverified" else "fix"
-    # A loud failure that turns silent is worse: people stop noticing it.
-    if old == "pass" or (new in SILENT and old not in SILENT):
-        return "regression"
-    return "regression" if old == "unverified" and new != "unsupported" else None
 
 
 def case_changes(
@@ -29,12 +17,23 @@ def case_changes(
     """`outcomes` has each case's (old, new), and `causes` the findings that may be behind them."""
     changes = []
     for (old, new), count in Counter(outcomes).items():
-        if what := case_change(old, new):
+        if what := gate_change(old, new):
             detail = f"{count} of {len(outcomes)} cases went from {old} to {new}"
             when = "; or ".join(each.condition for each in causes if each.kind == new)
             detail += f", when {when}" if when and what == "regression" else ""
             changes.append(Change(what, cell.name, detail))
     return changes
+
+
+def regressed(found: Iterable[Change]) -> bool:
+    return any(change.what == "regression" for change in found)
+
+
+def not_run(old: Report, name: str) -> list[Change]:
+    """For a cell of the old report that is missing or broken now."""
+    outcomes = [record.outcome for record in old.records.get(name, ())] or ["unverified"]
+    worse = any(gate_change(outcome, NOT_RUN) == "regression" for outcome in outcomes)
+    return [Change("regression", name, "the cell did not run")] * worse
 
 
 def replayed(baseline: Matrix, gate: Matrix) -> str:
@@ -66,7 +65,7 @@ def compare(old: Report, new: Report) -> list[Change]:
         if not before.cases:
             continue
         if now is None or not now.cases:
-            changes.append(Change("regression", before.name, "the cell did not run"))
+            changes += not_run(old, before.name)
             continue
         verdicts = {record.case: record.outcome for record in old.records.get(now.name, ())}
         records = new.records.get(now.name, ())

@@ -22,13 +22,15 @@ MARKS = {
 }
 
 
-def check_writable(folder: Path, option: str) -> None:
-    """Raise a usage error if a report cannot go to `folder`, or would replace a user's file."""
-    nearest = next(
-        each for each in (folder / "repro", *(folder / "repro").parents) if each.exists()
-    )
+def check_folder(folder: Path, option: str) -> None:
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(f"{option}: {nearest} is not a folder that can be written to")
+
+
+def check_writable(folder: Path, option: str) -> None:
+    """Raise a usage error if a report cannot go to `folder`, or would replace a user's file."""
+    check_folder(folder / "repro", option)
     for name, mark in MARKS.items():
         path = folder / name
         if os.path.lexists(path) and not (path.is_file() and re.search(mark, path.read_bytes())):

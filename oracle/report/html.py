@@ -15,8 +15,11 @@ from typing import Any
 
 import jinja2
 
+from oracle.core.cell import Cell
+from oracle.core.finding import Finding, Fixed
+from oracle.core.verdict import Difference
 from oracle.report import history, markdown, words
-from oracle.report.records import Cell, Difference, Finding, Fixed, Matrix
+from oracle.report.records import Matrix
 
 # Headline -> style, worst first. Anything unchecked outranks a pass.
 TONES = {

@@ -2,8 +2,10 @@
 
 import re
 
+from oracle.core.cell import Cell
+from oracle.core.finding import Finding
 from oracle.report import words
-from oracle.report.records import Cell, Finding, Matrix
+from oracle.report.records import Matrix
 
 
 def escape(text: str) -> str:
@@ -32,7 +34,7 @@ def matrix(report: Matrix) -> str:
         ]
     lines += [
         line
-        for note in (*report.notes, *words.unchecked_lines(report))
+        for note in (*report.notes, *words.cache_lines(report), *words.unchecked_lines(report))
         for line in ("", escape(note))
     ]
     if report.changes is not None:

@@ -8,21 +8,15 @@ from typing import Any
 
 import msgspec
 
-from oracle import wire
-from oracle.case import Case
+from oracle.core import wire
+from oracle.core.case import Case
+from oracle.core.cell import Cell, CellResult, Record
 from oracle.core.host import Host
 from oracle.errors import UsageError
-from oracle.report.records import FORMAT, Cell, Matrix
+from oracle.report.records import FORMAT, Matrix
 
 MATRIX, CASES = "matrix.json", "cases.zip"
 CASES_FORMAT = 1
-
-
-class Record(msgspec.Struct, array_like=True):
-    """The verdict on one case of a cell."""
-
-    case: str
-    outcome: str
 
 
 class Index(msgspec.Struct):
@@ -33,21 +27,6 @@ class Index(msgspec.Struct):
     cells: dict[str, list[Record]]
 
 
-class CellResult(msgspec.Struct):
-    """All that running a cell gives. It travels between hosts, which share no disk."""
-
-    cell: Cell
-    # One for each finding.
-    scripts: list[str] = []
-    records: list[Record] = []
-    # id -> the encoded case
-    cases: dict[str, bytes] = {}
-    environment: dict[str, dict[str, str]] = {}
-    labels: dict[str, str] = {}
-    notes: list[str] = []
-    host: Host = msgspec.field(default_factory=Host)
-
-
 @dataclass
 class Report:
     matrix: Matrix
@@ -56,7 +35,7 @@ class Report:
     # Cell name -> verdicts. Empty if the report was read without its cases.
     records: dict[str, list[Record]] = field(default_factory=dict)
     cases: dict[str, bytes] = field(default_factory=dict)
-    # A script's path -> ending -> a file that goes beside it: its bytes, or the Path of one to copy.
+    # A script's path -> ending -> a file beside it: its bytes, or the Path of one to copy.
     attachments: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def cell(self, name: str) -> Cell:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from oracle.core.cell import Cell, Change
+from oracle.core.finding import Finding
 from oracle.report import words
-from oracle.report.records import Cell, Change, Finding, Matrix
+from oracle.report.records import Matrix
 
 
 def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
@@ -29,7 +31,7 @@ def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
     yield f"seed {matrix.seed}, profile {matrix.profile}"
     if matrix.host.cpu:
         yield f"host: {matrix.host}"
-    yield from matrix.notes
+    yield from (*matrix.notes, *words.cache_lines(matrix))
     for cell in matrix.cells:
         tries = [each for finding in cell.findings for each in finding.workarounds]
         helping = {w.rewrite for w in tries} - {w.rewrite for w in tries if w.passed < w.tried}

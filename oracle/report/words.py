@@ -1,6 +1,8 @@
 """Wording that the terminal, the Markdown and the page share."""
 
-from oracle.report.records import CaseInfo, Cell, Finding, Matrix
+from oracle.core.cell import Cell
+from oracle.core.finding import CaseInfo, Finding
+from oracle.report.records import Matrix
 
 LEGEND = (
     "n/m: cases passed of cases run. WRONG: a silently wrong result. "
@@ -19,7 +21,12 @@ def headline(cell: Cell) -> str:
 
 def cell_text(cell: Cell) -> str:
     new = "!" if any(finding.fails_run for finding in cell.findings) else ""
-    return headline(cell) + new + (f" {cell.passed}/{cell.cases}" if cell.cases else "")
+    return (
+        headline(cell)
+        + new
+        + (f" {cell.passed}/{cell.cases}" if cell.cases else "")
+        + " cached" * bool(cell.cached)
+    )
 
 
 def variant(cell: Cell) -> str:
@@ -29,6 +36,14 @@ def variant(cell: Cell) -> str:
 def label(matrix: Matrix, backend: str) -> str:
     version = matrix.environment.get(backend, {}).get("version", "")
     return f"{matrix.labels.get(backend, backend)} {version}".strip()
+
+
+def cache_lines(matrix: Matrix) -> list[str]:
+    if not (cached := [cell.cached for cell in matrix.cells if cell.cached]):
+        return []
+    return [
+        f"From the cache: {sum(cached)} verdicts, in {len(cached)} of {len(matrix.cells)} cells."
+    ]
 
 
 def unchecked_lines(matrix: Matrix) -> list[str]:

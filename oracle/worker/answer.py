@@ -11,32 +11,34 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
 from oracle.backends import backends
-from oracle.check.answer import answer as about_model
 from oracle.core.host import this_cpu
+from oracle.discovery.sources import spec_in
 from oracle.frameworks.kernel_libraries import kernel_libraries
-from oracle.sources import specs_in
+from oracle.frameworks.reference import compute_reference
+from oracle.judge.exceptions import describe
 from oracle.worker import messages
-from oracle.worker.blame import describe
-from oracle.worker.execute import execute, execute_file
-from oracle.worker.reference import truth
+from oracle.worker.model import about_model
+from oracle.worker.run_route import run_route
 
 
-def answer(request: messages.Request, tell: Callable[[messages.Progress], None]) -> messages.Reply:
+def answer(
+    request: messages.Request, progress: Callable[[messages.Progress], None]
+) -> messages.Reply:
     case = None
     try:
-        if isinstance(request, messages.RunFile):
-            return execute_file(request, tell)
-        if not isinstance(request, messages.Run | messages.Refer):
-            return about_model(request)
-        spec = next(spec for spec in specs_in(request.source) if spec.name == request.op)
         if isinstance(request, messages.Run):
-            return execute(spec, request, tell)
-        truths = []
+            return run_route(request, progress)
+        if not isinstance(request, messages.ReferenceRequest):
+            return about_model(request)
+        spec = spec_in(request.source, request.op)
+        references = []
         for case in range(len(request.cases)):
-            truths.append(truth(spec, request.cases[case], request.framework, request.eager))
-        return messages.Truths(truths)
+            references.append(
+                compute_reference(spec, request.cases[case], request.framework, request.eager)
+            )
+        return messages.ReferenceReply(references)
     except Exception as error:
-        return messages.Blunder(describe(error), case)
+        return messages.OracleFault(describe(error), case)
 
 
 def prepare(request: messages.Prepare) -> messages.Ready:

@@ -6,17 +6,16 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct, field
 
-from oracle import wire
-from oracle.case import Case
-from oracle.check import data
+from oracle.core import wire
+from oracle.core.case import Case
 from oracle.core.host import Host
-from oracle.judge.verdict import Truth
-from oracle.report.records import Kind
-from oracle.sources import Source
+from oracle.core.model import Node, Piece
+from oracle.core.verdict import Kind, Reference
+from oracle.discovery.sources import Source
 
 LENGTH = struct.Struct("<Q")
 # Starts a worker's replies. A login shell may print other things first.
-GREETING = b"\noracle worker "
+HANDSHAKE = b"\noracle worker "
 
 
 def frame(message: object) -> bytes:
@@ -33,10 +32,23 @@ class Prepare(Struct, tag=True):
     variables: dict[str, str] = {}
 
 
-class Packed(Struct, tag=True):
-    """A `Request` for the fork in one seat. Work in one seat cannot damage that in another."""
+class Identify(Struct, tag=True):
+    """Describe all that a route's results depend on here, without importing it."""
 
-    seat: str
+    modules: list[str]
+    backend: str
+
+
+class Identity(Struct, tag=True):
+    digest: str
+    # A package whose code can change with no change of version, if there is one.
+    unversioned: str
+
+
+class ForkRequest(Struct, tag=True):
+    """A `Request` for the fork with this role. Work in one fork cannot damage another."""
+
+    role: str
     body: bytes
     # After this long, the fork is killed.
     seconds: float
@@ -44,13 +56,13 @@ class Packed(Struct, tag=True):
     keep: bool = False
 
 
-class Retire(Struct, tag=True):
-    """End the fork in this seat, if there is one."""
+class EndFork(Struct, tag=True):
+    """End the fork with this role, if there is one."""
 
-    seat: str
+    role: str
 
 
-class Death(Struct, tag=True):
+class ForkEnded(Struct, tag=True):
     """A fork has ended."""
 
     # None if it ran out of time.
@@ -67,43 +79,49 @@ class Ready(Struct, tag=True):
     host: Host = field(default_factory=Host)
 
 
-class Refer(Struct, tag=True):
+class ReferenceRequest(Struct, tag=True):
     """Compute the right answers."""
 
     source: Source
     op: str
     framework: str
-    # True when the framework itself is on trial.
+    # True for the framework's own eager route.
     eager: bool
     cases: list[Case]
 
 
-class Truths(Struct, tag=True):
-    truths: list[Truth]
+class ReferenceReply(Struct, tag=True):
+    references: list[Reference]
 
 
-class Run(Struct, tag=True):
-    """Convert the cases as one graph, and run it at each of their sizes."""
+class SpecCall(Struct, tag=True):
+    """A subject: a spec's call, or one of its rewrites. A piece of a torch model is one too."""
 
     source: Source
     op: str
-    route: str
-    cases: list[Case]
     rewrite: str = ""
-    hurry: bool = False
-    settings: dict[str, Any] = {}
-    # Stop after this stage.
-    until: str = ""
     # An `.npz` file with the constants of the one case.
     weights: str = ""
 
 
-class RunFile(Struct, tag=True):
-    """Take a model's file through the rest of a route, and run it on the case's inputs."""
+class ModelFile(Struct, tag=True):
+    """A subject: a file that enters a route after the stage whose product it holds."""
 
-    file: str
+    path: str
+
+
+Subject = SpecCall | ModelFile
+
+
+class Run(Struct, tag=True):
+    """Convert the subject as one graph for all the cases, and run it at each of their sizes."""
+
+    subject: Subject
     route: str
-    case: Case
+    cases: list[Case]
+    fast: bool = False
+    settings: dict[str, Any] = {}
+    # Stop after this stage.
     until: str = ""
 
 
@@ -128,7 +146,7 @@ class Output(Struct):
     failure: Failure | None = None
 
 
-class Ran(Struct, tag=True):
+class RunResult(Struct, tag=True):
     # The flat outputs of each run that finished.
     runs: list[list[Output]] = []
     failure: Failure | None = None
@@ -138,7 +156,7 @@ class Ran(Struct, tag=True):
     rejected: list[str] = []
 
 
-class Blunder(Struct, tag=True):
+class OracleFault(Struct, tag=True):
     """An exception in a spec or in the oracle."""
 
     message: str
@@ -146,6 +164,58 @@ class Blunder(Struct, tag=True):
     case: int | None = None
 
 
-Order = Prepare | Packed | Retire
-Request = Refer | Run | RunFile | data.Open | data.Survey | data.Cut
-Reply = Ready | Truths | Ran | Progress | Blunder | Death | data.Piece | data.Nodes | data.Refusal
+class Open(Struct, tag=True):
+    """Load a model, and find its inputs and its right outputs."""
+
+    # A file, or "module:function".
+    model: str
+    # For files that are made on the way.
+    folder: str
+    # Where "module:function" is looked up.
+    project: str
+    inputs: dict[str, np.ndarray] | None = None
+    # (input, axis). An empty name stands for every input.
+    dynamic: list[tuple[str, int]] = []
+
+
+class RecordValues(Struct, tag=True):
+    """Record what every node of the model sees."""
+
+    whole: Piece
+
+
+class Nodes(Struct, tag=True):
+    nodes: list[Node]
+
+
+class Cut(Struct, tag=True):
+    """Make a piece of the nodes at these places."""
+
+    whole: Piece
+    places: list[int]
+    folder: str
+    static: bool = False
+    # False where only a conversion is tried, so that no output is compared.
+    judged: bool = True
+
+
+class BadModel(Struct, tag=True):
+    """The model or its inputs cannot be used."""
+
+    message: str
+
+
+WorkerRequest = Prepare | Identify | ForkRequest | EndFork
+Request = ReferenceRequest | Run | Open | RecordValues | Cut
+Reply = (
+    Ready
+    | Identity
+    | ReferenceReply
+    | RunResult
+    | Progress
+    | OracleFault
+    | ForkEnded
+    | Piece
+    | Nodes
+    | BadModel
+)

@@ -18,10 +18,11 @@ from typing import BinaryIO
 
 import psutil
 
-from oracle import wire
+from oracle.core import wire
+from oracle.judge.exceptions import describe
 from oracle.worker import messages
 from oracle.worker.answer import answer, prepare
-from oracle.worker.blame import describe
+from oracle.worker.identify import identify
 
 PR_SET_PDEATHSIG = 1
 # A fork that has grown by more is replaced: the frameworks' caches never shrink.
@@ -32,7 +33,7 @@ CONTEXT = multiprocessing.get_context("fork" if sys.platform == "linux" else "sp
 Send = Callable[[bytes], None]
 
 
-class Fork:
+class Child:
     def __init__(self, modules: list[str]) -> None:
         self._pipe, theirs = CONTEXT.Pipe()
         self._process = CONTEXT.Process(target=_work, args=(theirs, modules))  # type: ignore[attr-defined]
@@ -40,7 +41,7 @@ class Fork:
         theirs.close()
         self._used = False
 
-    def relay(self, request: messages.Packed, send: Send) -> bool:
+    def relay(self, request: messages.ForkRequest, send: Send) -> bool:
         """Whether the fork is fit for another request."""
         try:
             self._pipe.send_bytes(request.body)
@@ -50,11 +51,11 @@ class Fork:
                     break
                 send(reply)
             else:
-                send(messages.frame(messages.Death(None, self._used)))
+                send(messages.frame(messages.ForkEnded(None, self._used)))
                 return False
         except (EOFError, ConnectionError):
             self._process.join()
-            send(messages.frame(messages.Death(self._process.exitcode, self._used)))
+            send(messages.frame(messages.ForkEnded(self._process.exitcode, self._used)))
             return False
         self._used = True
         sizes = [psutil.Process(pid).memory_info().rss for pid in (self._process.pid, None)]
@@ -74,35 +75,39 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     # SIGTERM, so that it can remove its temporary folder even if its parent was killed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     _end_with_parent(signal.SIGTERM)
-    forks: dict[str, Fork] = {}
+    forks: dict[str, Child] = {}
     modules: list[str] = []
 
     def send(data: bytes) -> None:
         replies.write(data)
         replies.flush()
 
-    def retire(*seats: str) -> None:
-        for seat in forks.keys() & seats:
-            forks.pop(seat).close()
+    def end_forks(*roles: str) -> None:
+        for role in forks.keys() & roles:
+            forks.pop(role).close()
 
-    send(messages.GREETING + version("pytest-op-oracle").encode() + b"\n")
+    send(messages.HANDSHAKE + version("pytest-op-oracle").encode() + b"\n")
     while header := requests.read(messages.LENGTH.size):
-        request = wire.decode(requests.read(*messages.LENGTH.unpack(header)), messages.Order)
-        if isinstance(request, messages.Packed):
-            if request.seat not in forks:
-                forks[request.seat] = Fork(modules)
-            if not forks[request.seat].relay(request, send):
-                retire(request.seat)
-        elif isinstance(request, messages.Retire):
-            retire(request.seat)
+        request = wire.decode(
+            requests.read(*messages.LENGTH.unpack(header)), messages.WorkerRequest
+        )
+        if isinstance(request, messages.ForkRequest):
+            if request.role not in forks:
+                forks[request.role] = Child(modules)
+            if not forks[request.role].relay(request, send):
+                end_forks(request.role)
+        elif isinstance(request, messages.Identify):
+            send(_safely(functools.partial(identify, request)))
+        elif isinstance(request, messages.EndFork):
+            end_forks(request.role)
             send(messages.frame(messages.Ready({}, "", [])))
         else:
             if not sys.modules.keys() >= set(request.modules):
                 # A fork would import them again, in a case's time.
-                retire(*forks)
+                end_forks(*forks)
             modules += request.modules
             send(_safely(functools.partial(prepare, request)))
-    retire(*forks)
+    end_forks(*forks)
 
 
 def _work(pipe: Connection, modules: list[str]) -> None:
@@ -126,7 +131,7 @@ def _safely(reply: Callable[[], messages.Reply]) -> bytes:
         return messages.frame(reply())
     except Exception as error:
         # Dying here would read as the backend's crash.
-        return messages.frame(messages.Blunder(describe(error)))
+        return messages.frame(messages.OracleFault(describe(error)))
 
 
 def _end_with_parent(number: int) -> None:

@@ -47,7 +47,8 @@ NAMES = {
     "oracle.stages.tf_model": "FUNCTION TRACE TO_TFLITE runner signature",
     "oracle.stages.to_onnx": "FROM_PROGRAM FROM_TF LEGACY names",
 }
-OPTIONS = "ops routes dtypes profile seed examples no-replay nan timeout budget pack report baseline python set shard"
+OPTIONS = """ops routes dtypes profile seed examples no-replay nan timeout budget pack report
+baseline python set shard"""
 COMMANDS = {
     "list": "",
     "check": "--backends --routes --inputs --dynamic --report --timeout",
@@ -75,11 +76,22 @@ def test_a_job_and_a_backend_keep_their_fields():
     from oracle.route import Backend, Job
 
     job = Job([], print, {}, hurry=True, folder="here")
-    names = "cases function settings folder emitted output_names rejects half feeds constants arrays call"
+    names = "cases function settings folder emitted output_names rejects half feeds "
+    names += "constants arrays call"
     assert job.hurry and set(names.split()) <= set(dir(job))
     assert Job([], print, {}, True, "here").hurry
     backend = Backend("a", (), module="a", requirement="a", label=str, hurry_note="note")
     assert dataclasses.replace(backend, name="b").hurry_note == "note"
+
+
+def test_a_stage_may_reuse_the_script_of_one_of_ours():
+    from oracle.backends.onnxruntime import LOAD
+    from oracle.core.case import Case
+    from oracle.route import Job
+
+    wrapped = dataclasses.replace(LOAD, run=lambda serialised, job: LOAD.run(serialised, job))
+    text = wrapped.script(Job([Case({}, {}, [{}])], print, {}))
+    assert "InferenceSession(serialised" in text and text.endswith("outputs = run(feeds)")
 
 
 def test_options_and_commands(pytester, capsys):

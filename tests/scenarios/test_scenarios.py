@@ -8,14 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from oracle import catalogue
 from oracle.backends import backends, routes
-from oracle.case import build
-from oracle.engine.engine import Engine
-from oracle.engine.options import Options
-from oracle.engine.plan import Task
+from oracle.discovery import catalogue
 from oracle.errors import OracleError
-from oracle.repro.verify import objection
+from oracle.execute.options import Options
+from oracle.findings.verify import why_unconfirmed
+from oracle.generate.build import build
+from oracle.generate.space import Space
+from oracle.runs.matrix import Engine
+from oracle.runs.plan import Task
 
 FAULTY = Path(__file__).parent / "faulty"
 
@@ -35,8 +36,9 @@ class Bench:
         return self.engine.run(self.task(*cell))
 
     def verdict(self, op, route, **params):
-        trial = self.engine.trial(self.task(op, route))
-        return trial.verdict(build(trial.space, trial.space.pinned(params)))
+        runner = self.engine.runner(self.task(op, route))
+        space = Space(runner.spec, runner.executor.route.source)
+        return runner.verdict(build(space, space.pinned(params)))
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +142,7 @@ def test_a_pattern_tied_to_304_groups_is_caught(bench, tmp_path):
     assert (finding.kind, finding.stage) == ("structure", "transform")
     assert "the pass fuse_304 changed nothing" in finding.message
     (tmp_path / "repro.py").write_text(result.scripts[0])
-    assert objection(tmp_path / "repro.py", finding) == ""
+    assert why_unconfirmed(tmp_path / "repro.py", finding) == ""
 
 
 def test_a_pattern_that_fires_too_often_is_caught(bench):

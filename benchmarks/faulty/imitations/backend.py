@@ -9,7 +9,7 @@ from numpy import ndarray
 from oracle import Params
 from oracle.cases.upsample import output_size
 from oracle.cases.windows import pair
-from oracle.engine.canary import canary
+from oracle.execute.canary import canary
 from oracle.route import Backend, Job, NoOutput, Route, Stage
 
 from . import conv2d, grid_sample, upsample

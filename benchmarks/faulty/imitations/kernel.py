@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from oracle.case import Case
+from oracle.core.case import Case
 
 
 class Kernel:

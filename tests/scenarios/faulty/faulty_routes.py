@@ -2,9 +2,9 @@
 
 from oracle.backends.onnxruntime import LOAD
 from oracle.cases.windows import same_padding
+from oracle.core.tree import leaves
 from oracle.route import Backend, Route, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
-from oracle.tree import leaves
 
 
 def confuse_layouts(model, job):

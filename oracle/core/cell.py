@@ -1,0 +1,89 @@
+"""A cell: one op on one route, with static or dynamic shapes, in one precision."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from oracle.core.finding import Finding, Fixed
+from oracle.core.host import Host
+
+Status = Literal["pass", "partial", "fail", "unsupported", "unverified", "not-applicable", "broken"]
+
+
+class Change(Struct):
+    """A difference from an earlier report."""
+
+    what: Literal["regression", "fix", "new", "version", "host"]
+    # The name of a cell, a package or a CPU.
+    where: str
+    detail: str
+
+
+class Cell(Struct, kw_only=True):
+    op: str
+    backend: str
+    route: str
+    shapes: Literal["static", "dynamic"]
+    dtype: str = "float32"
+    status: Status
+    cases: int = 0
+    passed: int = 0
+    unverified: int = 0
+    # Cases whose verdict came from the result cache.
+    cached: int = 0
+    # Further runs made to shrink, explain and search outside conditions.
+    probes: int = 0
+    findings: list[Finding] = []
+    fixed: list[Fixed] = []
+    # Known findings whose case passes here, with no sign of a fix: they depend on the CPU.
+    not_seen: list[Fixed] = []
+    # The largest error among passing cases, as a share of its bound.
+    worst: float = 0.0
+    # Pairs of parameter values: [covered, reachable].
+    coverage: tuple[int, int] = (0, 0)
+    # What the outputs were judged against, such as "torch in float64".
+    reference: str = ""
+    notes: list[str] = []
+    # Why the cell is `broken`.
+    error: str = ""
+    # Against the baseline, under the gate.
+    changes: list[Change] = []
+    seconds: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return cell_name(self.op, self.route, self.shapes, self.dtype)
+
+    @property
+    def silent(self) -> bool:
+        return any(finding.silent for finding in self.findings)
+
+    @property
+    def compared_values(self) -> bool:
+        return self.passed > 0 or any(finding.kind == "value" for finding in self.findings)
+
+
+def cell_name(op: str, route: str, shapes: str, dtype: str) -> str:
+    return f"{op}[{route}-{shapes}{'' if dtype == 'float32' else f'-{dtype}'}]"
+
+
+class Record(Struct, array_like=True):
+    """The verdict on one case of a cell."""
+
+    case: str
+    outcome: str
+
+
+class CellResult(Struct):
+    """All that running a cell gives. It travels between hosts, which share no disk."""
+
+    cell: Cell
+    # One for each finding.
+    scripts: list[str] = []
+    records: list[Record] = []
+    # id -> the encoded case
+    cases: dict[str, bytes] = {}
+    environment: dict[str, dict[str, str]] = {}
+    labels: dict[str, str] = {}
+    notes: list[str] = []
+    host: Host = field(default_factory=Host)

@@ -1,0 +1,105 @@
+"""A finding: one distinct way in which a route fails on an op or a model."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from oracle.core.verdict import SILENT, Difference, Kind
+
+# Where a case came from. A finding has the first of these that one of its cases has.
+Origin = Literal["generated", "example", "replayed"]
+
+
+class Input(Struct, omit_defaults=True):
+    name: str
+    shape: list[int]
+    dtype: str
+    constant: bool = False
+    dynamic: list[int] = []
+
+
+class CaseInfo(Struct):
+    id: str
+    params: dict[str, Any]
+    inputs: list[Input]
+    # The spec's derived facts, which a condition may name.
+    traits: dict[str, Any] = {}
+
+
+class Workaround(Struct):
+    """How one of the spec's rewrites did on the cases of a finding."""
+
+    rewrite: str
+    tried: int
+    passed: int
+
+
+class Blocker(Struct, kw_only=True):
+    """Where in a model a finding of `oracle check` is: one node, or a small group."""
+
+    nodes: list[str]
+    ops: list[str]
+    attributes: list[dict[str, Any]]
+    # The path of the torch module, and the line of source, where the model records them.
+    module: str
+    line: str
+    # Whether the model fails with it and not without it. If not, it has only failed alone.
+    confirmed: bool
+    # None where the shapes are static already.
+    static_helps: bool | None
+    # The catalogue's name for the op.
+    spec: str = ""
+
+
+class Finding(Struct, kw_only=True):
+    kind: Kind
+    stage: str
+    known: bool
+    origin: Origin
+    condition: str
+    case: CaseInfo
+    # The path of the script within the report.
+    repro: str = ""
+    # `condition` as data: alternatives, each of which maps parameters to tests.
+    clauses: list[dict[str, Any]] = []
+    call: str = ""
+    message: str = ""
+    # What tells this error from others: its message without names and numbers.
+    signature: str = ""
+    # The file and function that raised the error.
+    raised_in: str = ""
+    # Cases of the cell that this finding accounts for.
+    count: int = 0
+    # Fresh cases inside the condition: [failed, tried].
+    checked: tuple[int, int] = (0, 0)
+    difference: Difference | None = None
+    # What the converter emitted: the MIL, for Core ML.
+    emitted: str = ""
+    workarounds: list[Workaround] = []
+    # From the known-findings file.
+    reason: str = ""
+    link: str = ""
+    # Whether the backend's own documentation, at `link`, states this behaviour.
+    documented: bool = False
+    workaround: str = ""
+    # Under the gate: "regression", or "unchanged" if the baseline had this failure too.
+    gate: str = ""
+    blocker: Blocker | None = None
+
+    @property
+    def silent(self) -> bool:
+        return self.kind in SILENT
+
+    @property
+    def fails_run(self) -> bool:
+        if self.gate:
+            return self.gate == "regression"
+        return not self.known and self.kind != "unsupported"
+
+
+class Fixed(Struct):
+    """A known finding whose minimal case no longer fails."""
+
+    kind: Kind
+    condition: str
+    reason: str

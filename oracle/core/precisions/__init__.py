@@ -1,0 +1,1 @@
+"""One module for each precision. It defines `PRECISION`, and needs no registration."""

@@ -1,0 +1,94 @@
+"""The right answers for a case, and the verdict on what a route gave for it."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+Kind = Literal["value", "shape", "dtype", "structure", "unsupported", "error", "crash", "timeout"]
+# The backend gave an answer, and it was wrong.
+SILENT = ("value", "shape", "dtype", "structure")
+# The signature of a size that torch.export's program is guarded against.
+GUARDED = "guarded"
+
+
+class Expected(Struct):
+    """The right answer for one output."""
+
+    # Where the output is in the source's result, such as "[0]['boxes']".
+    path: str
+    # That of the source's native run.
+    dtype: str
+    # float64 for floats.
+    value: np.ndarray
+    # Per element. Infinite where the element cannot be verified.
+    bound: np.ndarray
+    alternatives: list[np.ndarray] = []
+
+
+class Reference(Struct):
+    """The right answers for each run of a case."""
+
+    runs: list[list[Expected]] = []
+    # What computed them, such as "torch in float64".
+    name: str = ""
+    # Why there are none.
+    missing: str = ""
+    notes: list[str] = []
+
+
+class Difference(Struct):
+    """A window on an output's last two axes, around its worst element. Numbers are text."""
+
+    output: str
+    # The window as an index, such as "[0, 1, 0:4, 2:10]".
+    window: str
+    expected: list[list[str]]
+    actual: list[list[str]]
+    # One string a row: "x" wrong, "." right, "?" not verifiable.
+    marks: list[str]
+
+
+class Element(Struct):
+    """The worst element of a wrong output."""
+
+    output: int
+    index: tuple[int, ...]
+    expected: str
+    bound: float
+
+
+class Verdict(Struct, kw_only=True):
+    outcome: Literal["pass", "unverified"] | Kind
+    stage: str = ""
+    message: str = ""
+    signature: str = ""
+    # The file and function that raised the error.
+    raised_in: str = ""
+    # The name of the reference that it was judged against.
+    reference: str = ""
+    # How many output elements were held to a number. Empty and all-NaN outputs have none.
+    compared: int = 0
+    # The run, of a dynamic case's several sizes, that failed.
+    run: int = 0
+    # The largest error as a share of its bound.
+    worst: float = 0.0
+    difference: Difference | None = None
+    element: Element | None = None
+    emitted: str = ""
+    notes: list[str] = []
+    # Whether the case had a graph to itself, at the backend's default settings.
+    alone: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in ("pass", "unverified")
+
+    @property
+    def silent(self) -> bool:
+        return self.outcome in SILENT
+
+    @property
+    def symptom(self) -> tuple[str, str, str]:
+        """Never the values: a wrong output may be stale memory, and differ on each run."""
+        return self.outcome, self.stage, self.signature

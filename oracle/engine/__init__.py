@@ -1,1 +1,0 @@
-"""Run cells. Nothing here knows of pytest, and nothing imports a framework."""

@@ -1,0 +1,75 @@
+"""Turn what a worker returned for a case into a verdict."""
+
+from msgspec.structs import replace
+
+from oracle.core.case import Case
+from oracle.core.precision import DEFAULT
+from oracle.core.verdict import GUARDED, Reference, Verdict
+from oracle.judge.compare import combine, compare, fits
+from oracle.route import Route
+from oracle.worker.messages import Failure, RunResult
+
+
+def failed(failure: Failure) -> Verdict:
+    return Verdict(
+        outcome=failure.outcome,
+        stage=failure.stage,
+        message=failure.message,
+        signature=failure.signature,
+        run=failure.run,
+        raised_in=failure.raised_in,
+    )
+
+
+def unjudgeable(route: Route, case: Case, reference: Reference) -> str:
+    """Why no output of this route could be judged on this case, if so."""
+    arrays = [array for inputs in (case.constants, *case.runs) for array in inputs.values()]
+    for array in arrays:
+        narrow = route.narrows.get(array.dtype.name)
+        if narrow and not fits(array, narrow):
+            return f"an input does not fit in {narrow}, which the backend uses for {array.dtype}"
+    return reference.missing
+
+
+def assess(
+    route: Route, case: Case, reference: Reference, result: RunResult, outputs: slice
+) -> Verdict:
+    """`outputs` is the case's part of the graph's outputs."""
+    narrows = dict(route.narrows)
+    if case.precision in route.lowers_to:
+        narrows[DEFAULT] = case.precision
+    verdicts = []
+    for run, (expected, results) in enumerate(zip(reference.runs, result.runs, strict=False)):
+        failures = [failed(each.failure) for each in results[outputs] if each.failure]
+        actual = [each.array for each in results[outputs]]
+        verdict = combine(failures) if failures else compare(expected, actual, narrows)
+        verdicts.append(replace(verdict, stage="run", run=run))
+    if result.failure:
+        verdicts.append(failed(result.failure))
+    for run, reason in enumerate(result.rejected[: len(verdicts)]):
+        if reason and verdicts[run].failed:
+            # torch.export assumed something of the size, so what follows is not to blame.
+            message = f"the exported program is guarded against this size: {reason}"
+            verdicts[run] = failed(Failure("unsupported", "export", message, GUARDED, run))
+    verdict = (
+        combine(verdicts) if verdicts else Verdict(outcome="unverified", message=reference.missing)
+    )
+    return replace(
+        verdict,
+        reference=reference.name,
+        emitted=result.emitted if verdict.failed else "",
+        notes=[*verdict.notes, *reference.notes, *_flattening(reference, result)],
+    )
+
+
+def is_nested(reference: Reference) -> bool:
+    paths = [expected.path for run in reference.runs[:1] for expected in run]
+    return paths not in ([""], [f"[{index}]" for index in range(len(paths))])
+
+
+def _flattening(reference: Reference, result: RunResult) -> list[str]:
+    if not is_nested(reference) or len(result.output_names) != len(reference.runs[0]):
+        return []
+    pairs = zip(reference.runs[0], result.output_names, strict=True)
+    mapping = ", ".join(f"output{expected.path} is {name}" for expected, name in pairs)
+    return [f"the route flattens the outputs and loses their names: {mapping}"]

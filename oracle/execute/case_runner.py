@@ -1,0 +1,108 @@
+"""Get verdicts on one spec's cases on one route: each only once, and packed where that is safe."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from oracle.core.case import Case
+from oracle.core.verdict import Reference, Verdict
+from oracle.execute.assess import is_nested, unjudgeable
+from oracle.execute.executor import Executor
+from oracle.execute.options import Options
+from oracle.execute.references import LARGE_CASE, References
+from oracle.spec import Spec
+from oracle.worker import messages
+
+# A pack that fails is split into packs of this size, and those into single cases. Halving
+# would convert every case five more times when refusals are common.
+SMALL_PACK = 8
+
+
+@dataclass
+class CaseRunner:
+    executor: Executor
+    references: References
+    options: Options
+    # The name of the rewrite that runs in place of the spec's call, if one does.
+    rewrite: str = ""
+    # By case id.
+    finished: dict[str, Verdict] = field(default_factory=dict)
+    # Whether a case is expected to raise or crash, which would fail its whole pack.
+    expects_error: Callable[[Case], bool] = lambda case: False
+    # Verdicts asked for.
+    requested: int = 0
+    used_fast: bool = False
+
+    def verdict(self, case: Case, alone: bool = False) -> Verdict:
+        """Without `alone`, the verdict from a pack or at the fast settings will do."""
+        self.requested += alone
+        verdict = self.finished.get(case.id)
+        # A hang is not waited for a second time.
+        if verdict is None or (alone and not verdict.alone and verdict.outcome != "timeout"):
+            fast = not alone and self._fast()
+            verdict = self.executor.alone(
+                self._subject,
+                case,
+                self.reference(case),
+                fast=fast,
+                expects_crash=self.expects_error(case),
+            )
+            verdict = self.finished[case.id] = replace(verdict, alone=not fast)
+        return verdict
+
+    def replay(self, case: Case, expected: Callable[[Verdict], bool]) -> None:
+        """A known case was confirmed at default settings, so it needs those only if it differs."""
+        if expected(verdict := self.verdict(case)):
+            self.finished[case.id] = replace(verdict, alone=True)
+
+    def verdicts(self, cases: Sequence[Case]) -> list[Verdict]:
+        self.requested += len(cases)
+        new = [case for case in cases if case.id not in self.finished]
+        kinds = defaultdict(list)
+        for case, reference in zip(new, self.references.of(self.executor.route, new), strict=True):
+            if self._is_packable(case, reference):
+                kinds[len(case.runs), case.precision].append((case, reference))
+        for alike in kinds.values():
+            for pack in chunks(alike, self.options.pack):
+                self._run_pack(pack)
+        return [*map(self.verdict, cases)]
+
+    def reference(self, case: Case) -> Reference:
+        return self.references.of(self.executor.route, [case])[0]
+
+    @property
+    def spec(self) -> Spec:
+        return self.references.entry.spec
+
+    @property
+    def _subject(self) -> messages.SpecCall:
+        return messages.SpecCall(self.references.entry.source, self.spec.name, self.rewrite)
+
+    def _fast(self) -> bool:
+        self.used_fast = self.options.fast and bool(self.executor.backend.fast_note)
+        return self.used_fast
+
+    def _is_packable(self, case: Case, reference: Reference) -> bool:
+        # A spec's own pass or converter makes claims about the graph of one case.
+        custom = any(map(callable, self.executor.settings.values()))
+        special = case.empty or case.elements > LARGE_CASE or is_nested(reference)
+        unjudged = unjudgeable(self.executor.route, case, reference)
+        return not (custom or special or unjudged or self.expects_error(case))
+
+    def _run_pack(self, pack: Sequence[tuple[Case, Reference]]) -> None:
+        """Cases that get no verdict here are run alone afterwards."""
+        if len(pack) < 2:
+            return
+        timeouts = self.executor.timeouts
+        verdicts = self.executor.packed(self._subject, pack, self._fast())
+        self.finished.update(zip((case.id for case, _ in pack), verdicts, strict=False))
+        # Each smaller pack that holds a case that hangs would use up the time limit again.
+        if not verdicts and len(pack) > SMALL_PACK and self.executor.timeouts == timeouts:
+            for smaller in chunks(pack, SMALL_PACK):
+                self._run_pack(smaller)
+
+
+def chunks(items: Sequence, size: int) -> Iterator[Sequence]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,117 @@
+"""The one executor: it runs a subject on a route, and judges what comes back.
+
+A subject is a spec's call on some cases, a model, or a piece of a model.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from oracle.core.case import Case
+from oracle.core.host import Host
+from oracle.core.verdict import Reference, Verdict
+from oracle.errors import OracleError
+from oracle.execute.assess import assess, failed, unjudgeable
+from oracle.execute.pool import Pool
+from oracle.execute.process import WorkerDied
+from oracle.route import Backend, Route
+from oracle.worker import messages
+
+# After this many timeouts, further runs get this share of the time limit.
+FULL_TIMEOUTS, SHORT_LIMIT = 5, 0.2
+
+
+@dataclass
+class Executor:
+    pool: Pool
+    backend: Backend
+    route: Route
+    # Seconds for one graph.
+    timeout: float
+    # The spec's own settings for the backend, and those given for the whole run.
+    own: Mapping[str, Any] = field(default_factory=dict)
+    overrides: dict[str, Any] = field(default_factory=dict)
+    # Runs that ended so.
+    crashes: int = 0
+    timeouts: int = 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {**self.own, **self.overrides}
+
+    @property
+    def host(self) -> Host:
+        return self.pool.prepare(self.backend, self.route).host
+
+    @property
+    def has_full_limit(self) -> bool:
+        return self.timeouts < FULL_TIMEOUTS
+
+    def alone(
+        self,
+        subject: messages.Subject,
+        case: Case,
+        reference: Reference,
+        *,
+        fast: bool = False,
+        until: str = "",
+        expects_crash: bool = False,
+    ) -> Verdict:
+        """With `until`, the subject passes once it is through that stage."""
+        reason = unjudgeable(self.route, case, reference)
+        # With no reference, the source's own route still shows its refusal or its crash.
+        if reason and not self.route.eager:
+            return Verdict(outcome="unverified", message=reason)
+        result = self._run(subject, [case], fast, until, repeat=not expects_crash)
+        if isinstance(result, messages.OracleFault):
+            raise OracleError(result.message + case_text(case))
+        if until:
+            return failed(result.failure) if result.failure else Verdict(outcome="pass")
+        return assess(self.route, case, reference, result, slice(None))
+
+    def packed(
+        self, subject: messages.Subject, pack: Sequence[tuple[Case, Reference]], fast: bool
+    ) -> list[Verdict]:
+        """Empty if the graph as a whole failed, which says nothing of any one case."""
+        ends = [0, *itertools.accumulate(len(reference.runs[0]) for _, reference in pack)]
+        result = self._run(subject, [case for case, _ in pack], fast, "", repeat=False)
+        if (
+            isinstance(result, messages.OracleFault)
+            or result.failure
+            or len(result.runs[0]) != ends[-1]
+        ):
+            return []
+        return [
+            assess(self.route, *pair, result, slice(*ends[i : i + 2]))
+            for i, pair in enumerate(pack)
+        ]
+
+    def _run(
+        self, subject: messages.Subject, cases: list[Case], fast: bool, until: str, repeat: bool
+    ) -> messages.RunResult | messages.OracleFault:
+        cases = [self.route.source_case(case) for case in cases]
+        request = messages.Run(subject, self.route.name, cases, fast, self.overrides, until)
+        fork = self.pool.target(self.backend, self.route, private="setup" in self.settings)
+        full = self.has_full_limit
+        try:
+            reply = fork.request(request, self.timeout * (1 if full else SHORT_LIMIT))
+        except WorkerDied as death:
+            failure, hung = death.failure, death.failure.outcome == "timeout"
+            self.timeouts += hung
+            self.crashes += not hung
+            if death.used and repeat:
+                # An earlier graph may have damaged the fork's memory, so see it crash a fresh one.
+                return self._run(subject, cases, fast, until, repeat=False)
+            if hung and not full:
+                why = f"stopped at {SHORT_LIMIT:.0%} of the time limit, after other cases had hung"
+                failure = messages.Failure("unverified", "run", why)
+            return messages.RunResult(failure=failure)
+        assert isinstance(reply, messages.RunResult | messages.OracleFault)
+        return reply
+
+
+def case_text(case: Case) -> str:
+    """Lines to add to an error that is not the backend's."""
+    shapes = ", ".join(f"{n}: {a.dtype}{list(a.shape)}" for n, a in case.inputs(0).items())
+    return f"\ncase: {case.params}\ninputs: {shapes}"

@@ -1,0 +1,157 @@
+"""Keep workers warm, and replace those that die."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oracle.core.host import Host
+from oracle.discovery.sources import Source
+from oracle.errors import OracleError, UsageError
+from oracle.execute.canary import canary
+from oracle.execute.process import STARTUP_SECONDS, Fork, Worker, WorkerDied
+from oracle.generate.build import build
+from oracle.generate.space import Space
+from oracle.route import MODULES, Backend, Route
+from oracle.worker import messages
+
+# TensorFlow turns oneDNN on by CPU model, once, when it is imported. A reference must not vary so.
+WITHOUT_ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "0"}
+
+
+class Pool:
+    """One worker for each interpreter: the backends' imports overlap, and so do their exports."""
+
+    def __init__(self, commands: Mapping[str, Sequence[str]]) -> None:
+        self._commands = commands
+        self._workers: dict[tuple[str, ...], Worker] = {}
+        self._private: set[Worker] = set()
+        self._broken: dict[str, str] = {}
+        self._identities: dict[str, Any] = {}
+        self.environment: dict[str, dict[str, str]] = {}
+        self.labels: dict[str, str] = {}
+        # By route, each with the kernel libraries of that route's packages.
+        self.hosts: dict[str, Host] = {}
+
+    def reference(self, source: str) -> Fork:
+        module = MODULES[source]
+        worker = self._local(module)
+        if "onednn" in worker.ready[f"import {module}"].host.libraries.get("tensorflow", ()):
+            worker = self._local(module, WITHOUT_ONEDNN)
+        return Fork(worker, "reference")
+
+    def model(self, reader: str) -> Fork:
+        """Where a user's model stays loaded. `reader` is the module that reads its file."""
+        return Fork(self._local(reader), "model", keep=True)
+
+    def target(self, backend: Backend, route: Route, private: bool = False) -> Fork:
+        """A `private` fork is for a spec whose set-up would change the converter for others."""
+        self.prepare(backend, route)
+        worker = self._worker(self._command(backend))
+        if private:
+            self._private.add(worker)
+        return Fork(worker, "private" if private else "backends")
+
+    def prepare(self, backend: Backend, route: Route) -> messages.Ready:
+        """Import what the route needs, and see that it works, once for each worker."""
+        if route.name in self._broken:
+            raise OracleError(self._broken[route.name])
+        worker = self._worker(self._command(backend))
+        if route.name not in worker.ready:
+            try:
+                ready = self._prepare(worker, route.needs, backend)
+                self._run_canary(Fork(worker, "backends"), route)
+            except OracleError as error:
+                self._broken[route.name] = f"the route {route.name} is broken: {error}"
+                raise OracleError(self._broken[route.name]) from None
+            worker.ready[route.name] = ready
+            self.environment.setdefault(backend.name, {}).update(ready.versions)
+            self.labels[backend.name], self.hosts[route.name] = ready.label, ready.host
+        return worker.ready[route.name]
+
+    def identify(self, backend: Backend, route: Route, more: list[str]) -> list[messages.Identity]:
+        """Of the route's interpreter, and of the reference's. Both import the `more` modules."""
+        places = (
+            (self._command(backend), route.needs),
+            ([sys.executable], [MODULES[route.source]]),
+        )
+        for command, modules in places:
+            if (key := repr((command, modules, more, backend.name))) not in self._identities:
+                request = messages.Identify([*modules, *more], backend.name)
+                self._identities[key] = self._request(self._worker(command), request)
+        return [self._identities[repr((*each, more, backend.name))] for each in places]
+
+    def check(self, backend: Backend, routes: Sequence[Route]) -> None:
+        """Raise a usage error unless another interpreter has what these routes import."""
+        worker = self._worker(self._command(backend))
+        try:
+            self._prepare(worker, [module for route in routes for module in route.needs], backend)
+        except OracleError as error:
+            raise UsageError(f"--oracle-python {backend.name}: {error}") from None
+
+    def release(self) -> None:
+        """End the private forks."""
+        while self._private:
+            if (worker := self._private.pop()).alive:
+                self._request(worker, messages.EndFork("private"))
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def _local(self, module: str, variables: dict[str, str] | None = None) -> Worker:
+        worker, key = self._worker([sys.executable], *variables or ()), f"import {module}"
+        if key not in worker.ready:
+            worker.ready[key] = ready = self._prepare(worker, [module], variables=variables)
+            self.environment.setdefault("reference", {}).update(ready.versions)
+        return worker
+
+    def _command(self, backend: Backend) -> Sequence[str]:
+        return self._commands.get(backend.name, [sys.executable])
+
+    def _worker(self, command: Sequence[str], *variables: str) -> Worker:
+        key = (*command, *variables)
+        if key in self._workers and not self._workers[key].alive:
+            self._workers.pop(key).close()
+        if key not in self._workers:
+            self._workers[key] = Worker(command)
+        return self._workers[key]
+
+    def _prepare(
+        self,
+        worker: Worker,
+        modules: list[str],
+        backend: Backend | None = None,
+        variables: dict[str, str] | None = None,
+    ) -> messages.Ready:
+        ready = self._request(
+            worker, messages.Prepare(modules, backend.name if backend else "", variables or {})
+        )
+        assert isinstance(ready, messages.Ready)
+        if ready.missing:
+            hint = f' Run: pip install "{backend.requirement}"' if backend else ""
+            raise OracleError(f"`{worker.command}` has no {', '.join(ready.missing)}.{hint}")
+        return ready
+
+    def _run_canary(self, role: Fork, route: Route) -> None:
+        space = Space(canary, route.source)
+        case = build(space, space.nearest({"batch": 2}))
+        subject = messages.SpecCall(Source("oracle.execute.canary"), "canary")
+        result = self._request(role, messages.Run(subject, route.name, [case]))
+        assert isinstance(result, messages.RunResult)
+        if result.failure:
+            raise OracleError(f"x + x failed at {result.failure.stage}: {result.failure.message}")
+        outputs = [output.array for output in result.runs[0]]
+        if not np.array_equal(outputs, [2 * case.runs[0]["x"]]):
+            raise OracleError(f"x + x gave {outputs} for {case.runs[0]['x']}")
+
+    @staticmethod
+    def _request(worker: Worker | Fork, request: Any) -> messages.Reply:
+        try:
+            reply = worker.request(request, STARTUP_SECONDS)
+        except WorkerDied as death:
+            raise OracleError(str(death)) from None
+        if isinstance(reply, messages.OracleFault):
+            raise OracleError(reply.message)
+        return reply

@@ -1,0 +1,170 @@
+"""The parent's end of a worker."""
+
+import os
+import select
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from oracle.core import wire
+from oracle.errors import UsageError
+from oracle.worker import messages
+
+# For starting Python and importing frameworks, perhaps from a cold disk.
+STARTUP_SECONDS = 600
+GRACE_SECONDS = 30
+
+
+class WorkerDied(Exception):
+    """The worker crashed, or hung and was killed."""
+
+    def __init__(self, failure: messages.Failure, used: bool = False) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+        # Whether an earlier request may have damaged the process's memory.
+        self.used = used
+
+
+@dataclass(frozen=True)
+class Fork:
+    """One of a worker's forks. When it dies, another takes its place."""
+
+    worker: "Worker"
+    name: str
+    keep: bool = False
+
+    def request(self, request: messages.Request, seconds: float) -> messages.Reply:
+        # The worker times its fork. The longer limit here is for a worker that itself hangs.
+        packed = messages.ForkRequest(self.name, wire.encode(request), seconds, self.keep)
+        return self.worker.request(packed, seconds + GRACE_SECONDS)
+
+
+class Worker:
+    def __init__(self, command: Sequence[str]) -> None:
+        self.command = shlex.join(command)
+        # What it has been prepared for.
+        self.ready: dict[str, messages.Ready] = {}
+        self._folder = tempfile.TemporaryDirectory(prefix="oracle-")
+        self._log = Path(self._folder.name, "stderr")
+        self._buffer = bytearray()
+        self._connected = False
+        try:
+            # A file, since a pipe that nobody drains would block the worker.
+            with self._log.open("ab") as log:
+                self._process = subprocess.Popen(
+                    # -P keeps a user's `torch.py` or `oracle/` in the current folder out of it.
+                    [*command, "-P", "-m", "oracle.worker", self._folder.name],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    # Ctrl-C must not reach it, or that would read as a crash.
+                    start_new_session=True,
+                )
+        except OSError as error:
+            self._folder.cleanup()
+            raise UsageError(f"cannot start `{self.command}`: {error.strerror}") from error
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def request(self, request: messages.WorkerRequest, seconds: float) -> messages.Reply:
+        if not self._connected:
+            self._handshake()
+        assert self._process.stdin is not None
+        os.truncate(self._log, 0)
+        at = messages.Progress("start")
+        deadline = time.monotonic() + seconds
+        try:
+            self._process.stdin.write(messages.frame(request))
+            self._process.stdin.flush()
+            while True:
+                (length,) = messages.LENGTH.unpack(self._read(messages.LENGTH.size, deadline))
+                reply = wire.decode(self._read(length, deadline), messages.Reply)
+                if not isinstance(reply, messages.Progress):
+                    break
+                at = reply
+        except TimeoutError:
+            failure = self._timeout(seconds, at)
+            self.close()
+            raise WorkerDied(failure) from None
+        except (EOFError, BrokenPipeError):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(10)
+            failure = self._crash(self._process.returncode or 0, at)
+            self.close()
+            raise WorkerDied(failure) from None
+        except BaseException:
+            # Its reply would be taken for the answer to the next request.
+            self.close()
+            raise
+        if isinstance(reply, messages.ForkEnded):
+            if reply.status is None:
+                raise WorkerDied(self._timeout(seconds - GRACE_SECONDS, at))
+            raise WorkerDied(self._crash(reply.status, at), reply.used)
+        return reply
+
+    def close(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with suppress(BrokenPipeError), self._process:
+            pass
+        self._folder.cleanup()
+
+    def _handshake(self) -> None:
+        deadline = time.monotonic() + STARTUP_SECONDS
+        received = bytearray()
+        try:
+            while not (messages.HANDSHAKE in received and received.endswith(b"\n")):
+                received += self._read(1, deadline)
+        except (EOFError, TimeoutError):
+            problem = "did not start an oracle worker. Is pytest-op-oracle installed there?"
+            problem += self._end_of_log()
+        else:
+            theirs, ours = received.split()[-1].decode(), version("pytest-op-oracle")
+            self._connected = theirs == ours
+            problem = f"has pytest-op-oracle {theirs}, and this run has {ours}"
+        if not self._connected:
+            self.close()
+            raise UsageError(f"`{self.command}` {problem}")
+
+    def _read(self, count: int, deadline: float) -> bytearray:
+        assert self._process.stdout is not None
+        while len(self._buffer) < count:
+            left = max(deadline - time.monotonic(), 0)
+            if not select.select([self._process.stdout], [], [], left)[0]:
+                raise TimeoutError
+            chunk = os.read(self._process.stdout.fileno(), 1 << 20)
+            if not chunk:
+                raise EOFError
+            self._buffer += chunk
+        data = self._buffer[:count]
+        del self._buffer[:count]
+        return data
+
+    def _timeout(self, seconds: float, at: messages.Progress) -> messages.Failure:
+        message = f"no answer in {seconds:g} s{self._end_of_log()}"
+        return messages.Failure("timeout", at.stage, message, run=at.run)
+
+    def _crash(self, status: int, at: messages.Progress) -> messages.Failure:
+        # A shell in between reports a signal as 128 and its number.
+        number = -status if status < 0 else status - 128
+        known = number in set(signal.Signals)
+        cause = signal.Signals(number).name if known else f"exit status {status}"
+        message = f"the worker died: {cause}{self._end_of_log()}"
+        return messages.Failure("crash", at.stage, message, cause, at.run)
+
+    def _end_of_log(self) -> str:
+        # A worker that was told to end has removed its folder.
+        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
+        # After a fatal signal faulthandler lists Python's frames, innermost first.
+        fatal = next((i for i, line in enumerate(lines) if line.startswith("Fatal Python")), None)
+        kept = lines if fatal is None else lines[: fatal + 1]
+        return "".join(f"\n{line[:300]}" for line in [line for line in kept if line.strip()][-6:])

@@ -1,1 +1,0 @@
-"""From failing cases to findings: shrink one, learn when it fails, and keep searching."""

@@ -1,0 +1,92 @@
+"""Describe a group of failing cases as a finding, with its repro script."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import get_args
+
+from oracle.codegen.calls import specialise
+from oracle.core import conditions
+from oracle.core.case import Case
+from oracle.core.finding import CaseInfo, Finding, Input, Origin
+from oracle.core.verdict import Verdict
+from oracle.execute.case_runner import CaseRunner
+from oracle.findings.explain import FailureGroup
+from oracle.findings.script import Script
+from oracle.findings.workarounds import try_rewrites
+from oracle.generate.space import Space
+
+
+@dataclass
+class Described:
+    finding: Finding
+    case: Case
+    script: str = ""
+    # Files that go beside the script, by their endings: the data, or the path of a file to copy.
+    beside: dict[str, bytes | Path] = field(default_factory=dict)
+
+
+def describe_group(
+    runner: CaseRunner, space: Space, group: FailureGroup, own: Collection[str]
+) -> Described | None:
+    """None unless a case has failed in this way alone. `own` has the ids of the cell's cases."""
+    cases = [case for case, _ in group.cases]
+    # With replay off, nothing may rest on a known case.
+    usable = group.minimal and cases and (runner.options.replay or not group.known)
+    ordered = [group.minimal, *cases] if usable and group.minimal else cases
+    case = next((c for c in ordered if group.resembles(runner.verdict(c, alone=True))), None)
+    if case is None:
+        return None
+    verdict, route = runner.verdict(case, alone=True), runner.executor.route
+    call = space.spec.call(route.source)
+    assert call is not None
+    op = specialise(call.function, route.source, case)
+    finding = finding_of(case, verdict, conditions.describe(group.condition), op.body)
+    if group.ran_out:
+        finding.condition += f": explaining ran out of its budget of {group.ran_out}"
+    finding.origin = min((origin for _, origin in group.cases), key=get_args(Origin).index)
+    finding.clauses, finding.gate = group.condition, group.gate
+    finding.count = sum(each.id in own for each in cases)
+    failed, tried = (sum(each.checked[i] for each in group.evidence) for i in (0, 1))
+    finding.checked = (failed, tried)
+    finding.workarounds = try_rewrites(runner, space, [case, *cases])
+    facts = space.facts(case.params)
+    finding.case.traits = {n: conditions.spell(facts[n]) for n in facts if n not in case.params}
+    if group.known:
+        group.known.annotate(finding)
+    title, sent = f"{space.spec.name} on {route.name}", route.source_case(case)
+    script = Script(title, runner.executor, sent, verdict, lambda: runner.reference(case))
+    return Described(finding, case, script.of_op(op.source))
+
+
+def finding_of(case: Case, verdict: Verdict, condition: str, call: str) -> Finding:
+    """The fields that one failing case gives, for an op and for a model alike."""
+    shapes = ", ".join(
+        f"{name} {list(case.runs[verdict.run][name].shape)}" for name in case.symbols
+    )
+    inputs = [
+        Input(
+            name,
+            list(a.shape),
+            a.dtype.name,
+            name in case.constants,
+            [*dict(case.symbols.get(name, ()))],
+        )
+        for name, a in case.inputs(0).items()
+    ]
+    params = {name: None if v is None else conditions.spell(v) for name, v in case.params.items()}
+    return Finding(
+        kind=verdict.outcome,  # type: ignore[arg-type]
+        stage=verdict.stage,
+        known=False,
+        origin="example",
+        condition=condition,
+        case=CaseInfo(case.id, params, inputs),
+        call=call,
+        message=(f"at {shapes}: " if verdict.run else "") + verdict.message,
+        signature=verdict.signature,
+        raised_in=verdict.raised_in,
+        count=1,
+        difference=verdict.difference,
+        emitted=verdict.emitted[:6000],
+    )

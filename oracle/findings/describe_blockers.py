@@ -1,0 +1,90 @@
+"""A failed model, and each of its blockers, as findings with repro scripts."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oracle.core.finding import Blocker
+from oracle.core.model import Node, Piece
+from oracle.core.verdict import Verdict
+from oracle.discovery.catalogue import Entry
+from oracle.execute.piece_runner import PieceRunner
+from oracle.findings import match
+from oracle.findings.blockers import Candidate
+from oracle.findings.describe import Described, finding_of
+from oracle.findings.known import Known
+from oracle.findings.script import MOST_VALUES, Script, literal
+from oracle.frameworks.formats import format_of
+
+
+def whole(runner: PieceRunner, verdict: Verdict) -> Described:
+    return _describe(runner, runner.whole, verdict, "the whole model", "")
+
+
+def blocker(
+    runner: PieceRunner,
+    candidate: Candidate,
+    nodes: Sequence[Node],
+    entries: Sequence[Entry],
+    known: Sequence[Known],
+) -> Described:
+    verdict, piece = candidate.tried
+    assert piece is not None
+    if piece.weights:
+        piece.case.constants = dict(np.load(piece.weights))
+    own = [nodes[place] for place in candidate.places]
+    calls = [f"{n.op}({', '.join(f'{k}={v!r}' for k, v in n.attributes.items())})" for n in own]
+    standing = "confirmed" if candidate.confirmed else "unconfirmed"
+    where = f"{standing} blocker: {', '.join(node.op for node in own)}"
+    described = _describe(runner, piece, verdict, where, "\n".join(calls))
+    finding = described.finding
+    finding.count = len(candidate.everywhere) if len(own) == 1 else 1
+    helps = runner.cut(candidate.places, static=True).verdict if piece.case.symbols else None
+    finding.blocker = Blocker(
+        nodes=[node.name for node in own],
+        ops=[node.op for node in own],
+        attributes=[node.attributes for node in own],
+        module=own[-1].module,
+        line=own[-1].line,
+        confirmed=candidate.confirmed,
+        static_helps=helps.outcome == "pass" if helps else None,
+    )
+    if len(own) == 1 and piece.text and (entry := match.entry_of(own[0], entries)):
+        facts = match.facts_of(own[0], piece)
+        if same := match.known_finding(entry, facts, verdict, runner.executor.route.name, known):
+            same.annotate(finding)
+        finding.blocker.spec = entry.spec.name
+        finding.workarounds = match.rewrites(entry, facts, own[0], piece, runner)
+    return described
+
+
+def _describe(
+    runner: PieceRunner, piece: Piece, verdict: Verdict, where: str, call: str
+) -> Described:
+    described = Described(finding_of(piece.case, verdict, where, call), piece.case)
+    script = Script(
+        runner.executor.route.name, runner.executor, piece.case, verdict, lambda: piece.reference
+    )
+    beside = "__import__('pathlib').Path(__file__).with_suffix({!r})".format
+    stored: dict[str, Any] = {}
+
+    def spell(array: np.ndarray) -> str:
+        if array.size <= MOST_VALUES:
+            return literal(array)
+        stored[key := f"array{len(stored)}"] = array
+        return f"np.load({beside('.npz')})[{key!r}]"
+
+    if piece.file:
+        form, path = format_of(piece.file), repr(piece.file)
+        if Path(piece.file).is_relative_to(runner.model.folder):
+            described.beside[form.suffix], path = Path(piece.file), beside(form.suffix)
+        described.script = script.of_file(form, path, spell)
+    else:
+        described.script = script.of_op(piece.text, spell)
+    if stored:
+        np.savez(file := io.BytesIO(), **stored)
+        described.beside[".npz"] = file.getvalue()
+    return described

@@ -1,0 +1,151 @@
+"""Put a repro script together: the inputs, the op or model, the route's stages, and one check."""
+
+import base64
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oracle.codegen.source import helper_source
+from oracle.codegen.stages import inline, stage_lines
+from oracle.core.case import Case
+from oracle.core.verdict import GUARDED, Reference, Verdict
+from oracle.execute.executor import Executor
+from oracle.frameworks.formats import ModelFormat
+from oracle.route import Job
+
+MOST_VALUES = 400
+IMPORTS = {"torch": "import torch", "tf": "import tensorflow as tf"}
+
+
+@dataclass
+class Script:
+    """The repro of one failing case."""
+
+    title: str
+    executor: Executor
+    case: Case
+    verdict: Verdict
+    # Called only if the check needs the right answers.
+    reference: Callable[[], Reference]
+
+    def of_op(self, op: str, spell: Callable[[np.ndarray], str] | None = None) -> str:
+        """`op` is the text of `def op(...)`. `spell` writes an array as code."""
+        route, spell = self.executor.route, spell or literal
+        constants = "".join(f"\n    {n!r}: {spell(a)}," for n, a in self.case.constants.items())
+        lines = [IMPORTS[route.source], "", op, "", "def call(framework, feeds, constants):"]
+        lines += [f"    return op(**dict(zip({[*self.case.runs[0]]}, feeds)), **constants)", ""]
+        lines += [f"constants = {{{constants}}}"]
+        return self._text(
+            lines, stage_lines([each.script for each in route.stages], self._job), spell
+        )
+
+    def of_file(self, form: ModelFormat, path: str, spell: Callable[[np.ndarray], str]) -> str:
+        """`path` is an expression for the model's file."""
+        lines, product = inline(form.load, self._job, path)
+        scripts = [each.script for each in form.stages_after(self.executor.route)]
+        return self._text(lines, stage_lines(scripts, self._job, product), spell)
+
+    @property
+    def _job(self) -> Job:
+        settings, emitted = self.executor.settings, self.verdict.emitted
+        return Job([self.case], lambda: None, settings, emitted=emitted)
+
+    def _text(self, start: list[str], steps: list[str], spell: Callable[[np.ndarray], str]) -> str:
+        verdict, route = self.verdict, self.executor.route
+
+        def listed(run: int) -> str:
+            return "[" + "".join(f"\n    {spell(a)}," for a in self.case.runs[run].values()) + "]"
+
+        check = [*_check(verdict, self.reference)]
+        if verdict.signature == GUARDED:
+            # Later stages drop the guard, and may then be wrong without failing.
+            steps = steps[
+                : next((i + 1 for i, s in enumerate(steps) if "torch.export.export(" in s), 0)
+            ]
+            check = ["program.module()(*map(torch.tensor, feeds))"]
+        elif route.inspection and verdict.emitted:
+            # The runtime may be absent, so the script looks at what the converter emitted instead.
+            native = "\n".join([steps.pop(), *check])
+            check = [route.inspection(self._job, verdict.message, native)]
+        lines = [*start, *self._settings(), f"example = {listed(0)}"]
+        lines += [f"feeds = {listed(verdict.run) if verdict.run else 'example'}", ""]
+        if verdict.outcome == "timeout":
+            # The stages' lines import their frameworks, which the oracle does not time.
+            limit = self.executor.timeout + 30
+            lines += [
+                "import faulthandler",
+                f"faulthandler.dump_traceback_later({limit:g}, exit=True)",
+            ]
+        title = f"{self.title}: {verdict.outcome} at {verdict.stage}"
+        body = "\n".join([*lines, *filter(None, steps), *check])
+        head = [f'"""{title}. Exits non-zero while the fault exists."""']
+        head += ["import os", 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"', *self._kernel_library()]
+        head += ["import numpy as np"]
+        head += ["from numpy import inf, nan"] * bool(re.search(r"(?<![\w.'\"])(inf|nan)\b", body))
+        return _without_repeats("\n".join([*head, body, ""]))
+
+    def _settings(self) -> Iterator[str]:
+        """Settings that are functions, under their own names, for the stages' lines to call."""
+        for name, value in self.executor.settings.items():
+            if callable(value):
+                yield helper_source(name, value) + "\nsetup()" * (name == "setup")
+
+    def _kernel_library(self) -> Iterator[str]:
+        """The script must get the kernels that the route got, on whichever CPU it is run."""
+        if used := self.executor.host.libraries.get("tensorflow"):
+            yield f'os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "{int("onednn" in used)}")'
+
+
+def _without_repeats(text: str) -> str:
+    """Each stage is written by itself, and so has its own imports."""
+    lines = text.splitlines(keepends=True)
+    imports = ("import ", "from ")
+    return "".join(x for i, x in enumerate(lines) if not (x.startswith(imports) and x in lines[:i]))
+
+
+def literal(array: np.ndarray) -> str:
+    if not array.size:
+        # A reshaped empty array has other strides than a job's feed, and exporters read them.
+        return f'np.zeros({array.shape}, "{array.dtype}")'
+    if array.size > MOST_VALUES:
+        packed = base64.b64encode(zlib.compress(array.tobytes())).decode()
+        raw = f'__import__("zlib").decompress(__import__("base64").b64decode("{packed}"))'
+        return f'np.frombuffer({raw}, "{array.dtype}").reshape({array.shape}).copy()'
+    values = ", ".join(str(each).removesuffix(".0") if each else str(each) for each in array.flat)
+    return f'np.array([{values}], "{array.dtype}").reshape({array.shape})'
+
+
+def _check(verdict: Verdict, reference: Callable[[], Reference]) -> Iterator[str]:
+    if not verdict.silent or verdict.stage != "run":
+        return
+    expected = reference().runs[verdict.run]
+    yield 'print("got", *outputs, sep="\\n")'
+    if verdict.outcome == "structure":
+        yield f'assert len(outputs) == {len(expected)}, "wrong structure"'
+    elif verdict.outcome == "shape":
+        shapes = [each.value.shape for each in expected]
+        yield "shapes = [y.shape for y in outputs]"
+        yield f'assert shapes == {shapes}, f"wrong shape: {{shapes}}"'
+    elif verdict.outcome == "dtype":
+        dtypes = [each.dtype for each in expected]
+        yield "dtypes = [y.dtype.name for y in outputs]"
+        yield f'assert dtypes == {dtypes}, f"wrong dtype: {{dtypes}}"'
+    elif element := verdict.element:
+        want = expected[element.output]
+        if want.value.size <= MOST_VALUES:
+            # A right value beyond the dtype's range is infinite.
+            with np.errstate(over="ignore"):
+                rounded = want.value.astype(want.dtype)
+            yield f"expected = {literal(rounded)}"
+            yield 'print("expected", expected, sep="\\n")'
+        yield f"worst = outputs[{element.output}][{element.index}].item()"
+        test = f"worst == {element.expected}"
+        if want.value.dtype.kind == "f":
+            # Exact results are compared after rounding to the output's dtype.
+            rounding = abs(float(element.expected)) * float(np.finfo(want.dtype).eps) / 2
+            bound = max(element.bound, rounding if np.isfinite(rounding) else 0)
+            test = f"np.isclose(worst, {element.expected}, 0, {bound:.3g}, equal_nan=True)"
+        yield f'assert {test}, f"wrong value: {{worst}}"'

@@ -1,0 +1,45 @@
+"""A spec's rewrites: check that each says the same as the op, and see where it helps."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from oracle.backends import routes
+from oracle.core.case import Case
+from oracle.core.finding import Workaround
+from oracle.errors import OracleError
+from oracle.execute.case_runner import CaseRunner
+from oracle.execute.executor import Executor
+from oracle.generate.space import Space
+
+# Failing cases on which a rewrite is tried. Rewrites tend to be large graphs.
+TRIES = 3
+
+
+def check_rewrites(runner: CaseRunner, space: Space, cases: Sequence[Case]) -> None:
+    """Run each in the source framework itself. One that differs is a fault of the spec."""
+    backend, route = routes()[space.source]
+    executor = Executor(runner.executor.pool, backend, route, runner.executor.timeout)
+    original = CaseRunner(executor, runner.references, runner.options)
+    for name in space.spec.rewrites:
+        covered = [case for case in cases if space.covers(case.params, name)]
+        verdicts = dataclasses.replace(original, rewrite=name, finished={}).verdicts(covered)
+        for case, verdict in zip(covered, verdicts, strict=True):
+            if verdict.failed and not original.verdict(case).failed:
+                raise OracleError(
+                    f"the rewrite {name!r} is not equivalent to the op in {route.name}: "
+                    f"{verdict.message}\ncase: {case.params}"
+                )
+
+
+def try_rewrites(runner: CaseRunner, space: Space, failing: Sequence[Case]) -> list[Workaround]:
+    found = []
+    for name in space.spec.rewrites:
+        distinct = [
+            *{case.id: case for case in failing if space.covers(case.params, name)}.values()
+        ]
+        # The first case is the minimal one, and the last is the largest.
+        if cases := distinct[-1:] if runner.options.fast else distinct[:TRIES]:
+            rewritten = CaseRunner(runner.executor, runner.references, runner.options, name)
+            passed = sum(verdict.outcome == "pass" for verdict in rewritten.verdicts(cases))
+            found.append(Workaround(name, len(cases), passed))
+    return found

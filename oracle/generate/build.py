@@ -1,0 +1,96 @@
+"""Build the case, with its input values, for one point of a spec's space."""
+
+import math
+import zlib
+
+import numpy as np
+
+from oracle.core.case import Case
+from oracle.core.precision import DEFAULT
+from oracle.errors import OracleError
+from oracle.generate.space import Point, Space
+from oracle.generate.values import draw
+from oracle.spec import Params, Tensor
+
+# Input elements in one run of a case. The judge keeps several float64 copies of each.
+MAX_ELEMENTS = 2**26
+
+
+def layout(space: Space, point: Point) -> dict[str, Tensor]:
+    declared = space.spec.inputs(Params(**point))
+    tensors = {name: tensor for name, tensor in declared.items() if tensor is not None}
+    if not all(isinstance(tensor, Tensor) for tensor in tensors.values()):
+        raise OracleError("`inputs` must return a dict of Tensor")
+    return tensors
+
+
+def meaningful(space: Space, point: Point) -> bool:
+    """False for a point that only repeats another: nothing is dynamic, or nothing is a float."""
+    if point["dynamic"] != "static" and not _symbols(space, point):
+        return False
+    return point["precision"] == DEFAULT or any(
+        tensor.dtype == "float" for tensor in layout(space, point).values()
+    )
+
+
+def build(space: Space, point: Point) -> Case:
+    symbols = _symbols(space, point)
+    points = [point, *_other_sizes(space, point)] if symbols else [point]
+    runs = [_fill(space, each, run) for run, each in enumerate(points)]
+    constant = [
+        name
+        for name, tensor in layout(space, point).items()
+        if tensor.weight and point["weights"] == "constant" and name not in symbols
+    ]
+    if len(constant) == len(runs[0]):
+        raise OracleError("a case needs at least one input that is not a weight")
+    return Case(
+        point,
+        {name: runs[0][name] for name in constant},
+        [{name: array for name, array in run.items() if name not in constant} for run in runs],
+        symbols,
+    )
+
+
+def point_of_run(space: Space, case: Case, run: int) -> Point:
+    """The case's parameters, with the sizes that it had in one of its runs."""
+    return _other_sizes(space, space.pinned(case.params))[run - 1] if run else case.params
+
+
+def _symbols(space: Space, point: Point) -> dict[str, list[tuple[int, str]]]:
+    """An axis is symbolic if it moves with a dynamic parameter."""
+    found: dict[str, dict[int, str]] = {}
+    for size in space.symbolic(point):
+        traced, grown = layout(space, point), layout(space, point | {size: point[size] + 1})
+        for name, tensor in traced.items():
+            for axis, (old, new) in enumerate(zip(tensor.shape, grown[name].shape, strict=True)):
+                if old != new:
+                    symbol = size if old == point[size] else f"{name}_{axis}"
+                    found.setdefault(name, {})[axis] = symbol
+    return {name: sorted(axes.items()) for name, axes in found.items()}
+
+
+def _other_sizes(space: Space, point: Point) -> list[Point]:
+    """The smallest legal sizes, and sizes above the traced ones with the other parity."""
+    static = point | {"dynamic": "static"}
+    names = space.symbolic(point)
+    smallest = {n: min((s for s in space.choices(n, static) if s), default=1) for n in names}
+    return [point | smallest | {"batch": 1}, point | {n: point[n] + 3 for n in names}]
+
+
+def _fill(space: Space, point: Point, run: int) -> dict[str, np.ndarray]:
+    tensors = layout(space, point)
+    elements = sum(math.prod(tensor.shape) for tensor in tensors.values())
+    if elements > MAX_ELEMENTS:
+        raise OracleError(
+            f"the case has {elements:,} input elements; the limit is {MAX_ELEMENTS:,}"
+        )
+    arrays = {}
+    for place, (name, tensor) in enumerate(tensors.items()):
+        dtype = np.dtype(point["precision"] if tensor.dtype == "float" else tensor.dtype)
+        shape = tuple(tensor.shape)
+        rng = np.random.default_rng([point["seed"], run, zlib.crc32(name.encode())])
+        drawn = draw(point["values"], shape, dtype, rng, place)
+        filled = tensor.fill(drawn) if tensor.fill else drawn.values
+        arrays[name] = np.array(filled, order="C").astype(dtype).reshape(shape)
+    return arrays

@@ -1,0 +1,122 @@
+"""A spec's parameter space: every parameter has a short list of choices, simplest first."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from oracle.core.case import frozen
+from oracle.core.precision import precisions
+from oracle.errors import OracleError, unknown
+from oracle.judge.error_models import MODELS
+from oracle.spec import Choices, Params, Spec
+
+# "batch" makes the batch symbolic; "sizes" also the parameters that `Spec.dynamic` names.
+DYNAMIC = ("static", "batch", "sizes")
+SEEDS = range(256)
+
+Point = dict[str, Any]
+Pick = Callable[[str, Sequence[Any]], Any]
+
+
+def position(choices: Sequence[Any], value: Any) -> int | None:
+    """Like `index`, but 1, 1.0 and True are three different choices."""
+    if isinstance(choices, range):
+        return choices.index(value) if type(value) is int and value in choices else None
+    spelled = repr(frozen(value))
+    return next((i for i, each in enumerate(choices) if repr(frozen(each)) == spelled), None)
+
+
+@dataclass(frozen=True)
+class Space:
+    spec: Spec
+    # The source framework: its call may cover only a part of the space.
+    source: str
+    nan: bool = False
+
+    @cached_property
+    def declared(self) -> dict[str, Choices]:
+        own = dict(self.spec.params)
+        return {
+            "precision": tuple(precisions()),
+            "dynamic": DYNAMIC if self.spec.dynamic else DYNAMIC[:2],
+            "weights": own.pop("weights", ("constant", "runtime")),
+            "batch": own.pop("batch", lambda p: (1, 2, 3, 0)),
+            **own,
+            "values": own.get("values", self._styles),
+            "seed": SEEDS,
+        }
+
+    def choices(self, name: str, point: Mapping[str, Any]) -> Sequence[Any]:
+        """What `name` may be, given the parameters declared before it."""
+        declared = self.declared[name]
+        choices = declared(Params(**point)) if callable(declared) else declared
+        if not choices:
+            raise OracleError(f"parameter {name!r} has no choices when {dict(point)}")
+        if name in self.symbolic(point):
+            # Exporters specialise a dimension that is traced at size 0 or 1.
+            return [size for size in choices if size >= 2] or [2]
+        return choices
+
+    def symbolic(self, point: Mapping[str, Any]) -> tuple[str, ...]:
+        dynamic = point.get("dynamic", "static")
+        return {"static": (), "batch": ("batch",), "sizes": ("batch", *self.spec.dynamic)}[dynamic]
+
+    def walk(self, pick: Pick) -> Point:
+        """Build a valid point, one parameter after another."""
+        point: Point = {}
+        for name in self.declared:
+            point[name] = frozen(pick(name, self.choices(name, point)))
+        return point
+
+    def nearest(self, wanted: Mapping[str, Any]) -> Point:
+        """The valid point that keeps as much of `wanted` as it can."""
+
+        def pick(name: str, choices: Sequence[Any]) -> Any:
+            if name not in wanted:
+                return choices[0]
+            if position(choices, wanted[name]) is not None:
+                return wanted[name]
+            if name in self.sizes and isinstance(wanted[name], int):
+                return min(choices, key=lambda size: abs(size - wanted[name]))
+            return choices[0]
+
+        return self.walk(pick)
+
+    def pinned(self, fixed: Mapping[str, Any]) -> Point:
+        """`fixed` as it is, even outside the choices, and the simplest choice for the rest."""
+        return self.walk(lambda name, choices: fixed.get(name, choices[0]))
+
+    def covers(self, point: Point, rewrite: str = "") -> bool:
+        call = self.spec.call(self.source, rewrite)
+        return call is not None and call.covers(Params(**point))
+
+    @cached_property
+    def sizes(self) -> frozenset[str]:
+        """Parameters declared as a `range`. Of a size, only parity and being 1 tend to matter."""
+        point: Point = {}
+        names = {"batch"}
+        for name in self.declared:
+            point[name] = frozen((choices := self.choices(name, point))[0])
+            if isinstance(choices, range) and name != "seed":
+                names.add(name)
+        return frozenset(names)
+
+    def facts(self, point: Point) -> Point:
+        """What coverage and conditions talk about: the parameters and the spec's traits."""
+        facts = {name: value for name, value in point.items() if name != "seed"}
+        for name, trait in self.spec.traits.items():
+            # A case stored by an older spec may lack a parameter that a trait reads.
+            with suppress(AttributeError):
+                facts[name] = trait(Params(**point))
+        return facts
+
+    def _styles(self, p: Params) -> tuple[str, ...]:
+        name = self.spec.error_model(p)
+        if name not in MODELS:
+            raise OracleError(unknown("error model", name, MODELS))
+        styles = ("ramp", "integers", "normal", "tiny", "large", "ties")
+        if not MODELS[name].extremes:
+            return styles
+        return (*styles, "limits", *(("nan",) if self.nan else ()))

@@ -1,0 +1,116 @@
+"""Whose fault is an exception, and what kind of fault?"""
+
+import dis
+import errno
+import os
+import re
+import sysconfig
+import traceback
+from collections.abc import Collection
+from pathlib import Path
+from types import TracebackType
+
+from oracle.core.verdict import Kind
+
+OURS = str(Path(__file__).parents[1])
+INTERPRETER = str(Path(OURS, "mil"))
+# An exception inside these belongs to whoever called them.
+NEUTRAL = re.compile(
+    rf"[/\\](numpy|scipy)[/\\]|^<|^{re.escape(sysconfig.get_path('stdlib'))}(?!.*-packages)"
+)
+REFUSAL = re.compile(
+    r"not (currently |yet )?(be )?(support|implement)|n't (currently |yet )?support|"
+    r"unsupported(?! operand)|unimplemented|not_implemented|only supports?|supports? only|"
+    r"\bno (\w+ )?(op|operator|opkernel|kernels?|function|decompositions?|converter|conversion|"
+    r"lowering|implementation|translation)\b.{0,30}\b(found|registered)|"
+    r"could not find (an implementation|device)|only (available|supported)|available only|"
+    r"no available version|can be output from traced functions|"
+    r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented",
+    re.IGNORECASE,
+)
+# How a source framework says that it has no kernel for a dtype, a layout or this device.
+MISSING_KERNEL = re.compile(
+    r"\b(cpu|device|opkernel|dtypes?|half|b?float(16|32|64)?|double|long|u?int(8|16|32|64)?|"
+    r"integral|integers?|bool(ean)?|complex|nchw|nhwc)\b|\bDT_",
+    re.IGNORECASE,
+)
+NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
+
+
+def root(error: BaseException) -> BaseException:
+    """Exporters wrap the real error in pages of advice."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return error
+
+
+def is_ours(error: BaseException, files: Collection[str]) -> bool:
+    """Whether the machine, the oracle, or the spec or stage in one of `files` caused `error`."""
+    error = root(error)
+    if os.strerror(errno.ENOSPC) in str(error):
+        return True
+    entries = _entries(error)
+    raiser = entries[-1].tb_frame.f_code.co_filename if entries else ""
+    if raiser.startswith(INTERPRETER):
+        return True
+    if not (raiser.startswith(OURS) or raiser in files):
+        return False
+    if type(error).__module__ != "builtins" or isinstance(error, NotImplementedError):
+        # A library's own exception, or a stage's deliberate refusal.
+        return False
+    # A native kernel has no frame, so its RuntimeError seems to come from the line that called it.
+    # One that the line raises itself, or that Python raises in a loop, is the author's.
+    last = entries[-1]
+    instruction = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
+    by_python = instruction in ("RAISE_VARARGS", "FOR_ITER") or last.tb_next is not None
+    return type(error) is not RuntimeError or by_python
+
+
+def raised_in(error: BaseException) -> str:
+    """The file and function that raised `error`, such as "ops.py:convert"."""
+    codes = [entry.tb_frame.f_code for entry in _entries(root(error))]
+    return f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
+
+
+def _entries(error: BaseException) -> list[TracebackType]:
+    """The traceback, outermost first, without NumPy, SciPy and the standard library."""
+    entries, entry = [], error.__traceback__
+    while entry:
+        if not NEUTRAL.search(entry.tb_frame.f_code.co_filename):
+            entries.append(entry)
+        entry = entry.tb_next
+    return entries
+
+
+def is_missing_kernel(error: BaseException) -> bool:
+    """Whether a source framework lacks a kernel. It refuses a misspelt argument in like words."""
+    return kind_of(error) == "unsupported" and bool(MISSING_KERNEL.search(summary(error)))
+
+
+def kind_of(error: BaseException) -> Kind:
+    return "unsupported" if REFUSAL.search(summary(error)) else "error"
+
+
+def summary(error: BaseException) -> str:
+    """The error's own words, without stack traces, colours and build paths."""
+    error = root(error)
+    lines = [" ".join(line.split()) for line in NOISE.sub("", str(error)).splitlines()]
+    telling = [line for line in lines if re.search(r"\berror: (?!loc)", line)]
+    text = " ".join((telling or [line for line in lines if line])[:3])
+    return f"{type(error).__name__}: {text}"[:400]
+
+
+def signature(message: str) -> str:
+    """The start of a message without what varies between cases of one fault."""
+    text = re.sub(r"\[[^\]]*\]|\([^()]*\)|\{[^{}]*\}|<[^<>]*>", " ", message)
+    # Words only: names of nodes and tensors have digits, slashes or quotes in them.
+    words = [word.strip(".,:;!") for word in text.split()]
+    return " ".join([word for word in words if re.fullmatch(r"[A-Za-z]+", word)][:10])
+
+
+def describe(error: BaseException) -> str:
+    """For a test error: the exception, and the frames outside the frameworks."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f for f in frames if "-packages" not in f.filename or f.filename.startswith(OURS)]
+    where = "".join(traceback.format_list(own[-3:]))
+    return f"{type(error).__name__}: {str(error)[:1000]}\n{where}".rstrip()

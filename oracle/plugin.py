@@ -1,5 +1,0 @@
-"""The plugin's hooks, for `-p oracle.plugin` where plugins are not loaded by themselves."""
-
-from pytest_op_oracle import pytest_addoption, pytest_configure
-
-__all__ = ["pytest_addoption", "pytest_configure"]

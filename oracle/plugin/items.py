@@ -1,0 +1,64 @@
+"""Cells as pytest items."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from oracle.core.cell import CellResult
+from oracle.report import terminal
+from oracle.runs.plan import Task
+
+
+class SpecFile(pytest.Collector):
+    """Not a `pytest.File`, since the catalogue's files are outside the project."""
+
+    def __init__(
+        self, *, tasks: list[Task], run: Callable[[Task], CellResult], **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.tasks, self.run = tasks, run
+
+    def collect(self) -> Iterator["CellItem"]:
+        for task in self.tasks:
+            # Given as text, the id is split as that of a parametrised test, which `--lf` needs.
+            nodeid = f"{self.nodeid}::{task.name}"
+            yield CellItem.from_parent(self, name=task.name, nodeid=nodeid, task=task, run=self.run)
+
+
+class CellItem(pytest.Item):
+    def __init__(self, *, task: Task, run: Callable[[Task], CellResult], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.task, self.run = task, run
+        self.result: CellResult | None = None
+        # Plugins and conftest files often take every item for a function, and read these.
+        self.fixturenames: list[str] = []
+        self.funcargs: dict[str, object] = {}
+        self.extra_keyword_matches |= {task.backend.name, *task.entry.spec.aliases}
+
+    def setup(self) -> None:
+        # Here, so that a fault of ours or the spec's is an error and not a failure.
+        self.result = self.run(self.task)
+        if self.result.cell.status == "broken":
+            pytest.fail(self.result.cell.error, pytrace=False)
+
+    def runtest(self) -> None:
+        assert self.result is not None
+        cell = self.result.cell
+        label = self.result.labels.get(cell.backend, cell.backend)
+        texts = [change.detail for change in cell.changes if change.what == "regression"]
+        texts += [
+            terminal.finding_text(cell, each, label) for each in cell.findings if each.fails_run
+        ]
+        if texts:
+            pytest.fail("\n\n".join(texts), pytrace=False)
+        if cell.findings:
+            pytest.xfail(
+                f"{label}: " + "; ".join(f"{f.kind}: {f.condition}" for f in cell.findings)
+            )
+        if cell.status != "pass":
+            pytest.skip(f"{cell.status}: {'; '.join(cell.notes)}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.task.entry.spec.origin[1] - 1, self.name

@@ -1,1 +1,0 @@
-"""Standalone scripts that show a finding with only the frameworks."""

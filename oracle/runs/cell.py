@@ -1,0 +1,172 @@
+"""Run one cell: choose its cases, get their verdicts, and account for every failure."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from oracle.core import conditions, wire
+from oracle.core.case import Case
+from oracle.core.cell import CellResult, Record
+from oracle.core.finding import Fixed, Origin
+from oracle.core.verdict import SILENT
+from oracle.execute.case_runner import CaseRunner, chunks
+from oracle.findings.describe import describe_group
+from oracle.findings.explain import Explainer, FailureGroup
+from oracle.findings.known import Known
+from oracle.findings.workarounds import check_rewrites
+from oracle.generate.build import build, meaningful
+from oracle.generate.coverage import Selection, select
+from oracle.generate.points import candidates
+from oracle.generate.space import DYNAMIC, Point, Space
+from oracle.judge.tally import tally
+from oracle.runs.plan import Task
+
+# The most cases that are drawn to cover again what a finding's cases had covered.
+OUTSIDE = 8
+BATCH = 32
+
+
+class CellRun:
+    def __init__(
+        self, task: Task, runner: CaseRunner, known: Sequence[Known], deadline: float
+    ) -> None:
+        self.task, self.runner, self.deadline = task, runner, deadline
+        self.space = space = Space(task.entry.spec, task.route.source, runner.options.nan)
+        self.result = CellResult(task.cell())
+        self.cell = self.result.cell
+        self.cases: dict[str, tuple[Case, Origin]] = {}
+        self.groups = [FailureGroup(k.kind, k.error, k.condition, k.case(space), k) for k in known]
+        # False once a time limit has cut the work short.
+        self.is_complete = True
+        runner.expects_error = self._expects_error
+
+    def explore(self, selections: dict[object, Selection], until: float) -> CellResult:
+        """Generate cases, in batches while time allows. An op's routes share `selections`."""
+        options, task = self.runner.options, self.task
+        key = (self.space, task.shapes, task.dtype, options.seed, options.examples)
+        if key not in selections:
+            selections[key] = select(self.space, self._candidates(), options.examples)
+        selection = selections[key]
+        examples = [*self._examples()] if options.replay else []
+        if not selection.points and not examples:
+            return self._not_applicable()
+        if len(selection.points) < options.examples:
+            self.cell.notes.append(f"only {len(selection.points)} distinct cases could be drawn")
+            self.result.notes.append(
+                f"Some cells have fewer than the {options.examples} cases asked for: "
+                "no more distinct ones could be drawn. Their notes say how many."
+            )
+        if options.replay:
+            self._replay(examples)
+        for points in chunks(selection.points, BATCH):
+            self.run_cases([build(self.space, point) for point in points], "generated")
+            if time.monotonic() > until and points[-1] is not selection.points[-1]:
+                self.cell.notes.append("the time budget ended before all cases had run")
+                self.is_complete = False
+                break
+        else:
+            self.cell.coverage = (selection.covered, selection.reachable)
+        explainer = Explainer(self.runner, self.space, self.groups, self.deadline)
+        explainer.assign_all(self.cases.values())
+        self._search_outside(explainer)
+        self.is_complete &= not explainer.budget.spent
+        return self.finish()
+
+    def run_cases(self, cases: list[Case], origin: Origin) -> None:
+        self.cases |= {case.id: (case, origin) for case in cases}
+        self.runner.verdicts(cases)
+
+    def finish(self) -> CellResult:
+        cell, runner, result = self.cell, self.runner, self.result
+        stored = {name: case for name, (case, _) in self.cases.items()}
+        check_rewrites(runner, self.space, [*stored.values()])
+        for group in self.groups:
+            if described := describe_group(runner, self.space, group, self.cases.keys()):
+                cell.findings.append(described.finding)
+                result.scripts.append(described.script)
+                stored[described.case.id] = described.case
+            elif (
+                group.known
+                and group.minimal
+                and group.minimal.id in self.cases
+                and runner.verdict(group.minimal).outcome == "pass"
+            ):
+                ready = runner.executor.pool.prepare(self.task.backend, self.task.route)
+                fixed = group.known.is_fixed_by_a_pass(ready.host, ready.versions)
+                gone = Fixed(
+                    group.known.kind, conditions.describe(group.condition), group.known.reason
+                )
+                (cell.fixed if fixed else cell.not_seen).append(gone)
+        verdicts = [runner.verdict(case) for case, _ in self.cases.values()]
+        tally(cell, verdicts)
+        cell.probes = max(runner.requested - cell.cases, 0)
+        self._note_settings()
+        result.records = [*map(Record, self.cases, (each.outcome for each in verdicts))]
+        result.cases = {name: wire.encode(case) for name, case in stored.items()}
+        return result
+
+    def _candidates(self, keep: Callable[[Point], bool] = bool) -> Iterator[Point]:
+        if self.space.spec.call(self.space.source) is None:
+            return iter(())
+        dynamic = DYNAMIC[:1] if self.task.shapes == "static" else DYNAMIC[1:]
+        allowed: dict[str, Sequence[str]] = {"precision": [self.task.dtype], "dynamic": dynamic}
+        return candidates(self.space, self.runner.options.seed, allowed, keep)
+
+    def _examples(self) -> Iterator[Case]:
+        dynamic = "static" if self.task.shapes == "static" else "batch"
+        for example in self.space.spec.examples:
+            shared = {"precision": self.task.dtype, "dynamic": dynamic, "values": "normal"}
+            point = self.space.pinned(shared | dict(example))
+            if point["dynamic"] != "static":
+                point["batch"] = max(point["batch"], 2)
+            if self.space.covers(point) and meaningful(self.space, point):
+                yield from filter(self._belongs_here, [build(self.space, point)])
+
+    def _replay(self, examples: list[Case]) -> None:
+        """Run the fixed examples and the known findings' cases, each alone."""
+        self.cases |= {case.id: (case, "example") for case in examples}
+        for group in self.groups:
+            if group.minimal and self._belongs_here(group.minimal):
+                self.cases[group.minimal.id] = (group.minimal, "replayed")
+                self.runner.replay(group.minimal, group.resembles)
+        for case, _ in self.cases.values():
+            self.runner.verdict(case, alone=True)
+
+    def _belongs_here(self, case: Case) -> bool:
+        return (case.shapes, case.precision) == (self.task.shapes, self.task.dtype)
+
+    def _expects_error(self, case: Case) -> bool:
+        facts = self.space.facts(case.params)
+        return any(
+            g.kind not in SILENT and conditions.holds(g.condition, facts) for g in self.groups
+        )
+
+    def _search_outside(self, explainer: Explainer) -> None:
+        """Draw cases outside the findings' conditions, since one fault may hide another."""
+
+        def outside(point: Point) -> bool:
+            facts = self.space.facts(point)
+            return not any(g.cases and conditions.holds(g.condition, facts) for g in self.groups)
+
+        clear = [case.params for case, _ in self.cases.values() if outside(case.params)]
+        wanted = min(OUTSIDE, (len(self.cases) - len(clear)) // 2)
+        if wanted and not explainer.budget.spent:
+            points = select(self.space, self._candidates(outside), wanted, done=clear).points
+            cases = [build(self.space, point) for point in points]
+            self.runner.verdicts(cases)
+            explainer.assign_all([(case, "generated") for case in cases])
+
+    def _not_applicable(self) -> CellResult:
+        task, has_call = self.task, self.space.spec.call(self.space.source)
+        absent = f"{task.shapes} {task.dtype} case" if has_call else f"{task.route.source} call"
+        self.cell.status, self.cell.notes = "not-applicable", [f"the spec has no {absent}"]
+        return self.result
+
+    def _note_settings(self) -> None:
+        notes, task = self.cell.notes, self.task
+        if (call := self.space.spec.call(self.space.source)) and call.label:
+            notes.append(f"the {self.space.source} call is {call.label}")
+        notes += [f"{n} = {v}" for n, v in self.runner.executor.settings.items() if not callable(v)]
+        if task.shapes == "dynamic" and task.route.dynamic_note:
+            notes.append(task.route.dynamic_note)
+        if self.runner.used_fast:
+            self.result.notes.append(task.backend.fast_note)

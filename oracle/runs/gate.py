@@ -1,0 +1,95 @@
+"""The gate: replay a baseline's cases. `oracle/judge/gate.py` says what is a regression."""
+
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+
+from oracle.core.cell import CellResult
+from oracle.errors import UsageError
+from oracle.execute.case_runner import chunks
+from oracle.findings.explain import Explainer, FailureGroup
+from oracle.judge.gate import gate_change
+from oracle.report import changes
+from oracle.report.records import Matrix
+from oracle.report.store import Report
+from oracle.runs.cell import BATCH, CellRun
+from oracle.runs.plan import Task
+
+ASPECTS = {
+    "backends": attrgetter("backend.name"),
+    "routes": attrgetter("route.name"),
+    "ops": attrgetter("entry.spec.name"),
+    "dtypes": attrgetter("dtype"),
+}
+
+
+def narrow(
+    planned: Sequence[Task], baseline: Report, insisted: Collection[str], every_spec: bool
+) -> tuple[list[Task], list[str], list[str]]:
+    """The cells to replay, the baseline's cells that can no longer run, and notes.
+
+    Whatever was named in one of the `insisted` aspects must be in the baseline: a gate that had
+    nothing to compare would pass.
+    """
+    cells = {cell.name: cell for cell in baseline.matrix.cells}
+    kept = [task for task in planned if task.name in cells]
+    for aspect in sorted(insisted):
+        absent = set(map(ASPECTS[aspect], planned)) - set(map(ASPECTS[aspect], kept))
+        if absent:
+            raise UsageError(f"the baseline has no cell for {', '.join(sorted(absent))}")
+    for task in kept:
+        if cells[task.name].status != "not-applicable" and not baseline.records.get(task.name):
+            raise UsageError(f"the baseline has no cases for {task.name}: it was broken there")
+    if not any(cells[task.name].cases for task in kept):
+        raise UsageError("the baseline has no cases for any selected cell")
+    ops, routes, dtypes = ({*map(ASPECTS[a], planned)} for a in ("ops", "routes", "dtypes"))
+    lost = [
+        name
+        for name, cell in cells.items()
+        if every_spec and "ops" not in insisted and cell.cases and cell.op not in ops
+        if cell.route in routes and cell.dtype in dtypes
+    ]
+    ungated = sorted(ops - set(map(ASPECTS["ops"], kept)))
+    notes = [f"Not in the baseline, so not run: {', '.join(ungated)}."] if ungated else []
+    return kept, lost, notes
+
+
+def replay(run: CellRun, baseline: Report) -> CellResult:
+    """Run one cell's stored cases, and explain those that got worse."""
+    cell, runner, before = run.cell, run.runner, baseline.cell(run.task.name)
+    if before.status == "not-applicable":
+        cell.status, cell.notes = before.status, before.notes
+        return run.result
+    run.groups += [
+        FailureGroup(old.kind, old.signature, old.clauses or [{}], baseline.case(old.case.id))
+        for old in before.findings
+    ]
+    for group in run.groups:
+        group.gate = "unchanged"
+    records = baseline.records[cell.name]
+    for batch in chunks(records, BATCH):
+        run.run_cases([baseline.case(record.case) for record in batch], "replayed")
+    outcomes = {}
+    for record in records:
+        case = run.cases[record.case][0]
+        # A change counts only once it has shown alone.
+        alone = runner.verdict(case).outcome != record.outcome
+        outcomes[case.id] = (record.outcome, runner.verdict(case, alone).outcome)
+    worse = [name for name, pair in outcomes.items() if gate_change(*pair) == "regression"]
+    # A regression is explained afresh, even if a known finding would cover it.
+    regressions = Explainer(runner, run.space, [], run.deadline, "regression")
+    regressions.assign_all(run.cases[name] for name in worse)
+    unchanged = Explainer(runner, run.space, run.groups, deadline=0, gate="unchanged")
+    unchanged.assign_all(pair for name, pair in run.cases.items() if name not in worse)
+    run.groups[:0] = regressions.groups
+    result = run.finish()
+    findings = [each for each in cell.findings if each.gate == "regression"]
+    cell.changes = changes.case_changes(cell, list(outcomes.values()), findings)
+    return result
+
+
+def compare_with_baseline(matrix: Matrix, baseline: Report) -> None:
+    matrix.notes.append(changes.replayed(baseline.matrix, matrix))
+    matrix.changes = changes.of_environment(baseline.matrix, matrix)
+    matrix.changes += [change for cell in matrix.cells for change in cell.changes]
+    for name in [*matrix.missing, *(cell.name for cell in matrix.cells if cell.status == "broken")]:
+        matrix.changes += changes.not_run(baseline, name)

@@ -1,0 +1,124 @@
+"""Run the cells of a plan one after another in this process, and make a report of all results."""
+
+import datetime
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from oracle.core.cell import CellResult
+from oracle.errors import OracleError, UsageError
+from oracle.execute.cache import cached
+from oracle.execute.case_runner import CaseRunner
+from oracle.execute.executor import Executor
+from oracle.execute.options import Options
+from oracle.execute.pool import Pool
+from oracle.execute.references import References
+from oracle.findings.known import Known
+from oracle.generate.coverage import Selection
+from oracle.judge.exceptions import describe
+from oracle.report.records import Matrix
+from oracle.report.store import Report
+from oracle.report.write import follow
+from oracle.runs.cell import CellRun
+from oracle.runs.gate import compare_with_baseline, replay
+from oracle.runs.plan import Plan, Task
+
+
+class Engine:
+    def __init__(
+        self, options: Options, known: Sequence[Known] = (), baseline: Report | None = None
+    ) -> None:
+        self.options, self.known, self.baseline = options, known, baseline
+        self.pool = Pool(options.commands)
+        self._deadline = time.monotonic() + options.budget
+        # What the cells of the current op share.
+        self._references: References | None = None
+        self._selections: dict[object, Selection] = {}
+
+    def run(self, task: Task, cells_left: float = 1) -> CellResult:
+        """The cell gets an equal share, with `cells_left`, of what remains of the time budget."""
+        started, spec = time.monotonic(), task.entry.spec
+        until = started + (self._deadline - started) / max(cells_left, 1)
+        try:
+            result = self._run(task, until)
+        except Exception as error:
+            text = str(error) if isinstance(error, OracleError | UsageError) else describe(error)
+            result = self._with_environment(task, CellResult(task.cell()))
+            result.cell.error = (
+                f"{text}\nspec: {spec.name} in {task.entry.shown}\nNo backend is blamed for this."
+            )
+        finally:
+            self.pool.release()
+        result.cell.seconds = round(time.monotonic() - started, 2)
+        return result
+
+    def runner(self, task: Task) -> CaseRunner:
+        options, name = self.options, task.backend.name
+        if not self._references or self._references.entry.spec is not task.entry.spec:
+            self._references = References(task.entry, self.pool, options.timeout)
+            self._selections = {}
+        own, overrides = task.entry.spec.settings.get(name, {}), options.settings.get(name, {})
+        executor = Executor(self.pool, task.backend, task.route, options.timeout, own, overrides)
+        return CaseRunner(executor, self._references, options)
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def _run(self, task: Task, until: float) -> CellResult:
+        spec, runner = task.entry.spec, self.runner(task)
+        known = [k for k in self.known if (k.op, k.route) == (spec.name, task.route.name)]
+        run = CellRun(task, runner, known, self._deadline)
+
+        def explore() -> CellResult:
+            return self._with_environment(task, run.explore(self._selections, until))
+
+        if self.baseline:
+            return self._with_environment(task, replay(run, self.baseline))
+        if not self.options.cache:
+            return explore()
+        # How long a run may take, and where, does not change a result that was completed.
+        options = replace(self.options, budget=0, cache=None, commands={}, settings={})
+        return cached(
+            self.options.cache,
+            runner,
+            (task.name, options, known),
+            explore,
+            lambda: run.is_complete,
+        )
+
+    def _with_environment(self, task: Task, result: CellResult) -> CellResult:
+        name, pool = task.backend.name, self.pool
+        result.host = pool.hosts.get(task.route.name, result.host)
+        result.environment = {n: v for n, v in pool.environment.items() if n in (name, "reference")}
+        # A worker knows better, but a broken route may never have had one.
+        result.labels = {name: pool.labels.get(name) or task.backend.label()}
+        return result
+
+
+def report_of(
+    plan: Plan, selected: Sequence[str], results: Mapping[str, CellResult], started: float
+) -> Report:
+    """`selected` names the cells that were to run, and `started` is by `time.time`."""
+    missing = [name for name in selected if name not in results] + plan.lost
+    matrix = Matrix(
+        seed=plan.options.seed,
+        profile=plan.profile,
+        complete=not missing,
+        started=datetime.datetime.fromtimestamp(started, datetime.UTC).isoformat(
+            timespec="seconds"
+        ),
+        seconds=round(time.time() - started, 1),
+        shard=plan.shard,
+        plan=plan.digest,
+        notes=list(plan.notes),
+        missing=missing,
+        cells=[],
+    )
+    report = Report(matrix)
+    for name in filter(results.__contains__, selected):
+        report.add(results[name])
+    if plan.baseline:
+        compare_with_baseline(matrix, plan.baseline)
+    if plan.profile == "nightly" and not plan.shard:
+        follow(report, plan.folder)
+    return report

@@ -1,0 +1,180 @@
+"""Which cells to run."""
+
+import importlib.util
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from oracle.backends import BUILT_IN, backends, routes
+from oracle.core.cell import Cell, cell_name
+from oracle.discovery.catalogue import Entry
+from oracle.errors import UsageError, unknown
+from oracle.execute.options import Options
+from oracle.findings.known import Known
+from oracle.report.store import Report
+from oracle.route import MODULES, Backend, Route
+
+T = TypeVar("T")
+SHAPES: tuple[Literal["static", "dynamic"], ...] = ("static", "dynamic")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A cell that is to be run."""
+
+    entry: Entry
+    backend: Backend
+    route: Route
+    shapes: Literal["static", "dynamic"]
+    dtype: str
+
+    @property
+    def name(self) -> str:
+        return cell_name(self.entry.spec.name, self.route.name, self.shapes, self.dtype)
+
+    def cell(self) -> Cell:
+        """The cell before it has run, and so if it fails to."""
+        op, backend, route = self.entry.spec.name, self.backend.name, self.route.name
+        return Cell(
+            op=op,
+            backend=backend,
+            route=route,
+            shapes=self.shapes,
+            dtype=self.dtype,
+            status="broken",
+        )
+
+
+@dataclass
+class Plan:
+    """All that one run of pytest is to do."""
+
+    tasks: list[Task]
+    options: Options
+    profile: str
+    known: list[Known]
+    folder: Path
+    shard: tuple[int, int] | None
+    baseline: Report | None
+    # The baseline's cells that no spec or route provides any more.
+    lost: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # Of the whole run's cells and options, by which `oracle merge` knows its shards.
+    digest: str = ""
+
+
+def named(what: str, text: str, valid: Mapping[str, T]) -> list[T]:
+    """The things in a comma-separated list, whatever its case and spacing."""
+    names = text.replace(",", " ").split()
+    if not names:
+        raise UsageError(f"no {what} was named. Choose from {', '.join(valid)}.")
+    lowered = {name.lower(): value for name, value in valid.items()}
+    for name in names:
+        if name.lower() not in lowered:
+            raise UsageError(unknown(what, name.lower(), valid))
+    return list({id(each): each for each in (lowered[name.lower()] for name in names)}.values())
+
+
+def choose_backends(text: str) -> list[Backend]:
+    valid = {name: [each] for each in backends().values() for name in (each.name, *each.aliases)}
+    # A plugin whose framework is absent was not asked for by name.
+    every = [
+        each
+        for each in backends().values()
+        if each.name in BUILT_IN or not all(map(missing_modules, each.routes))
+    ]
+    groups = named("backend", text, valid | {"all": every})
+    wanted = {each.name for group in groups for each in group}
+    return [each for each in backends().values() if each.name in wanted]
+
+
+def choose_routes(chosen: Sequence[Backend], text: str | None, tiers: Sequence[str]) -> list[str]:
+    if text is None:
+        return [route.name for each in chosen for route in each.routes if route.tier in tiers]
+    pairs = named("route", text, routes())
+    for backend, route in pairs:
+        if backend not in chosen:
+            raise UsageError(f"the route {route.name} needs {backend.name} in --backends")
+    return [name for name, pair in routes().items() if pair in pairs]
+
+
+def choose_ops(entries: Sequence[Entry], text: str | None) -> list[Entry]:
+    if text is None:
+        return list(entries)
+    valid = {name: each for each in entries for name in (each.spec.name, *each.spec.aliases)}
+    wanted = {each.spec for each in named("op", text, valid)}
+    return [each for each in entries if each.spec in wanted]
+
+
+def missing_modules(route: Route, source_only: bool = False) -> list[str]:
+    modules = route.stages[0].needs if source_only else route.needs
+    packages = dict.fromkeys(module.partition(".")[0] for module in modules)
+    return [name for name in packages if importlib.util.find_spec(name) is None]
+
+
+def require_installed(names: Iterable[str], elsewhere: Iterable[str]) -> None:
+    """A backend that runs `elsewhere` still needs its source framework here, for the reference."""
+    for backend, route in (routes()[name] for name in names):
+        if missing := missing_modules(route, source_only=backend.name in elsewhere):
+            raise UsageError(
+                f"the backend {backend.name} is not installed: its route {route.name} needs "
+                f'{", ".join(missing)}. Run: pip install "{backend.requirement_for(route)}"'
+            )
+
+
+def installed(
+    planned: Sequence[Task], elsewhere: Iterable[str], named: bool, every_backend: bool
+) -> tuple[list[Task], list[str]]:
+    """The cells whose source framework is installed, and a note on each route that is left out.
+
+    A route that was `named` must be able to run, and so must one route of a backend that was.
+    """
+    names = list(dict.fromkeys(task.route.name for task in planned))
+    kept = [name for name in names if named or not missing_modules(routes()[name][1], True)]
+    served = {routes()[name][0].name for name in kept}
+    needed = [
+        name
+        for name in names
+        if not (kept and every_backend) and routes()[name][0].name not in served
+    ]
+    require_installed([*kept, *needed], elsewhere)
+    notes = [
+        f"Not run: {route.name}, since {MODULES[route.source]} is not installed. "
+        f'For it, run: pip install "{backend.requirement_for(route)}"'
+        for backend, route in (routes()[name] for name in names if name not in kept)
+    ]
+    return [task for task in planned if task.route.name in kept], notes
+
+
+def check_settings(where: str, settings: Mapping[str, Iterable[str]]) -> None:
+    for name, keys in settings.items():
+        if name not in backends():
+            raise UsageError(f"{where}: {unknown('backend', name, backends())}")
+        valid = (*backends()[name].settings, "setup")
+        for key in keys:
+            if key not in valid:
+                raise UsageError(f"{where}: {unknown(f'{name} setting', key, valid)}")
+
+
+def tasks(entries: Sequence[Entry], names: Sequence[str], dtypes: Sequence[str]) -> list[Task]:
+    """Cells with the same cases are adjacent, since they share references and exports.
+
+    That also parts the two cells of a slow route, which xdist would otherwise give to one worker.
+    """
+    for entry in entries:
+        check_settings(f"{entry.path}: {entry.spec.name}", entry.spec.settings)
+    return [
+        Task(entry, *routes()[name], shapes, dtype)
+        for entry in entries
+        for dtype in dtypes
+        for shapes in SHAPES
+        for name in names
+    ]
+
+
+def shard(planned: Sequence[Task], index: int, count: int) -> list[Task]:
+    """Deal the cells out in turn, keeping those of one op and route together."""
+    groups = list(dict.fromkeys((task.entry.spec.name, task.route.name) for task in planned))
+    mine = set(groups[index - 1 :: count])
+    return [task for task in planned if (task.entry.spec.name, task.route.name) in mine]

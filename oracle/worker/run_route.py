@@ -1,0 +1,134 @@
+"""Take one graph through the stages of a route."""
+
+import functools
+import gc
+import inspect
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oracle.backends import routes
+from oracle.discovery.sources import spec_in
+from oracle.frameworks.formats import format_of
+from oracle.judge import exceptions
+from oracle.route import Fault, Job, NoOutput, Stage
+from oracle.worker.messages import Failure, ModelFile, Output, Progress, Run, RunResult
+
+# Exported packs, kept for the next route that starts with the same stages.
+_shared: dict[object, Any] = {}
+SHARED_PACKS = 32
+
+
+def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
+    subject, (backend, route) = request.subject, routes()[request.route]
+    job = Job(request.cases, lambda: None, request.settings, request.fast)
+    if isinstance(subject, ModelFile):
+        form = format_of(subject.path)
+        return _through(
+            form.stages_after(route), form.load(subject.path, job), job, request.until, progress
+        )
+    spec = spec_in(subject.source, subject.op)
+    call = spec.call(route.source, subject.rewrite)
+    assert call is not None
+    job.function = call.function
+    job.settings = {**spec.settings.get(backend.name, {}), **request.settings}
+    if "setup" in job.settings:
+        _set_up(job.settings["setup"])
+    if subject.weights:
+        job.cases[0].constants = dict(np.load(subject.weights))
+    return _through(route.stages, None, job, request.until, progress)
+
+
+def _through(
+    stages: tuple[Stage, ...],
+    start: Any,
+    job: Job,
+    until: str,
+    progress: Callable[[Progress], None],
+) -> RunResult:
+    if until in (names := [stage.name for stage in stages]):
+        stages = stages[: names.index(until) + 1]
+    # coremltools collects all garbage on each conversion, and the frameworks' caches keep growing.
+    # What has outlived a job is frozen, so that no later collection scans it.
+    gc.collect()
+    gc.freeze()
+    # Converters make objects by the million, and few of them are garbage before the job ends.
+    gc.set_threshold(200_000)
+    result, at = RunResult(), Progress("")
+
+    def enter(stage: str, run: int = 0) -> None:
+        at.stage, at.run = stage, run
+        progress(at)
+
+    with tempfile.TemporaryDirectory() as job.folder:
+        runs = range(0 if until else len(job.cases[0].runs))
+        try:
+            function = _convert(stages, start, job, enter)
+            for run in runs:
+                enter("run", run)
+                result.runs.append([_output(each, run) for each in function(job.arrays(run))])
+        except Fault as fault:
+            result.failure = Failure(fault.kind, at.stage, str(fault), run=at.run)
+        except Exception as error:
+            authors = [job.function, *(stage.run for stage in stages), *job.settings.values()]
+            written = {_file_of(each) for each in authors if callable(each)}
+            if exceptions.is_ours(error, written):
+                raise
+            text = exceptions.summary(error)
+            result.failure = Failure(
+                exceptions.kind_of(error),
+                at.stage,
+                text,
+                exceptions.signature(text),
+                at.run,
+                exceptions.raised_in(error),
+            )
+        if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
+            result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
+    result.output_names, result.emitted = job.output_names, job.emitted
+    return result
+
+
+def _file_of(function: Any) -> str:
+    """The file that defines a function, a method, a partial or a callable object."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return code.co_filename if code else ""
+
+
+@functools.cache
+def _set_up(setup: Callable[[], object]) -> None:
+    setup()
+
+
+def _convert(
+    stages: tuple[Stage, ...], product: Any, job: Job, enter: Callable[[str], None]
+) -> Any:
+    done = 0
+    # A case alone may be confirming a finding, so it shares nothing.
+    packed = len(job.cases) > 1
+    identity = (job.function, *(case.id for case in job.cases if packed))
+    for count in range(1, len(stages)):
+        if packed and (key := (stages[:count], identity)) in _shared:
+            product, done = _shared[key], count
+    for count, stage in enumerate(stages[done:], done + 1):
+        enter(stage.name)
+        stage.speed_up()
+        product = stage.run(product, job)
+        if packed and stage.shared:
+            _shared[stages[:count], identity] = product
+            if len(_shared) > SHARED_PACKS:
+                del _shared[next(iter(_shared))]
+    return product
+
+
+def _output(result: Any, run: int) -> Output:
+    if isinstance(result, NoOutput):
+        failure = Failure(
+            result.outcome, "run", result.message, exceptions.signature(result.message), run
+        )
+        return Output(np.empty(0), failure)
+    # A copy, since a runtime may reuse its buffer in the next run.
+    return Output(np.array(result))

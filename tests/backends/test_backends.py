@@ -1,0 +1,120 @@
+"""A slice of every real route."""
+
+import pytest
+
+from oracle.backends import BUILT_IN, routes
+from oracle.cli import main
+from oracle.discovery import catalogue
+from oracle.findings.verify import why_unconfirmed
+
+ROUTES = [name for name, (backend, _) in routes().items() if backend.name in (*BUILT_IN, "iree")]
+SPEC = """
+from oracle import Spec, Tensor
+
+# Two inputs and two outputs that differ, so that a route that permutes either fails.
+pair = Spec(
+    "pair",
+    params={"batch": (2, 3), "width": (2, 3), "values": ("normal",)},
+    inputs=lambda p: {"x": Tensor((p.batch, p.width)), "a": Tensor((p.width,), weight=True)},
+    torch=lambda torch, p, x, a: (x - a, x * a),
+    tf=lambda tf, p, x, a: (x - a, x * a),
+    error="arithmetic",
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    path = tmp_path_factory.mktemp("project") / "test_pair.py"
+    path.write_text(SPEC)
+    return catalogue.find(path.parent, [path])[0]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    ("shapes", "dtype"), [("static", "float32"), ("dynamic", "float32"), ("static", "float16")]
+)
+def test_every_route_runs_a_pack(run_cell, pair, route, shapes, dtype):
+    if route == "torch.inductor" and (shapes, dtype) != ("dynamic", "float32"):
+        pytest.skip("Inductor takes seconds a graph")
+    cell = run_cell(pair, route, shapes, dtype, examples=3, budget=1e-9).cell
+    if (route, shapes) == ("tf.tflite.tvm", "dynamic"):
+        # TVM's TFLite frontend freezes the batch. That is a finding, never a second compilation.
+        assert cell.status == "fail" and {each.stage for each in cell.findings} == {"run"}
+    else:
+        assert (cell.status, cell.passed) == ("pass", 3), cell
+
+
+@pytest.mark.parametrize(
+    ("op", "route", "kind"),
+    [
+        ("grid_sample", "torch.tvm", "shape"),
+        ("upsample", "torch.coreml", "value"),
+        ("avg_pool2d", "torch.onnx.ort", "value"),
+    ],
+)
+def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op, route, kind):
+    shapes, examples = ("dynamic", 16) if route == "torch.coreml" else ("static", 2)
+    result = run_cell(op, route, shapes, examples=examples, budget=1e-9, replay=False, fast=True)
+    place = [each.kind for each in result.cell.findings].index(kind)
+    finding, script = result.cell.findings[place], tmp_path / "repro.py"
+    script.write_text(result.scripts[place])
+    assert why_unconfirmed(script, finding) == ""
+    assert bool(finding.emitted) == (route == "torch.coreml")
+
+
+def test_the_script_of_a_guarded_size_shows_the_guard(run_cell, tmp_path):
+    # Traced at a width of 3, torch.export assumes that the slice takes everything.
+    path = tmp_path / "test_guard.py"
+    text = SPEC.replace('"width": (2, 3)', '"width": (3,)').replace("x - a, x * a", "x * a")
+    path.write_text(text.replace("(x * a),", '(x * a)[:, -4:99], dynamic=("width",),', 1))
+    spec = catalogue.find(tmp_path, [path])[0]
+    result = run_cell(spec, "torch.onnx.ort", "dynamic", examples=4, budget=1e-9)
+    (finding,), script = result.cell.findings, tmp_path / "repro.py"
+    script.write_text(result.scripts[0])
+    assert (finding.kind, finding.stage) == ("unsupported", "export")
+    assert why_unconfirmed(script, finding) == ""
+
+
+def test_a_package_that_coremltools_cannot_read_back_is_unverified(run_cell, tmp_path):
+    # The slice is empty. It converts, and coremltools refuses it on a second look.
+    path = tmp_path / "test_empty.py"
+    wide = SPEC.replace('"width": (2, 3)', '"width": (4,)')
+    path.write_text(wide.replace("(x - a, x * a)", "(x * a)[:, -1:1]"))
+    spec = catalogue.find(tmp_path, [path])[0]
+    cell = run_cell(spec, "torch.coreml", "static", examples=2, budget=1e-9).cell
+    assert (cell.status, cell.unverified) == ("unverified", 2)
+    assert "cannot read its package back" in cell.notes[0]
+
+
+def test_an_accepted_finding_is_known_in_the_next_run(pytester):
+    # torch's own antialiased resize is wrong when the output is one pixel wide.
+    pytester.makepyfile(
+        test_mine="""
+        from oracle import Spec, Tensor
+
+        mine = Spec(
+            "mine",
+            params={"antialias": (False, True)},
+            inputs=lambda p: {"x": Tensor((p.batch, 1, 2, 1))},
+            torch=lambda torch, p, x: torch.nn.functional.interpolate(
+                x, (4, 1), mode="bilinear", antialias=p.antialias),
+            numpy=lambda np, p, x: np.array([[4, 0], [3, 1], [1, 3], [0, 4]]) / 4 @ x,
+            error="average",
+        )
+        """
+    )
+    arguments = ("--backends", "torch", "--oracle-ops", "mine")
+    pytester.runpytest_subprocess(*arguments).assert_outcomes(failed=2)
+    path = pytester.mkdir("cases").joinpath("known/torch.toml")
+    path.parent.mkdir()
+    path.write_bytes(start := b"\xef\xbb\xbf# Saved on Windows.\r\nformat = 3\r\n")
+    assert main(["accept"]) == 0
+    assert path.read_bytes().startswith(start) and b"\n" not in path.read_bytes().replace(
+        b"\r\n", b""
+    )
+    text = (pytester.path / "cases/known/torch.toml").read_text()
+    assert text.count("[[finding]]") == 1 and "antialias = {in = [true]}" in text
+    result = pytester.runpytest_subprocess(*arguments, "--oracle-seed", "7")
+    result.assert_outcomes(xfailed=2)
+    assert result.ret == 0

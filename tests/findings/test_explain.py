@@ -1,0 +1,181 @@
+"""Findings from planted faults: their conditions, their number, and whose fault they are."""
+
+import pytest
+from msgspec.structs import replace
+
+from oracle.discovery import catalogue
+from oracle.report.records import Matrix
+from oracle.report.store import Report
+from oracle.runs.accept import as_known
+
+
+def report_of(result):
+    report = Report(Matrix(seed=0, profile="quick", complete=True, cells=[]))
+    report.add(result)
+    return report
+
+
+def known_from(result):
+    return [as_known(report_of(result), result.cell, each) for each in result.cell.findings]
+
+
+def summary(result):
+    return sorted((each.kind, each.condition, each.known) for each in result.cell.findings)
+
+
+def test_a_right_backend_passes_every_case(run_cell):
+    cell = run_cell(shapes="dynamic").cell
+    assert (cell.status, cell.cases, cell.passed) == ("pass", 32, 32)
+    assert cell.reference == "torch in float64" and 0 < cell.worst <= 1
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_four_way_fault_comes_back_as_its_condition(run_cell, seed):
+    cell = run_cell("conv2d", shapes="dynamic", fault="same_even", examples=200, seed=seed).cell
+    (finding,) = cell.findings
+    assert finding.condition == "dynamic batch and stride[0]=2 and padding=same and height is even"
+    assert finding.count == cell.cases - cell.passed > 0
+    assert finding.checked[0] == finding.checked[1] > 0
+    assert [each.shape for each in finding.case.inputs] == [[2, 1, 2, 1], [1, 1, 1, 1]]
+
+
+def test_one_fault_does_not_hide_another(run_cell):
+    assert summary(run_cell(fault="two")) == [
+        ("value", "gain=3", False),
+        ("value", "mode=add and width is even", False),
+    ]
+
+
+def test_a_dynamic_fault_says_so(run_cell):
+    result = run_cell(shapes="dynamic", fault="dynamic")
+    assert summary(result) == [("value", "dynamic batch only", False)]
+    assert result.cell.status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"), [("refuse", "unsupported"), ("error", "error"), ("internal", "error")]
+)
+def test_a_loud_case_does_not_spoil_its_pack(run_cell, fault, kind):
+    result = run_cell(fault=fault)
+    (finding,) = result.cell.findings
+    assert (finding.kind, finding.stage, finding.condition) == (kind, "load", "gain=3")
+    assert finding.fails_run == (kind == "error")
+    assert result.records == run_cell(fault=fault, pack=1).records
+
+
+def test_a_failure_counts_only_if_it_shows_alone(run_cell):
+    cell = run_cell(fault="only_packed").cell
+    assert (cell.status, cell.passed) == ("pass", 32)
+
+
+def test_known_findings_match_only_their_kind_and_condition(run_cell):
+    known = known_from(run_cell(fault="wrong"))
+    assert summary(run_cell(fault="wrong", known=known, seed=5)) == [("value", "gain=3", True)]
+    assert summary(run_cell(fault="error", known=known)) == [("error", "gain=3", False)]
+    assert summary(run_cell(fault="two", known=known)) == [
+        ("value", "gain=3", True),
+        ("value", "mode=add and width is even", False),
+    ]
+
+
+def test_known_cases_are_replayed_unless_that_is_off(run_cell):
+    known = known_from(run_cell(fault="wrong"))
+    cell = run_cell(fault="wrong", known=known, examples=1, seed=1).cell
+    assert cell.cases == 2 and cell.findings[0].known
+    assert run_cell(fault="wrong", known=known, examples=1, replay=False).cell.cases == 1
+
+
+def test_a_known_finding_that_passes_is_fixed(run_cell):
+    cell = run_cell(known=known_from(run_cell(fault="wrong"))).cell
+    assert cell.status == "pass" and [each.condition for each in cell.fixed] == ["gain=3"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "fixed"),
+    [
+        ({"cpu": "another"}, False),
+        ({"cpu": "another", "versions": {"torch": "1.0"}}, True),
+        ({"versions": {"torch": "1.0"}, "host": {"a_future_extension": True}}, False),
+        ({"host": {"a_future_extension": False}}, True),
+    ],
+)
+def test_a_pass_on_other_kernels_is_not_a_fix(run_cell, fields, fixed):
+    (known,) = known_from(run_cell(fault="wrong"))
+    cell = run_cell(known=[replace(known, **fields)]).cell
+    assert (len(cell.fixed), len(cell.not_seen)) == (fixed, not fixed)
+
+
+def test_a_cell_in_which_only_the_empty_batch_passed_compared_no_value(run_cell):
+    cell = run_cell("relu", fault="all_but_empty", examples=8, budget=1e-9).cell
+    assert (cell.status, cell.passed, cell.compared_values) == ("unsupported", 0, False)
+    assert "no value was compared" in cell.notes[0]
+
+
+def test_a_time_budget_ends_a_cell_early_and_says_so(run_cell):
+    cell = run_cell(examples=100, budget=1e-9).cell
+    assert cell.cases == 32 and "time budget" in cell.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "change"),
+    [
+        (None, "wrong", "regression"),
+        (None, "refuse", "regression"),
+        ("error", "wrong", "regression"),
+        ("wrong", "error", None),
+        ("wrong", "wrong", None),
+        ("wrong", None, "fix"),
+    ],
+)
+def test_the_gate_compares_case_by_case(run_cell, before, now, change):
+    known = [replace(each, reason="old") for each in known_from(run_cell(fault="wrong"))]
+    baseline = report_of(run_cell(fault=before))
+    result = run_cell(fault=now, baseline=baseline, known=known, seed=99, examples=1)
+    assert [r.case for r in result.records] == [r.case for r in baseline.records[result.cell.name]]
+    assert [each.what for each in result.cell.changes] == ([change] if change else [])
+    assert any(each.fails_run for each in result.cell.findings) == (change == "regression")
+    if change == "regression":
+        assert result.cell.changes[0].detail.endswith("when gain=3")
+
+
+def test_a_route_that_fails_the_trivial_op_is_broken(run_cell):
+    cell = run_cell(route="planted.broken").cell
+    assert cell.status == "broken" and "x + x failed" in cell.error and not cell.findings
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("typo", "TypeError"),
+        ("not_data", "TypeError"),
+        ("stage_bug", "RuntimeError: a bug in the stage"),
+        ("full_disk", "No space left"),
+    ],
+)
+def test_a_mistake_in_a_route_is_not_a_finding(run_cell, fault, words):
+    cell = run_cell(fault=fault).cell
+    assert cell.status == "broken" and words in cell.error and not cell.findings
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        ("x.reshape(7, 7)", "exact", "shape '[7, 7]' is invalid"),
+        ("torch.nn.functional.pad(x, (1, 1), mode='reflct')", "exact", "reflct"),
+        ("torch.nn.functional.interpolate(x[None], 3, mode='liner')", "exact", "liner"),
+        ("x * p.missing", "exact", "AttributeError"),
+        ("x.sum().item()", "exact", "must return tensors"),
+        ("x", "exatc", "Did you mean exact"),
+    ],
+)
+def test_a_faulty_spec_is_named_and_no_backend_is_blamed(run_cell, tmp_path, call, error, words):
+    path = tmp_path / "test_bad.py"
+    path.write_text(
+        "from oracle import Spec, Tensor\n"
+        f'bad = Spec("bad", inputs=lambda p: {{"x": Tensor((p.batch, 2))}}, error="{error}",\n'
+        f"           torch=lambda torch, p, x: {call})"
+    )
+    cell = run_cell(*catalogue.find(tmp_path, [path])).cell
+    assert cell.status == "broken" and not cell.findings
+    assert words in cell.error and "test_bad.py" in cell.error
+    assert error != "exact" or "case: {" in cell.error
