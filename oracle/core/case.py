@@ -2,7 +2,7 @@
 
 import hashlib
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -40,7 +40,7 @@ class Case(msgspec.Struct, dict=True):
         return Params(**self.params)
 
     @property
-    def shapes(self) -> str:
+    def shapes(self) -> Literal["static", "dynamic"]:
         return "dynamic" if self.symbols else "static"
 
     @property
@@ -67,3 +67,7 @@ class Case(msgspec.Struct, dict=True):
             }
 
         return Case(self.params, widen(self.constants), [*map(widen, self.runs)], self.symbols)
+
+
+def in_float64(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: a.astype("float64") if a.dtype.kind == "f" else a for name, a in arrays.items()}

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from oracle.core.finding import Finding, Fixed
 from oracle.core.host import Host
+from oracle.core.precision import DEFAULT
 
 Status = Literal["pass", "partial", "fail", "unsupported", "unverified", "not-applicable", "broken"]
 
@@ -19,13 +20,14 @@ class Change(Struct):
     detail: str
 
 
-class Cell(Struct, kw_only=True):
+class Cell(Struct):
     op: str
     backend: str
     route: str
     shapes: Literal["static", "dynamic"]
     dtype: str = "float32"
-    status: Status
+    # A cell is broken until it has run.
+    status: Status = "broken"
     cases: int = 0
     passed: int = 0
     unverified: int = 0
@@ -52,7 +54,8 @@ class Cell(Struct, kw_only=True):
 
     @property
     def name(self) -> str:
-        return cell_name(self.op, self.route, self.shapes, self.dtype)
+        dtype = "" if self.dtype == DEFAULT else f"-{self.dtype}"
+        return f"{self.op}[{self.route}-{self.shapes}{dtype}]"
 
     @property
     def silent(self) -> bool:
@@ -61,10 +64,6 @@ class Cell(Struct, kw_only=True):
     @property
     def compared_values(self) -> bool:
         return self.passed > 0 or any(finding.kind == "value" for finding in self.findings)
-
-
-def cell_name(op: str, route: str, shapes: str, dtype: str) -> str:
-    return f"{op}[{route}-{shapes}{'' if dtype == 'float32' else f'-{dtype}'}]"
 
 
 class Record(Struct, array_like=True):

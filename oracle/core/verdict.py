@@ -58,19 +58,19 @@ class Element(Struct):
     bound: float
 
 
-class Verdict(Struct, kw_only=True):
+class Verdict(Struct):
     outcome: Literal["pass", "unverified"] | Kind
     stage: str = ""
     message: str = ""
     signature: str = ""
+    # The run, of a dynamic case's several sizes, that failed.
+    run: int = 0
     # The file and function that raised the error.
     raised_in: str = ""
     # The name of the reference that it was judged against.
     reference: str = ""
     # How many output elements were held to a number. Empty and all-NaN outputs have none.
     compared: int = 0
-    # The run, of a dynamic case's several sizes, that failed.
-    run: int = 0
     # The largest error as a share of its bound.
     worst: float = 0.0
     difference: Difference | None = None

@@ -7,18 +7,7 @@ from oracle.core.precision import DEFAULT
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.judge.compare import combine, compare, fits
 from oracle.route import Route
-from oracle.worker.messages import Failure, RunResult
-
-
-def failed(failure: Failure) -> Verdict:
-    return Verdict(
-        outcome=failure.outcome,
-        stage=failure.stage,
-        message=failure.message,
-        signature=failure.signature,
-        run=failure.run,
-        raised_in=failure.raised_in,
-    )
+from oracle.worker.messages import RunResult
 
 
 def unjudgeable(route: Route, case: Case, reference: Reference) -> str:
@@ -40,17 +29,17 @@ def assess(
         narrows[DEFAULT] = case.precision
     verdicts = []
     for run, (expected, results) in enumerate(zip(reference.runs, result.runs, strict=False)):
-        failures = [failed(each.failure) for each in results[outputs] if each.failure]
+        failures = [each.failure for each in results[outputs] if each.failure]
         actual = [each.array for each in results[outputs]]
         verdict = combine(failures) if failures else compare(expected, actual, narrows)
         verdicts.append(replace(verdict, stage="run", run=run))
     if result.failure:
-        verdicts.append(failed(result.failure))
+        verdicts.append(result.failure)
     for run, reason in enumerate(result.rejected[: len(verdicts)]):
         if reason and verdicts[run].failed:
             # torch.export assumed something of the size, so what follows is not to blame.
             message = f"the exported program is guarded against this size: {reason}"
-            verdicts[run] = failed(Failure("unsupported", "export", message, GUARDED, run))
+            verdicts[run] = Verdict("unsupported", "export", message, GUARDED, run)
     verdict = (
         combine(verdicts) if verdicts else Verdict(outcome="unverified", message=reference.missing)
     )

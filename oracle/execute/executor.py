@@ -12,7 +12,7 @@ from oracle.core.case import Case
 from oracle.core.host import Host
 from oracle.core.verdict import Reference, Verdict
 from oracle.errors import OracleError
-from oracle.execute.assess import assess, failed, unjudgeable
+from oracle.execute.assess import assess, unjudgeable
 from oracle.execute.pool import Pool
 from oracle.execute.process import WorkerDied
 from oracle.route import Backend, Route
@@ -67,7 +67,7 @@ class Executor:
         if isinstance(result, messages.OracleFault):
             raise OracleError(result.message + case_text(case))
         if until:
-            return failed(result.failure) if result.failure else Verdict(outcome="pass")
+            return result.failure or Verdict(outcome="pass")
         return assess(self.route, case, reference, result, slice(None))
 
     def packed(
@@ -105,7 +105,7 @@ class Executor:
                 return self._run(subject, cases, fast, until, repeat=False)
             if hung and not full:
                 why = f"stopped at {SHORT_LIMIT:.0%} of the time limit, after other cases had hung"
-                failure = messages.Failure("unverified", "run", why)
+                failure = Verdict("unverified", "run", why)
             return messages.RunResult(failure=failure)
         assert isinstance(reply, messages.RunResult | messages.OracleFault)
         return reply

@@ -56,6 +56,10 @@ class PieceRunner:
     executor: Executor
     runs: int = 0
 
+    @property
+    def without_reference(self) -> Piece:
+        return Piece(self.whole.case, Reference(), self.whole.file)
+
     def run(self, piece: Piece, until: str = "") -> Verdict:
         self.runs += 1
         subject: messages.Subject = messages.ModelFile(piece.file)
@@ -65,8 +69,9 @@ class PieceRunner:
         return self.executor.alone(subject, piece.case, piece.reference, until=until)
 
     def cut(self, places: Collection[int], static: bool = False, until: str = "") -> PieceResult:
-        whole = Piece(self.whole.case, Reference(), self.whole.file)
-        request = messages.Cut(whole, sorted(places), self.model.folder, static, judged=not until)
+        request = messages.Cut(
+            self.without_reference, sorted(places), self.model.folder, static, judged=not until
+        )
         try:
             piece = self.model.request(request)
             verdict = self.run(piece, until)

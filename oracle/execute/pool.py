@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oracle.core.host import Host
+from oracle.backends import backends
+from oracle.core.cell import CellResult
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError, UsageError
 from oracle.execute.canary import canary
@@ -29,10 +30,16 @@ class Pool:
         self._private: set[Worker] = set()
         self._broken: dict[str, str] = {}
         self._identities: dict[str, Any] = {}
-        self.environment: dict[str, dict[str, str]] = {}
-        self.labels: dict[str, str] = {}
-        # By route, each with the kernel libraries of that route's packages.
-        self.hosts: dict[str, Host] = {}
+        # What the workers said of each route, and of each framework that gives references.
+        self._routes: dict[str, messages.Ready] = {}
+        self._reference_versions: dict[str, str] = {}
+
+    def stamp(self, result: CellResult, backend: Backend, route: Route) -> CellResult:
+        """Add the versions, the label and the host. A broken route may never have had a worker."""
+        ready = self._routes.get(route.name) or messages.Ready({}, backend.label(), [])
+        result.environment = {"reference": self._reference_versions, backend.name: ready.versions}
+        result.labels, result.host = {backend.name: ready.label}, ready.host
+        return result
 
     def reference(self, source: str) -> Fork:
         module = MODULES[source]
@@ -60,14 +67,12 @@ class Pool:
         worker = self._worker(self._command(backend))
         if route.name not in worker.ready:
             try:
-                ready = self._prepare(worker, route.needs, backend)
+                ready = self._prepare(worker, messages.Prepare(route.needs, backend.name))
                 self._run_canary(Fork(worker, "backends"), route)
             except OracleError as error:
                 self._broken[route.name] = f"the route {route.name} is broken: {error}"
                 raise OracleError(self._broken[route.name]) from None
-            worker.ready[route.name] = ready
-            self.environment.setdefault(backend.name, {}).update(ready.versions)
-            self.labels[backend.name], self.hosts[route.name] = ready.label, ready.host
+            worker.ready[route.name] = self._routes[route.name] = ready
         return worker.ready[route.name]
 
     def identify(self, backend: Backend, route: Route, more: list[str]) -> list[messages.Identity]:
@@ -86,7 +91,8 @@ class Pool:
         """Raise a usage error unless another interpreter has what these routes import."""
         worker = self._worker(self._command(backend))
         try:
-            self._prepare(worker, [module for route in routes for module in route.needs], backend)
+            for route in routes:
+                self._prepare(worker, messages.Prepare(route.needs, backend.name))
         except OracleError as error:
             raise UsageError(f"--oracle-python {backend.name}: {error}") from None
 
@@ -103,8 +109,10 @@ class Pool:
     def _local(self, module: str, variables: dict[str, str] | None = None) -> Worker:
         worker, key = self._worker([sys.executable], *variables or ()), f"import {module}"
         if key not in worker.ready:
-            worker.ready[key] = ready = self._prepare(worker, [module], variables=variables)
-            self.environment.setdefault("reference", {}).update(ready.versions)
+            worker.ready[key] = self._prepare(
+                worker, messages.Prepare([module], "", variables or {})
+            )
+            self._reference_versions |= worker.ready[key].versions
         return worker
 
     def _command(self, backend: Backend) -> Sequence[str]:
@@ -118,27 +126,19 @@ class Pool:
             self._workers[key] = Worker(command)
         return self._workers[key]
 
-    def _prepare(
-        self,
-        worker: Worker,
-        modules: list[str],
-        backend: Backend | None = None,
-        variables: dict[str, str] | None = None,
-    ) -> messages.Ready:
-        ready = self._request(
-            worker, messages.Prepare(modules, backend.name if backend else "", variables or {})
-        )
+    def _prepare(self, worker: Worker, request: messages.Prepare) -> messages.Ready:
+        ready, backend = self._request(worker, request), backends().get(request.backend)
         assert isinstance(ready, messages.Ready)
         if ready.missing:
             hint = f' Run: pip install "{backend.requirement}"' if backend else ""
             raise OracleError(f"`{worker.command}` has no {', '.join(ready.missing)}.{hint}")
         return ready
 
-    def _run_canary(self, role: Fork, route: Route) -> None:
+    def _run_canary(self, fork: Fork, route: Route) -> None:
         space = Space(canary, route.source)
         case = build(space, space.nearest({"batch": 2}))
         subject = messages.SpecCall(Source("oracle.execute.canary"), "canary")
-        result = self._request(role, messages.Run(subject, route.name, [case]))
+        result = self._request(fork, messages.Run(subject, route.name, [case]))
         assert isinstance(result, messages.RunResult)
         if result.failure:
             raise OracleError(f"x + x failed at {result.failure.stage}: {result.failure.message}")

@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from oracle.core import wire
+from oracle.core.verdict import Verdict
 from oracle.errors import UsageError
 from oracle.worker import messages
 
@@ -25,7 +26,7 @@ GRACE_SECONDS = 30
 class WorkerDied(Exception):
     """The worker crashed, or hung and was killed."""
 
-    def __init__(self, failure: messages.Failure, used: bool = False) -> None:
+    def __init__(self, failure: Verdict, used: bool = False) -> None:
         super().__init__(failure.message)
         self.failure = failure
         # Whether an earlier request may have damaged the process's memory.
@@ -149,17 +150,17 @@ class Worker:
         del self._buffer[:count]
         return data
 
-    def _timeout(self, seconds: float, at: messages.Progress) -> messages.Failure:
+    def _timeout(self, seconds: float, at: messages.Progress) -> Verdict:
         message = f"no answer in {seconds:g} s{self._end_of_log()}"
-        return messages.Failure("timeout", at.stage, message, run=at.run)
+        return Verdict("timeout", at.stage, message, run=at.run)
 
-    def _crash(self, status: int, at: messages.Progress) -> messages.Failure:
+    def _crash(self, status: int, at: messages.Progress) -> Verdict:
         # A shell in between reports a signal as 128 and its number.
         number = -status if status < 0 else status - 128
         known = number in set(signal.Signals)
         cause = signal.Signals(number).name if known else f"exit status {status}"
         message = f"the worker died: {cause}{self._end_of_log()}"
-        return messages.Failure("crash", at.stage, message, cause, at.run)
+        return Verdict("crash", at.stage, message, cause, at.run)
 
     def _end_of_log(self) -> str:
         # A worker that was told to end has removed its folder.

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import get_args
 
 from oracle.codegen.calls import specialise
-from oracle.core import conditions
+from oracle.core import conditions, wire
 from oracle.core.case import Case
+from oracle.core.cell import CellResult
 from oracle.core.finding import CaseInfo, Finding, Input, Origin
 from oracle.core.verdict import Verdict
 from oracle.execute.case_runner import CaseRunner
@@ -24,6 +25,11 @@ class Described:
     script: str = ""
     # Files that go beside the script, by their endings: the data, or the path of a file to copy.
     beside: dict[str, bytes | Path] = field(default_factory=dict)
+
+    def add_to(self, result: CellResult) -> None:
+        result.cell.findings.append(self.finding)
+        result.scripts.append(self.script)
+        result.cases[self.case.id] = wire.encode(self.case)
 
 
 def describe_group(

@@ -1,7 +1,6 @@
 """A failed model, and each of its blockers, as findings with repro scripts."""
 
 import io
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,32 +9,39 @@ import numpy as np
 from oracle.core.finding import Blocker
 from oracle.core.model import Node, Piece
 from oracle.core.verdict import Verdict
+from oracle.discovery import catalogue
 from oracle.discovery.catalogue import Entry
 from oracle.execute.piece_runner import PieceRunner
-from oracle.findings import match
-from oracle.findings.blockers import Candidate
+from oracle.findings import known, match
+from oracle.findings.blockers import BlockerSearch, Candidate
 from oracle.findings.describe import Described, finding_of
 from oracle.findings.known import Known
 from oracle.findings.script import MOST_VALUES, Script, literal
 from oracle.frameworks.formats import format_of
 
 
-def whole(runner: PieceRunner, verdict: Verdict) -> Described:
-    return _describe(runner, runner.whole, verdict, "the whole model", "")
+def describe_model(runner: PieceRunner, verdict: Verdict, search: BlockerSearch) -> list[Described]:
+    """The whole model's failure, and then its blockers, the confirmed ones first."""
+    entries = catalogue.find(Path.cwd())
+    recorded = known.load(Path.cwd(), entries)
+    described = [_describe(runner, runner.whole, verdict, "the whole model", "")]
+    for each in sorted(search.candidates, key=lambda each: not each.confirmed):
+        own = [search.nodes[place] for place in each.places]
+        described.append(_blocker(runner, each, own, entries, recorded))
+    return described
 
 
-def blocker(
+def _blocker(
     runner: PieceRunner,
     candidate: Candidate,
-    nodes: Sequence[Node],
-    entries: Sequence[Entry],
-    known: Sequence[Known],
+    own: list[Node],
+    entries: list[Entry],
+    known: list[Known],
 ) -> Described:
     verdict, piece = candidate.tried
     assert piece is not None
     if piece.weights:
         piece.case.constants = dict(np.load(piece.weights))
-    own = [nodes[place] for place in candidate.places]
     calls = [f"{n.op}({', '.join(f'{k}={v!r}' for k, v in n.attributes.items())})" for n in own]
     standing = "confirmed" if candidate.confirmed else "unconfirmed"
     where = f"{standing} blocker: {', '.join(node.op for node in own)}"

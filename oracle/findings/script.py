@@ -38,9 +38,8 @@ class Script:
         lines = [IMPORTS[route.source], "", op, "", "def call(framework, feeds, constants):"]
         lines += [f"    return op(**dict(zip({[*self.case.runs[0]]}, feeds)), **constants)", ""]
         lines += [f"constants = {{{constants}}}"]
-        return self._text(
-            lines, stage_lines([each.script for each in route.stages], self._job), spell
-        )
+        steps = stage_lines([each.script for each in route.stages], self._job)
+        return self._text(lines, steps, spell)
 
     def of_file(self, form: ModelFormat, path: str, spell: Callable[[np.ndarray], str]) -> str:
         """`path` is an expression for the model's file."""
@@ -62,9 +61,7 @@ class Script:
         check = [*_check(verdict, self.reference)]
         if verdict.signature == GUARDED:
             # Later stages drop the guard, and may then be wrong without failing.
-            steps = steps[
-                : next((i + 1 for i, s in enumerate(steps) if "torch.export.export(" in s), 0)
-            ]
+            steps = steps[: [stage.name for stage in route.stages].index("export") + 1]
             check = ["program.module()(*map(torch.tensor, feeds))"]
         elif route.inspection and verdict.emitted:
             # The runtime may be absent, so the script looks at what the converter emitted instead.
@@ -75,10 +72,7 @@ class Script:
         if verdict.outcome == "timeout":
             # The stages' lines import their frameworks, which the oracle does not time.
             limit = self.executor.timeout + 30
-            lines += [
-                "import faulthandler",
-                f"faulthandler.dump_traceback_later({limit:g}, exit=True)",
-            ]
+            lines += [f"import faulthandler\nfaulthandler.dump_traceback_later({limit}, exit=True)"]
         title = f"{self.title}: {verdict.outcome} at {verdict.stage}"
         body = "\n".join([*lines, *filter(None, steps), *check])
         head = [f'"""{title}. Exits non-zero while the fault exists."""']

@@ -37,7 +37,9 @@ def shrink(
     phases = [hypothesis.Phase.generate, hypothesis.Phase.shrink]
     with suppress(NoSuchExample):
         settings = hypothesis.settings(QUIET, max_examples=200, phases=phases)
-        hypothesis.find(picks(space), still_fails, settings=settings, random=random.Random(0))
+        hypothesis.find(
+            picks(len(space.declared)), still_fails, settings=settings, random=random.Random(0)
+        )
     return smallest
 
 

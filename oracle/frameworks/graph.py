@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracle.core.case import Case
+from oracle.core.case import Case, in_float64
 from oracle.core.model import Node, Piece
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
@@ -117,8 +117,8 @@ class Graph(abc.ABC):
 
     def _truth(self, part: Part, runs: list[Arrays], natives: list[list[np.ndarray]]) -> Reference:
         try:
-            part = part._replace(constants=_widened(part.constants))
-            wides = [self.evaluate(part, _widened(run), wide=True) for run in runs]
+            part = part._replace(constants=in_float64(part.constants))
+            wides = [self.evaluate(part, in_float64(run), wide=True) for run in runs]
             reference = f"{self.source} in float64"
         except Exception as error:
             # The native run worked, so a kernel is missing. The bound is then its floor.
@@ -164,10 +164,6 @@ def source_line(trace: str) -> str:
         each for each in frames if not re.search("/torch/|/oracle/frameworks/", each[0])
     ] or frames
     return "{}:{}: {}".format(*own[-1]).rstrip(": ") if own else ""
-
-
-def _widened(arrays: Arrays) -> Arrays:
-    return {name: a.astype("float64") if a.dtype.kind == "f" else a for name, a in arrays.items()}
 
 
 def _identifier(symbol: str) -> str:

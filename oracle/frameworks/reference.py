@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from oracle.core.case import Case
+from oracle.core.case import Case, in_float64
 from oracle.core.precision import DEFAULT
 from oracle.core.tree import leaves
 from oracle.core.verdict import Expected, Reference
@@ -50,9 +50,7 @@ def compute_reference(spec: Spec, case: Case, source: str, eager: bool) -> Refer
 def _expect(
     spec: Spec, case: Case, run: int, source: str, eager: bool, native: dict[str, np.ndarray]
 ) -> tuple[list[Expected], str]:
-    wide = {
-        n: a.astype("float64") if a.dtype.kind == "f" else a for n, a in case.inputs(run).items()
-    }
+    wide = in_float64(case.inputs(run))
     evaluate, name = _evaluator(spec, case, source, eager, wide)
     values = evaluate(wide)
     if set(values) != set(native):

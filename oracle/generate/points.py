@@ -25,17 +25,13 @@ QUIET = hypothesis.settings(
 )
 
 
-def picks(space: Space) -> st.SearchStrategy[bytes]:
-    """One byte for each parameter.
+def picks(count: int) -> st.SearchStrategy[bytes]:
+    """At least one byte for each of `count` parameters.
 
     Hypothesis mixes the literals of whatever modules are loaded into integer draws, so those
     differ between processes with the same seed. Bytes of an unusual length escape that.
     """
-    return st.binary(min_size=_length(space), max_size=_length(space))
-
-
-def _length(space: Space) -> int:
-    return max(len(space.declared), 23)
+    return st.binary(min_size=max(count, 23), max_size=max(count, 23))
 
 
 def candidates(
@@ -48,7 +44,7 @@ def candidates(
     seen = set()
     for pool in range(MAX_POOLS):
         for drawn in _draws(
-            _length(space), zlib.crc32(f"{space.spec.name} {seed} {pool}".encode())
+            len(space.declared), zlib.crc32(f"{space.spec.name} {seed} {pool}".encode())
         ):
             point = _point(space, drawn, allowed)
             if repr(point) in seen or not (keep(point) and space.covers(point)):
@@ -77,12 +73,12 @@ def _point(space: Space, drawn: bytes, allowed: Mapping[str, Sequence[Any]]) -> 
 
 
 @lru_cache(maxsize=16)
-def _draws(length: int, seed: int) -> list[bytes]:
+def _draws(count: int, seed: int) -> list[bytes]:
     drawn: list[bytes] = []
 
     @hypothesis.seed(seed)
     @hypothesis.settings(QUIET, max_examples=POOL + 1, phases=[hypothesis.Phase.generate])
-    @hypothesis.given(st.binary(min_size=length, max_size=length))
+    @hypothesis.given(picks(count))
     def collect(each: bytes) -> None:
         drawn.append(each)
 

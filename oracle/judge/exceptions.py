@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 from types import TracebackType
 
-from oracle.core.verdict import Kind
+from oracle.core.verdict import Kind, Verdict
 
 OURS = str(Path(__file__).parents[1])
 INTERPRETER = str(Path(OURS, "mil"))
@@ -66,12 +66,6 @@ def is_ours(error: BaseException, files: Collection[str]) -> bool:
     return type(error) is not RuntimeError or by_python
 
 
-def raised_in(error: BaseException) -> str:
-    """The file and function that raised `error`, such as "ops.py:convert"."""
-    codes = [entry.tb_frame.f_code for entry in _entries(root(error))]
-    return f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
-
-
 def _entries(error: BaseException) -> list[TracebackType]:
     """The traceback, outermost first, without NumPy, SciPy and the standard library."""
     entries, entry = [], error.__traceback__
@@ -85,6 +79,12 @@ def _entries(error: BaseException) -> list[TracebackType]:
 def is_missing_kernel(error: BaseException) -> bool:
     """Whether a source framework lacks a kernel. It refuses a misspelt argument in like words."""
     return kind_of(error) == "unsupported" and bool(MISSING_KERNEL.search(summary(error)))
+
+
+def verdict_of(error: BaseException, stage: str, run: int) -> Verdict:
+    text, codes = summary(error), [entry.tb_frame.f_code for entry in _entries(root(error))]
+    where = f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
+    return Verdict(kind_of(error), stage, text, signature(text), run, where)
 
 
 def kind_of(error: BaseException) -> Kind:

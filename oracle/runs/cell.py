@@ -81,9 +81,7 @@ class CellRun:
         check_rewrites(runner, self.space, [*stored.values()])
         for group in self.groups:
             if described := describe_group(runner, self.space, group, self.cases.keys()):
-                cell.findings.append(described.finding)
-                result.scripts.append(described.script)
-                stored[described.case.id] = described.case
+                described.add_to(result)
             elif (
                 group.known
                 and group.minimal
@@ -101,7 +99,7 @@ class CellRun:
         cell.probes = max(runner.requested - cell.cases, 0)
         self._note_settings()
         result.records = [*map(Record, self.cases, (each.outcome for each in verdicts))]
-        result.cases = {name: wire.encode(case) for name, case in stored.items()}
+        result.cases |= {name: wire.encode(case) for name, case in stored.items()}
         return result
 
     def _candidates(self, keep: Callable[[Point], bool] = bool) -> Iterator[Point]:

@@ -9,20 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oracle.backends import routes
-from oracle.core import wire
 from oracle.core.cell import Cell, CellResult
-from oracle.core.model import Piece
-from oracle.core.verdict import Reference
-from oracle.discovery import catalogue
 from oracle.errors import UsageError
 from oracle.execute.executor import Executor
 from oracle.execute.piece_runner import LoadedModel, PieceRunner
 from oracle.execute.pool import Pool
-from oracle.findings import describe_blockers, known
 from oracle.findings.blockers import BlockerSearch
 from oracle.findings.describe import Described
+from oracle.findings.describe_blockers import describe_model
 from oracle.frameworks.formats import ModelFormat, format_of, formats
 from oracle.generate.model_inputs import Arrays
+from oracle.judge.tally import tally
 from oracle.report.folder import check_writable
 from oracle.report.records import Matrix
 from oracle.report.store import Report
@@ -65,23 +62,12 @@ class Check:
                 messages.Open(model, folder, str(Path.cwd()), self.inputs, self.dynamic)
             )
             for backend, route in chosen:
-                cell = Cell(
-                    op=name,
-                    backend=backend.name,
-                    route=route.name.removeprefix(form.unknown_source),
-                    shapes="dynamic" if whole.case.symbols else "static",
-                    status="broken",
-                )
-                own = self._fill(
-                    cell, PieceRunner(source, whole, Executor(pool, backend, route, self.timeout))
-                )
-                scripts = [each.script for each in own]
-                cases = {each.case.id: wire.encode(each.case) for each in own}
-                host = pool.hosts[route.name]
-                report.add(
-                    CellResult(cell, scripts, [], cases, pool.environment, pool.labels, [], host)
-                )
-                described += own
+                shown = route.name.removeprefix(form.unknown_source)
+                cell = Cell(op=name, backend=backend.name, route=shown, shapes=whole.case.shapes)
+                result = pool.stamp(CellResult(cell), backend, route)
+                executor = Executor(pool, backend, route, self.timeout)
+                described += self._fill(result, PieceRunner(source, whole, executor))
+                report.add(result)
             report.matrix.seconds = round(time.monotonic() - started, 1)
             if self.report:
                 report.attachments = {each.finding.repro: each.beside for each in described}
@@ -109,40 +95,25 @@ class Check:
         plan.require_installed([route.name for _, route in chosen], ())
         return chosen
 
-    def _fill(self, cell: Cell, runner: PieceRunner) -> list[Described]:
+    def _fill(self, result: CellResult, runner: PieceRunner) -> list[Described]:
         def progress(text: str) -> None:
             self.progress(f"{cell.route}: {text}")
 
-        started = time.monotonic()
+        cell, started, described = result.cell, time.monotonic(), []
         progress("the whole model")
         verdict = runner.run(runner.whole)
-        cell.cases, cell.reference = 1, runner.whole.reference.name
-        cell.notes = list(dict.fromkeys([*runner.whole.reference.notes, *verdict.notes]))
-        described = []
-        if verdict.outcome == "pass":
-            cell.status, cell.passed, cell.worst = "pass", 1, round(verdict.worst, 4)
-        elif verdict.outcome == "unverified":
-            cell.status, cell.unverified = "unverified", 1
-            cell.notes.append(verdict.message)
-        else:
-            cell.status = "unsupported" if verdict.outcome == "unsupported" else "fail"
-            record_values = messages.RecordValues(
-                Piece(runner.whole.case, Reference(), runner.whole.file)
-            )
-            nodes = runner.model.request(record_values).nodes
+        if verdict.failed:
+            nodes = runner.model.request(messages.RecordValues(runner.without_reference)).nodes
             search = BlockerSearch(nodes, runner.cut, progress)
             search.run(verdict)
             progress("describing the blockers")
-            entries = catalogue.find(Path.cwd())
-            recorded = known.load(Path.cwd(), entries)
-            candidates = sorted(search.candidates, key=lambda each: not each.confirmed)
-            described = [describe_blockers.whole(runner, verdict)]
-            described += [
-                describe_blockers.blocker(runner, s, nodes, entries, recorded) for s in candidates
-            ]
-            cell.findings = [each.finding for each in described]
+            described = describe_model(runner, verdict, search)
             cell.notes += search.notes
+        for each in described:
+            each.add_to(result)
+        tally(cell, [verdict])
         cell.probes, cell.seconds = runner.runs - 1, round(time.monotonic() - started, 2)
+        cell.reference = runner.whole.reference.name
         return described
 
 

@@ -43,7 +43,7 @@ class Engine:
             result = self._run(task, until)
         except Exception as error:
             text = str(error) if isinstance(error, OracleError | UsageError) else describe(error)
-            result = self._with_environment(task, CellResult(task.cell()))
+            result = self.pool.stamp(CellResult(task.cell()), task.backend, task.route)
             result.cell.error = (
                 f"{text}\nspec: {spec.name} in {task.entry.shown}\nNo backend is blamed for this."
             )
@@ -70,10 +70,10 @@ class Engine:
         run = CellRun(task, runner, known, self._deadline)
 
         def explore() -> CellResult:
-            return self._with_environment(task, run.explore(self._selections, until))
+            return self.pool.stamp(run.explore(self._selections, until), task.backend, task.route)
 
         if self.baseline:
-            return self._with_environment(task, replay(run, self.baseline))
+            return self.pool.stamp(replay(run, self.baseline), task.backend, task.route)
         if not self.options.cache:
             return explore()
         # How long a run may take, and where, does not change a result that was completed.
@@ -85,14 +85,6 @@ class Engine:
             explore,
             lambda: run.is_complete,
         )
-
-    def _with_environment(self, task: Task, result: CellResult) -> CellResult:
-        name, pool = task.backend.name, self.pool
-        result.host = pool.hosts.get(task.route.name, result.host)
-        result.environment = {n: v for n, v in pool.environment.items() if n in (name, "reference")}
-        # A worker knows better, but a broken route may never have had one.
-        result.labels = {name: pool.labels.get(name) or task.backend.label()}
-        return result
 
 
 def report_of(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from oracle.backends import BUILT_IN, backends, routes
-from oracle.core.cell import Cell, cell_name
+from oracle.core.cell import Cell
 from oracle.discovery.catalogue import Entry
 from oracle.errors import UsageError, unknown
 from oracle.execute.options import Options
@@ -31,18 +31,11 @@ class Task:
 
     @property
     def name(self) -> str:
-        return cell_name(self.entry.spec.name, self.route.name, self.shapes, self.dtype)
+        return self.cell().name
 
     def cell(self) -> Cell:
-        """The cell before it has run, and so if it fails to."""
-        op, backend, route = self.entry.spec.name, self.backend.name, self.route.name
         return Cell(
-            op=op,
-            backend=backend,
-            route=route,
-            shapes=self.shapes,
-            dtype=self.dtype,
-            status="broken",
+            self.entry.spec.name, self.backend.name, self.route.name, self.shapes, self.dtype
         )
 
 

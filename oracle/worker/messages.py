@@ -1,7 +1,7 @@
 """What crosses a worker's pipes. Each message is preceded by its length."""
 
 import struct
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
@@ -10,7 +10,7 @@ from oracle.core import wire
 from oracle.core.case import Case
 from oracle.core.host import Host
 from oracle.core.model import Node, Piece
-from oracle.core.verdict import Kind, Reference
+from oracle.core.verdict import Reference, Verdict
 from oracle.discovery.sources import Source
 
 LENGTH = struct.Struct("<Q")
@@ -132,24 +132,15 @@ class Progress(Struct, tag=True):
     run: int = 0
 
 
-class Failure(Struct):
-    outcome: Literal["unverified"] | Kind
-    stage: str
-    message: str
-    signature: str = ""
-    run: int = 0
-    raised_in: str = ""
-
-
 class Output(Struct):
     array: np.ndarray
-    failure: Failure | None = None
+    failure: Verdict | None = None
 
 
 class RunResult(Struct, tag=True):
     # The flat outputs of each run that finished.
     runs: list[list[Output]] = []
-    failure: Failure | None = None
+    failure: Verdict | None = None
     output_names: list[str] = []
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from oracle.backends import routes
+from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
 from oracle.judge import exceptions
 from oracle.route import Fault, Job, NoOutput, Stage
-from oracle.worker.messages import Failure, ModelFile, Output, Progress, Run, RunResult
+from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult
 
 # Exported packs, kept for the next route that starts with the same stages.
 _shared: dict[object, Any] = {}
@@ -70,21 +71,13 @@ def _through(
                 enter("run", run)
                 result.runs.append([_output(each, run) for each in function(job.arrays(run))])
         except Fault as fault:
-            result.failure = Failure(fault.kind, at.stage, str(fault), run=at.run)
+            result.failure = Verdict(fault.kind, at.stage, str(fault), run=at.run)
         except Exception as error:
             authors = [job.function, *(stage.run for stage in stages), *job.settings.values()]
             written = {_file_of(each) for each in authors if callable(each)}
             if exceptions.is_ours(error, written):
                 raise
-            text = exceptions.summary(error)
-            result.failure = Failure(
-                exceptions.kind_of(error),
-                at.stage,
-                text,
-                exceptions.signature(text),
-                at.run,
-                exceptions.raised_in(error),
-            )
+            result.failure = exceptions.verdict_of(error, at.stage, at.run)
         if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
             result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
     result.output_names, result.emitted = job.output_names, job.emitted
@@ -126,7 +119,7 @@ def _convert(
 
 def _output(result: Any, run: int) -> Output:
     if isinstance(result, NoOutput):
-        failure = Failure(
+        failure = Verdict(
             result.outcome, "run", result.message, exceptions.signature(result.message), run
         )
         return Output(np.empty(0), failure)

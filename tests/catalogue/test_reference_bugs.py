@@ -9,7 +9,7 @@ import pytest
 from oracle import Spec
 from oracle.core.case import Case
 from oracle.discovery.catalogue import built_in
-from oracle.frameworks import reference
+from oracle.frameworks.reference import compute_reference
 from oracle.generate.space import Space
 from oracle.judge.compare import compare
 from oracle.route import MODULES
@@ -214,7 +214,7 @@ BUGS = {
 def expected(bug, eager):
     pytest.importorskip(MODULES[bug.source])
     case = Case(Space(bug.spec, bug.source).pinned(bug.params), {}, [bug.inputs])
-    return reference(bug.spec, case, bug.source, eager).runs[0]
+    return compute_reference(bug.spec, case, bug.source, eager).runs[0]
 
 
 either_route = pytest.mark.parametrize("eager", [False, True], ids=["converted", "eager"])
