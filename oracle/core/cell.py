@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from oracle.core.cause import Cause
 from oracle.core.finding import Finding, Fixed
 from oracle.core.host import Host
 from oracle.core.precision import DEFAULT
@@ -20,6 +21,20 @@ class Change(Struct):
     detail: str
 
 
+class Tally(Struct):
+    """The status of some of a cell's cases."""
+
+    status: Status
+    cases: int
+    passed: int
+    unverified: int = 0
+
+
+class DtypeTally(Struct):
+    every: Tally
+    ordinary: Tally
+
+
 class Cell(Struct):
     op: str
     backend: str
@@ -31,6 +46,14 @@ class Cell(Struct):
     cases: int = 0
     passed: int = 0
     unverified: int = 0
+    # On ordinary cases only. None in a report that predates that distinction.
+    ordinary: Tally | None = None
+    # By the dtype of the cases' data: the cell's own, "int64", "bool" and so on, or "mixed".
+    by_dtype: dict[str, DtypeTally] = {}
+    # The route's source framework: "torch" or "tf".
+    source: str = ""
+    # The spec's other names.
+    aliases: list[str] = []
     # Cases whose verdict came from the result cache.
     cached: int = 0
     # Further runs made to shrink, explain and search outside conditions.
@@ -86,3 +109,5 @@ class CellResult(Struct):
     labels: dict[str, str] = {}
     notes: list[str] = []
     host: Host = field(default_factory=Host)
+    # Those of the cell's findings.
+    causes: list[Cause] = []

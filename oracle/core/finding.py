@@ -8,6 +8,9 @@ from oracle.core.verdict import SILENT, Difference, Kind
 
 # Where a case came from. A finding has the first of these that one of its cases has.
 Origin = Literal["generated", "example", "replayed"]
+UNDECIDED = "undecided"
+# What kind of code in a component is at fault. Empty if that is not known.
+Part = Literal["", "exporter", "converter", "optimiser", "kernel", "binding"]
 
 
 class Input(Struct, omit_defaults=True):
@@ -32,6 +35,9 @@ class Workaround(Struct):
     rewrite: str
     tried: int
     passed: int
+    # The rewrite's source for the finding's case, and where it applies.
+    code: str = ""
+    limits: str = ""
 
 
 class Blocker(Struct, kw_only=True):
@@ -76,6 +82,21 @@ class Finding(Struct, kw_only=True):
     # What the converter emitted: the MIL, for Core ML.
     emitted: str = ""
     workarounds: list[Workaround] = []
+    # Whether an ordinary case shows it. None in a report that predates that distinction.
+    ordinary: bool | None = None
+    # If none does, what makes its case an edge case.
+    edge: str = ""
+    # The data dtypes of the cases that show it, and of the ordinary ones among them.
+    dtypes: list[str] = []
+    ordinary_dtypes: list[str] = []
+    # For wrong values: the largest finite error, over the largest right magnitude.
+    error_size: float | None = None
+    # The id of its cause, and that cause's component and part.
+    cause: str = ""
+    component: str = UNDECIDED
+    part: Part = ""
+    # What each experiment showed, where they were run to find the component.
+    experiments: list[str] = []
     # From the known-findings file.
     reason: str = ""
     link: str = ""

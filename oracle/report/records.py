@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from oracle.core.cause import Cause
 from oracle.core.cell import Cell, Change
 from oracle.core.host import Host
 
@@ -46,6 +47,7 @@ class Matrix(Struct, kw_only=True):
     changes: list[Change] | None = None
     # Oldest first, ending with this run.
     history: list[Summary] = []
+    causes: list[Cause] = []
     cells: list[Cell]
 
     @property

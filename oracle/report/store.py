@@ -54,6 +54,7 @@ class Report:
         for name, versions in result.environment.items():
             matrix.environment.setdefault(name, {}).update(versions)
         matrix.labels |= result.labels
+        self._add_causes(result)
         notes = list(result.notes)
         if result.host.cpu and matrix.host.cpu and matrix.host.differences(result.host):
             notes.append(f"Some cells of {cell.backend} ran on another host: {result.host}.")
@@ -75,9 +76,21 @@ class Report:
                 matrix.labels,
                 matrix.notes,
                 matrix.host,
+                matrix.causes,
             )
             for place, cell in enumerate(matrix.cells)
         ]
+
+    def _add_causes(self, result: CellResult) -> None:
+        cell, listed = result.cell, {cause.id: cause for cause in self.matrix.causes}
+        given = {cause.id: cause for cause in result.causes}
+        for finding in (each for each in cell.findings if each.cause in given):
+            if finding.cause not in listed:
+                listed[finding.cause] = given[finding.cause].without_findings()
+                self.matrix.causes.append(listed[finding.cause])
+            listed[finding.cause].add(
+                finding, cell.op, cell.route, result.environment.get(cell.backend, {})
+            )
 
     def _place(self, stem: str, text: str) -> str:
         """Cells that have the same finding share its script."""

@@ -34,9 +34,10 @@ class Task:
         return self.cell().name
 
     def cell(self) -> Cell:
-        return Cell(
-            self.entry.spec.name, self.backend.name, self.route.name, self.shapes, self.dtype
-        )
+        spec, route = self.entry.spec, self.route
+        cell = Cell(spec.name, self.backend.name, route.name, self.shapes, self.dtype)
+        cell.source, cell.aliases = route.source, list(spec.aliases)
+        return cell
 
 
 @dataclass

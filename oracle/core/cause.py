@@ -1,0 +1,49 @@
+"""A cause: one bug in one component. It explains one finding or a hundred."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, structs
+
+from oracle.core.finding import UNDECIDED, Finding, Part
+
+
+class Cause(Struct, kw_only=True):
+    id: str
+    title: str
+    # The package at fault, such as "onnxscript".
+    component: str = UNDECIDED
+    part: Part = ""
+    # An upstream issue; or, if `documented`, the page on which the backend states this behaviour.
+    link: str | None = None
+    documented: bool = False
+    # What a user can change. This is advice: only a finding's `workarounds` have been run.
+    workaround: str = ""
+    # False if it was made up in this run, for a finding that matches no recorded cause.
+    known: bool = True
+    # The rest is gathered from the report's findings.
+    ops: list[str] = []
+    routes: list[str] = []
+    versions: dict[str, str] = {}
+    ordinary: bool = False
+    # Whether it gives a wrong result with no error: on an ordinary case, if it has one.
+    silent: bool = False
+    # The largest `Finding.error_size` among those findings.
+    error_size: float | None = None
+
+    def without_findings(self) -> "Cause":
+        return structs.replace(
+            self, ops=[], routes=[], versions={}, ordinary=False, silent=False, error_size=None
+        )
+
+    def add(self, finding: Finding, op: str, route: str, versions: Mapping[str, str]) -> None:
+        """`versions` has those of the route's packages, by module name."""
+        self.ops, self.routes = sorted({*self.ops, op}), sorted({*self.routes, route})
+        own = {name: v for name, v in versions.items() if name.replace("_", "-") == self.component}
+        others = {n: v for n, v in versions.items() if n not in ("version", "platform", "python")}
+        self.versions = self.versions | (own or others)
+        if finding.ordinary and not self.ordinary:
+            self.ordinary, self.silent, self.error_size = True, False, None
+        if finding.ordinary or not self.ordinary:
+            self.silent |= finding.silent
+            sizes = [size for size in (self.error_size, finding.error_size) if size is not None]
+            self.error_size = max(sizes, default=None)
