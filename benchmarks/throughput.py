@@ -17,7 +17,7 @@ from oracle.core import wire
 from oracle.core.case import Case
 from oracle.discovery import catalogue
 from oracle.execute.options import Options
-from oracle.findings import known
+from oracle.findings import known_files
 from oracle.runs.matrix import Engine
 from oracle.runs.plan import SHAPES, Task
 
@@ -31,7 +31,7 @@ def cpu_seconds() -> float:
 
 def oracle_run(task: Task, options: Options) -> tuple[float, int, list[Case]]:
     entries = catalogue.built_in()
-    warm = Engine(replace(options, examples=3, seed=1), known.load(Path.cwd(), entries))
+    warm = Engine(replace(options, examples=3, seed=1), known_files.load(Path.cwd(), entries))
     try:
         warm.run(task)
         engine = Engine(options, warm.known)

@@ -8,6 +8,7 @@ import numpy as np
 
 from oracle.codegen.stages import StageBody
 from oracle.core.case import Case
+from oracle.core.finding import Part
 from oracle.core.verdict import Kind
 
 # A route's source -> the module to import.
@@ -45,6 +46,8 @@ class Job:
     output_names: list[str] = field(default_factory=list)
     # Given the feeds, why the exported graph does not claim to handle their sizes, if so.
     rejects: Callable[[Sequence[np.ndarray]], str] | None = None
+    # False only in an experiment, and for the one stage whose optimiser is in question.
+    optimize: bool = True
     # True while a stage is written into a repro script, which cannot import the oracle.
     is_repro: bool = False
     # The earlier name of `fast`.
@@ -132,6 +135,11 @@ class Stage:
     # traced inputs, and `feeds`, the inputs to run; the last stage's lines set `outputs`.
     script: Callable[[Job], str] | str | None = None
     _: KW_ONLY
+    # The package whose code this runs, and what that code is. The default is the backend's own.
+    component: str = ""
+    part: Part = ""
+    # The package of an optimiser that this stage runs unless `Job.optimize` is false.
+    optimiser: str = ""
     # Called before `run`, and left out of repros: it may save time, and must change no result.
     speed_up: Callable[[], None] = lambda: None
     # Modules to import before the clock starts.

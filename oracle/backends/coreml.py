@@ -63,6 +63,8 @@ def _convert(frontend: Frontend) -> Stage:
         if _is_program(job):
             options["package_dir"] = f"{job.folder}/model.mlpackage"
             options["compute_precision"] = ct.precision[job.precision.upper()]
+        if not job.optimize:
+            options["pass_pipeline"] = ct.PassPipeline.EMPTY
         order = None
         if frontend == "exported":
             # An exported program carries its own inputs, and `inputs=` is not supported with one.
@@ -83,7 +85,7 @@ def _convert(frontend: Frontend) -> Stage:
         product = converted, order
         return product
 
-    return Stage("convert", run, needs=("coremltools",))
+    return Stage("convert", run, needs=("coremltools",), part="converter", optimiser="coremltools")
 
 
 def _checked(settings: Mapping[str, Any], targets: Collection[str]) -> Mapping[str, Any]:
@@ -176,6 +178,16 @@ def _interpreter(converted: Any, declared: list[str], job: Job) -> Callable[[Any
     )
 
 
+# The interpreter follows MIL's definitions, so what it shows is the converter's doing.
+LOAD = Stage(
+    "load",
+    _load,
+    needs=("scipy",),
+    component="coreml" * NATIVE,
+    part="kernel" if NATIVE else "converter",
+)
+
+
 def _inspection(job: Job, problem: str, native: str) -> str:
     """Without a runtime, the fault exists for as long as the same MIL is emitted."""
     return (
@@ -194,7 +206,7 @@ def _route(name: str, frontend: Frontend, *stages: Stage, tier: Any = "quick") -
     return Route(
         name,
         "tf" if frontend == "tf" else "torch",
-        (*stages, _convert(frontend), Stage("load", _load, needs=("scipy",))),
+        (*stages, _convert(frontend), LOAD),
         tier=tier,
         lowers_to=("float16",),
         narrows=NARROWS,

@@ -10,9 +10,10 @@ from oracle.stages import tf_model
 
 
 def _load(flatbuffer: bytes, job: Job) -> Any:
-    from ai_edge_litert.interpreter import Interpreter
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    interpreter = Interpreter(model_content=flatbuffer)
+    kernels = OpResolverType.AUTO if job.optimize else OpResolverType.BUILTIN_REF
+    interpreter = Interpreter(model_content=flatbuffer, experimental_op_resolver_type=kernels)
     # Only for the names: its call fails as a whole if one output is empty. No runner may be kept,
     # or the interpreter refuses to allocate.
     inputs = interpreter.get_signature_runner().get_input_details()
@@ -39,7 +40,9 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     return run
 
 
-LOAD = Stage("load", _load, needs=("ai_edge_litert.interpreter",))
+LOAD = Stage(
+    "load", _load, needs=("ai_edge_litert.interpreter",), component="ai-edge-litert", part="kernel"
+)
 BACKEND = Backend(
     "litert",
     (

@@ -14,6 +14,8 @@ def _load(serialised: bytes, job: Job) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    if not job.optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
     job.output_names = [output.name for output in session.get_outputs()]
     # The legacy exporter drops inputs that the graph does not use.
@@ -26,7 +28,14 @@ def _load(serialised: bytes, job: Job) -> Any:
     return run
 
 
-LOAD = Stage("load", _load, needs=("onnxruntime",))
+LOAD = Stage(
+    "load",
+    _load,
+    needs=("onnxruntime",),
+    component="onnxruntime",
+    part="kernel",
+    optimiser="onnxruntime",
+)
 BACKEND = Backend(
     "onnxruntime",
     (

@@ -3,8 +3,8 @@
 from oracle.route import Backend, Route, Stage
 from oracle.stages.tf_model import FUNCTION, runner, trace
 
-EAGER = Stage("load", lambda model, job: runner(model))
-COMPILED = Stage("load", lambda function, job: runner(function))
+EAGER = Stage("load", lambda model, job: runner(model), part="kernel")
+COMPILED = Stage("load", lambda function, job: runner(function), part="converter")
 BACKEND = Backend(
     "tensorflow",
     (

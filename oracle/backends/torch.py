@@ -15,7 +15,7 @@ def _compile(model: Any, job: Job) -> Any:
     return run
 
 
-EAGER = Stage("load", lambda model, job: runner(model))
+EAGER = Stage("load", lambda model, job: runner(model), part="kernel")
 BACKEND = Backend(
     "torch",
     (

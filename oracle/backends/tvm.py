@@ -98,10 +98,12 @@ def _is_fused(job: Job) -> bool:
     return pipeline == "fused"
 
 
-FROM_TORCH = Stage("import", _from_torch, needs=("tvm.relax.frontend.torch",))
-FROM_ONNX = Stage("import", _from_onnx, needs=("tvm.relax.frontend.onnx",))
-FROM_TFLITE = Stage("import", _from_tflite, needs=("tflite", "tvm.relax.frontend.tflite"))
-COMPILE = Stage("compile", _compile, needs=("tvm",))
+FROM_TORCH = Stage("import", _from_torch, needs=("tvm.relax.frontend.torch",), part="converter")
+FROM_ONNX = Stage("import", _from_onnx, needs=("tvm.relax.frontend.onnx",), part="converter")
+FROM_TFLITE = Stage(
+    "import", _from_tflite, needs=("tflite", "tvm.relax.frontend.tflite"), part="converter"
+)
+COMPILE = Stage("compile", _compile, needs=("tvm",), part="kernel")
 EXPORTED = (torch_model.MODULE, torch_model.EXPORT)
 TRACED = (tf_model.FUNCTION, tf_model.TRACE)
 BUILT = (TRANSFORM, COMPILE)

@@ -6,7 +6,7 @@ import functools
 import inspect
 import linecache
 from collections.abc import Callable
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from oracle.spec import Params
@@ -166,7 +166,13 @@ def assigned(definition: ast.stmt) -> set[str]:
 
 def definition_of(function: FunctionType) -> ast.FunctionDef | None:
     """The function or lambda as a plain `def`, without annotations or a docstring."""
-    code = function.__code__
+    text = _definition_text(function.__code__, function.__code__.co_filename)
+    return next((each for each in ast.parse(text).body if isinstance(each, ast.FunctionDef)), None)
+
+
+@functools.cache
+def _definition_text(code: CodeType, file: str) -> str:
+    """`file` is part of the key, since equal code in two files need not have the same text."""
     spans = [
         ((line, start), (last, end))
         for line, last, start, end in code.co_positions()
@@ -180,13 +186,13 @@ def definition_of(function: FunctionType) -> ast.FunctionDef | None:
 
     found = [
         node
-        for node in ast.walk(_parse("".join(linecache.getlines(code.co_filename))))
+        for node in ast.walk(_parse("".join(linecache.getlines(file))))
         if isinstance(node, ast.FunctionDef | ast.Lambda)
         and code.co_firstlineno
         in [each.lineno for each in (node, *getattr(node, "decorator_list", ()))]
     ]
     if not found:
-        return None
+        return ""
     node = copy.deepcopy(max(found, key=overlap))
     definition = ast.parse("def f(): pass").body[0]
     assert isinstance(definition, ast.FunctionDef)
@@ -202,7 +208,7 @@ def definition_of(function: FunctionType) -> ast.FunctionDef | None:
             each.returns = None
         elif isinstance(each, ast.AnnAssign):
             each.annotation = ast.Name("object", ast.Load())
-    return definition
+    return ast.unparse(definition)
 
 
 @functools.lru_cache(maxsize=16)

@@ -106,7 +106,12 @@ class _JobWriter(Folder):
         return super().visit(node)
 
     def literal(self, node: ast.expr) -> ast.expr | None:
-        if any(each in self._text(node) for each in self.spelled):
+        names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+        if (
+            not names
+            or names & self.opaque
+            or any(map(self._text(node).__contains__, self.spelled))
+        ):
             return None
         # Any other call of a function or of a module may import a framework, or have an effect.
         given_job = {
@@ -114,7 +119,6 @@ class _JobWriter(Folder):
             for each in ast.walk(node)
             if isinstance(each, ast.Call) and self.job_name in map(ast.unparse, each.args)
         }
-        names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
         names -= {self.job_name, *(name.partition(".")[0] for name in given_job), "len", "bool"}
         plain = all(isinstance(self.scope.get(n), str | int | tuple | list | dict) for n in names)
         return super().literal(node) if plain else None

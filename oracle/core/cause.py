@@ -1,5 +1,7 @@
 """A cause: one bug in one component. It explains one finding or a hundred."""
 
+import re
+import zlib
 from collections.abc import Mapping
 
 from msgspec import Struct, structs
@@ -47,3 +49,9 @@ class Cause(Struct, kw_only=True):
             self.silent |= finding.silent
             sizes = [size for size in (self.error_size, finding.error_size) if size is not None]
             self.error_size = max(sizes, default=None)
+
+
+def cause_id(owner: str, text: str) -> str:
+    """An id for a cause that nobody has named: the first words of `text`, and a digest of all."""
+    words = re.findall("[a-z0-9]+", f"{owner} {text}".lower())
+    return "-".join([*words[:6], f"{zlib.crc32(f'{owner} {text}'.encode()):08x}"[:6]])

@@ -67,6 +67,12 @@ class Verdict(Struct):
     run: int = 0
     # The file and function that raised the error.
     raised_in: str = ""
+    # The top-level packages whose code the error passed through, outermost first.
+    packages: list[str] = []
+    # For wrong values: the largest finite error, over the largest right magnitude.
+    error_size: float | None = None
+    # What makes the case an edge case. Empty for an ordinary one.
+    edge: str = ""
     # The name of the reference that it was judged against.
     reference: str = ""
     # How many output elements were held to a number. Empty and all-NaN outputs have none.

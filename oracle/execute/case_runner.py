@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from oracle.core.case import Case
+from oracle.core.experiment import Experiment
 from oracle.core.verdict import Reference, Verdict
 from oracle.execute.assess import is_nested, unjudgeable
 from oracle.execute.executor import Executor
 from oracle.execute.options import Options
 from oracle.execute.references import LARGE_CASE, References
+from oracle.judge.ordinary import why_edge
 from oracle.spec import Spec
 from oracle.worker import messages
 
@@ -42,14 +44,17 @@ class CaseRunner:
         # A hang is not waited for a second time.
         if verdict is None or (alone and not verdict.alone and verdict.outcome != "timeout"):
             fast = not alone and self._fast()
+            reference = self.reference(case)
             verdict = self.executor.alone(
                 self._subject,
                 case,
-                self.reference(case),
+                reference,
                 fast=fast,
                 expects_crash=self.expects_error(case),
             )
-            verdict = self.finished[case.id] = replace(verdict, alone=not fast)
+            verdict = self.finished[case.id] = replace(
+                verdict, alone=not fast, edge=why_edge(case, reference)
+            )
         return verdict
 
     def replay(self, case: Case, expected: Callable[[Verdict], bool]) -> None:
@@ -71,6 +76,15 @@ class CaseRunner:
 
     def reference(self, case: Case) -> Reference:
         return self.references.of(self.executor.route, [case])[0]
+
+    def edge(self, case: Case) -> str:
+        """What makes `case` an edge case, without running it on the route."""
+        known = self.finished.get(case.id)
+        return known.edge if known else why_edge(case, self.reference(case))
+
+    def experiment(self, case: Case, experiment: Experiment) -> Verdict:
+        self.requested += 1
+        return self.executor.alone(self._subject, case, self.reference(case), experiment=experiment)
 
     @property
     def spec(self) -> Spec:
@@ -97,7 +111,8 @@ class CaseRunner:
             return
         timeouts = self.executor.timeouts
         verdicts = self.executor.packed(self._subject, pack, self._fast())
-        self.finished.update(zip((case.id for case, _ in pack), verdicts, strict=False))
+        for (case, reference), verdict in zip(pack, verdicts, strict=False):
+            self.finished[case.id] = replace(verdict, edge=why_edge(case, reference))
         # Each smaller pack that holds a case that hangs would use up the time limit again.
         if not verdicts and len(pack) > SMALL_PACK and self.executor.timeouts == timeouts:
             for smaller in chunks(pack, SMALL_PACK):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oracle.core.case import Case
+from oracle.core.experiment import Experiment
 from oracle.core.host import Host
 from oracle.core.verdict import Reference, Verdict
 from oracle.errors import OracleError
@@ -57,13 +58,17 @@ class Executor:
         fast: bool = False,
         until: str = "",
         expects_crash: bool = False,
+        experiment: Experiment | None = None,
     ) -> Verdict:
         """With `until`, the subject passes once it is through that stage."""
         reason = unjudgeable(self.route, case, reference)
         # With no reference, the source's own route still shows its refusal or its crash.
         if reason and not self.route.eager:
             return Verdict(outcome="unverified", message=reason)
-        result = self._run(subject, [case], fast, until, repeat=not expects_crash)
+        request = messages.Run(
+            subject, self.route.name, [case], fast, self.overrides, until, experiment
+        )
+        result = self._run(request, repeat=not expects_crash)
         if isinstance(result, messages.OracleFault):
             raise OracleError(result.message + case_text(case))
         if until:
@@ -75,7 +80,10 @@ class Executor:
     ) -> list[Verdict]:
         """Empty if the graph as a whole failed, which says nothing of any one case."""
         ends = [0, *itertools.accumulate(len(reference.runs[0]) for _, reference in pack)]
-        result = self._run(subject, [case for case, _ in pack], fast, "", repeat=False)
+        request = messages.Run(
+            subject, self.route.name, [case for case, _ in pack], fast, self.overrides
+        )
+        result = self._run(request, repeat=False)
         if (
             isinstance(result, messages.OracleFault)
             or result.failure
@@ -88,10 +96,9 @@ class Executor:
         ]
 
     def _run(
-        self, subject: messages.Subject, cases: list[Case], fast: bool, until: str, repeat: bool
+        self, request: messages.Run, repeat: bool
     ) -> messages.RunResult | messages.OracleFault:
-        cases = [self.route.source_case(case) for case in cases]
-        request = messages.Run(subject, self.route.name, cases, fast, self.overrides, until)
+        request.cases = [*map(self.route.source_case, request.cases)]
         fork = self.pool.target(self.backend, self.route, private="setup" in self.settings)
         full = self.has_full_limit
         try:
@@ -102,7 +109,7 @@ class Executor:
             self.crashes += not hung
             if death.used and repeat:
                 # An earlier graph may have damaged the fork's memory, so see it crash a fresh one.
-                return self._run(subject, cases, fast, until, repeat=False)
+                return self._run(request, repeat=False)
             if hung and not full:
                 why = f"stopped at {SHORT_LIMIT:.0%} of the time limit, after other cases had hung"
                 failure = Verdict("unverified", "run", why)

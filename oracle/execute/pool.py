@@ -75,6 +75,11 @@ class Pool:
             worker.ready[route.name] = self._routes[route.name] = ready
         return worker.ready[route.name]
 
+    def can_import(self, backend: Backend, modules: list[str]) -> bool:
+        """Import these in the backend's worker, if they are installed there."""
+        ready = self._request(self._worker(self._command(backend)), messages.Prepare(modules))
+        return isinstance(ready, messages.Ready) and not ready.missing
+
     def identify(self, backend: Backend, route: Route, more: list[str]) -> list[messages.Identity]:
         """Of the route's interpreter, and of the reference's. Both import the `more` modules."""
         places = (

@@ -16,6 +16,7 @@ from oracle.findings.explain import FailureGroup
 from oracle.findings.script import Script
 from oracle.findings.workarounds import try_rewrites
 from oracle.generate.space import Space
+from oracle.judge.ordinary import data_dtype
 
 
 @dataclass
@@ -40,6 +41,7 @@ def describe_group(
     # With replay off, nothing may rest on a known case.
     usable = group.minimal and cases and (runner.options.replay or not group.known)
     ordered = [group.minimal, *cases] if usable and group.minimal else cases
+    ordered = sorted(ordered, key=lambda each: bool(runner.edge(each)))
     case = next((c for c in ordered if group.resembles(runner.verdict(c, alone=True))), None)
     if case is None:
         return None
@@ -51,6 +53,12 @@ def describe_group(
     if group.ran_out:
         finding.condition += f": explaining ran out of its budget of {group.ran_out}"
     finding.origin = min((origin for _, origin in group.cases), key=get_args(Origin).index)
+    finding.ordinary, finding.edge = not verdict.edge, verdict.edge
+    ordinary = [each for each in (case, *cases) if finding.ordinary and not runner.edge(each)]
+    finding.dtypes = sorted({*map(data_dtype, [case, *cases])})
+    finding.ordinary_dtypes = sorted({*map(data_dtype, ordinary)})
+    sizes = [runner.verdict(each).error_size for each in ordinary or cases]
+    finding.error_size = max((size for size in sizes if size is not None), default=None)
     finding.clauses, finding.gate = group.condition, group.gate
     finding.count = sum(each.id in own for each in cases)
     failed, tried = (sum(each.checked[i] for each in group.evidence) for i in (0, 1))

@@ -12,7 +12,7 @@ from oracle.core.verdict import Verdict
 from oracle.discovery import catalogue
 from oracle.discovery.catalogue import Entry
 from oracle.execute.piece_runner import PieceRunner
-from oracle.findings import known, match
+from oracle.findings import known_files, match
 from oracle.findings.blockers import BlockerSearch, Candidate
 from oracle.findings.describe import Described, finding_of
 from oracle.findings.known import Known
@@ -23,7 +23,7 @@ from oracle.frameworks.formats import format_of
 def describe_model(runner: PieceRunner, verdict: Verdict, search: BlockerSearch) -> list[Described]:
     """The whole model's failure, and then its blockers, the confirmed ones first."""
     entries = catalogue.find(Path.cwd())
-    recorded = known.load(Path.cwd(), entries)
+    recorded = known_files.load(Path.cwd(), entries)
     described = [_describe(runner, runner.whole, verdict, "the whole model", "")]
     for each in sorted(search.candidates, key=lambda each: not each.confirmed):
         own = [search.nodes[place] for place in each.places]

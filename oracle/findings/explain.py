@@ -60,8 +60,9 @@ class Explainer:
         self.budget = Budget(runner.executor, runner.options.explain, deadline)
 
     def assign_all(self, cases: Iterable[tuple[Case, Origin]]) -> None:
-        """Those that fail, smallest first."""
-        for case, origin in sorted(cases, key=lambda pair: pair[0].elements):
+        """Those that fail: ordinary ones first, and the smallest of each first."""
+        edge = self.runner.edge
+        for case, origin in sorted(cases, key=lambda pair: (bool(edge(pair[0])), pair[0].elements)):
             if self.runner.verdict(case).failed:
                 self._assign(case, origin)
 
@@ -116,6 +117,9 @@ class Explainer:
         return self.groups[-1]
 
     def _explain(self, case: Case, verdict: Verdict) -> None:
+        # Ordinary cases that were tried along the way, and failed in the same way.
+        ordinary: list[Case] = []
+
         def same(other: Case, result: Verdict) -> bool | None:
             if result.outcome == "pass":
                 # Nothing can be wrong with no values.
@@ -123,6 +127,8 @@ class Explainer:
             if not verdict.silent and result.failed and self._got_further(result, verdict):
                 return False
             fresh = result.symptom == verdict.symptom and not self._group_for(other, result)
+            if fresh and not result.edge:
+                ordinary.append(other)
             return fresh or None
 
         def classify(cases: list[Case]) -> list[bool | None]:
@@ -138,6 +144,9 @@ class Explainer:
             return answers
 
         def fails(other: Case) -> bool:
+            if not verdict.edge and self.runner.edge(other):
+                # The minimal case of an ordinary failure must be ordinary too.
+                return False
             return bool(same(other, self.runner.verdict(other, alone=True)))
 
         minimal = shrink(self.space, case, fails, self._shrinking_ends())
@@ -157,7 +166,10 @@ class Explainer:
             ]
             self.groups += same_error
         same_error[0].evidence.append(evidence)
-        same_error[0].condition.append(evidence.clauses())
+        same_error[0].condition.append(clauses := evidence.clauses())
+        inside = [each for each in ordinary if holds([clauses], self.space.facts(each.params))]
+        if verdict.edge and inside:
+            same_error[0].cases.append((min(inside, key=lambda each: each.elements), "generated"))
 
     def _got_further(self, one: Verdict, other: Verdict) -> bool:
         """A case that fails later has escaped an error, even where no case passes."""

@@ -1,15 +1,20 @@
 """A spec's rewrites: check that each says the same as the op, and see where it helps."""
 
+import ast
 import dataclasses
 from collections.abc import Sequence
+from types import FunctionType
 
 from oracle.backends import routes
+from oracle.codegen.calls import specialise
+from oracle.codegen.source import definition_of
 from oracle.core.case import Case
 from oracle.core.finding import Workaround
 from oracle.errors import OracleError
 from oracle.execute.case_runner import CaseRunner
 from oracle.execute.executor import Executor
 from oracle.generate.space import Space
+from oracle.spec import Call
 
 # Failing cases on which a rewrite is tried. Rewrites tend to be large graphs.
 TRIES = 3
@@ -41,5 +46,16 @@ def try_rewrites(runner: CaseRunner, space: Space, failing: Sequence[Case]) -> l
         if cases := distinct[-1:] if runner.options.fast else distinct[:TRIES]:
             rewritten = CaseRunner(runner.executor, runner.references, runner.options, name)
             passed = sum(verdict.outcome == "pass" for verdict in rewritten.verdicts(cases))
-            found.append(Workaround(name, len(cases), passed))
+            call = space.spec.call(space.source, name)
+            assert call is not None
+            code = specialise(call.function, space.source, cases[0]).source
+            found.append(Workaround(name, len(cases), passed, code, _limits(call)))
     return found
+
+
+def _limits(call: Call) -> str:
+    """The rewrite's label, or else the test that says where it applies."""
+    only = definition_of(call.only) if isinstance(call.only, FunctionType) else None
+    if call.label or only is None:
+        return call.label
+    return "only when " + "; ".join(ast.unparse(line).removeprefix("return ") for line in only.body)

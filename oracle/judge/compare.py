@@ -130,7 +130,18 @@ def _wrong(
         ],
     )
     element = Element(output, at, repr(want.value[at].item()), float(want.bound[at]))
-    return Verdict(outcome="value", message=message, difference=difference, element=element)
+    size = _error_size(want.value.astype("float64"), got.astype("float64"), wrong)
+    return Verdict("value", "", message, difference=difference, element=element, error_size=size)
+
+
+def _error_size(right: np.ndarray, got: np.ndarray, wrong: np.ndarray) -> float | None:
+    finite = wrong & np.isfinite(right) & np.isfinite(got)
+    if not finite.any():
+        return None
+    # Halved, so that the difference of the largest floats is finite.
+    error = float(np.abs(right[finite] / 2 - got[finite] / 2).max())
+    size = 2 * (error / (float(np.abs(right[np.isfinite(right)]).max()) or 2 * error))
+    return float(f"{min(size, 1e30):.3g}")
 
 
 def _number(value: np.generic) -> str:

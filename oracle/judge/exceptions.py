@@ -84,7 +84,9 @@ def is_missing_kernel(error: BaseException) -> bool:
 def verdict_of(error: BaseException, stage: str, run: int) -> Verdict:
     text, codes = summary(error), [entry.tb_frame.f_code for entry in _entries(root(error))]
     where = f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
-    return Verdict(kind_of(error), stage, text, signature(text), run, where)
+    modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(root(error)))
+    packages = [*dict.fromkeys(module.partition(".")[0] for module in modules)]
+    return Verdict(kind_of(error), stage, text, signature(text), run, where, packages=packages)
 
 
 def kind_of(error: BaseException) -> Kind:

@@ -15,7 +15,7 @@ from oracle.core.precision import precisions
 from oracle.discovery import catalogue
 from oracle.errors import UsageError
 from oracle.execute.options import PROFILES, Options
-from oracle.findings import known
+from oracle.findings import known_files
 from oracle.report.folder import check_folder
 from oracle.report.store import Report, read
 from oracle.runs import gate, plan
@@ -66,7 +66,7 @@ def parse(
     dtypes = tuple(precisions()) if baseline else profile.dtypes
     if option("dtypes") is not None:
         dtypes = tuple(plan.named("dtype", option("dtypes"), {each: each for each in precisions()}))
-    findings = known.load(here, entries, whole=not paths)
+    findings = known_files.load(here, entries, whole=not paths)
     run = plan.Plan(
         plan.tasks(ops, routes, dtypes), options, name, findings, folder, None, baseline
     )

@@ -9,7 +9,9 @@ from oracle.core import conditions
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
 from oracle.discovery import catalogue
-from oracle.findings import known
+from oracle.findings import known, known_files
+from oracle.findings.known_files import CauseEntry
+from oracle.findings.stored_inputs import stored
 from oracle.findings.verify import why_unconfirmed
 from oracle.generate.space import Space
 from oracle.report.folder import replace_all
@@ -21,7 +23,7 @@ def accept(folder: Path, project: Path, python: str) -> Iterator[tuple[bool, str
     report = read(folder, finished=False, with_cases=True)
     entries = catalogue.find(project)
     specs = {entry.spec.name: entry.spec for entry in entries}
-    recorded = known.load(project, entries)
+    recorded = known_files.load(project, entries)
     for cell in report.matrix.cells:
         for finding in cell.findings:
             title = f"{cell.name}: {finding.kind} when {finding.condition}"
@@ -42,7 +44,12 @@ def accept(folder: Path, project: Path, python: str) -> Iterator[tuple[bool, str
             # As bytes, so that the file keeps its line ends and its byte order mark.
             data = path.read_bytes() if path.exists() else b""
             mark = codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8)
-            text = known.appended(data.decode("utf-8-sig"), entry)
+            text = data.decode("utf-8-sig")
+            if entry.cause and all(each.cause != entry.cause for each in recorded):
+                cause = next(each for each in report.matrix.causes if each.id == entry.cause)
+                fields = {name: getattr(cause, name) for name in CauseEntry.__struct_fields__}
+                text = known_files.appended(text, CauseEntry(**fields))
+            text = known_files.appended(text, entry)
             replace_all(path.parent, {path.name: mark + text.encode()})
             recorded.append(entry)
             yield True, f"recorded in {path.relative_to(project)}: {title}"
@@ -57,13 +64,14 @@ def as_known(report: Report, cell: Cell, finding: Finding) -> known.Known:
         op=cell.op,
         route=cell.route,
         kind=finding.kind,
+        cause=finding.cause,
         reason=finding.message.partition("\n")[0],
         error=finding.signature,
         condition=finding.clauses,
         versions={name: version for name, version in versions.items() if name in wanted},
         cpu=report.matrix.host.cpu,
         params={name: conditions.spell(value) for name, value in case.params.items()},
-        inputs=known.stored(case),
+        inputs=stored(case),
     )
 
 

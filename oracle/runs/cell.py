@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from oracle.core import conditions, wire
 from oracle.core.case import Case
+from oracle.core.cause import Cause
 from oracle.core.cell import CellResult, Record
 from oracle.core.finding import Fixed, Origin
 from oracle.core.verdict import SILENT
 from oracle.execute.case_runner import CaseRunner, chunks
-from oracle.findings.describe import describe_group
+from oracle.findings.causes import assign_cause
+from oracle.findings.component import attribute
+from oracle.findings.describe import Described, describe_group
 from oracle.findings.explain import Explainer, FailureGroup
 from oracle.findings.known import Known
 from oracle.findings.workarounds import check_rewrites
@@ -17,12 +20,15 @@ from oracle.generate.build import build, meaningful
 from oracle.generate.coverage import Selection, select
 from oracle.generate.points import candidates
 from oracle.generate.space import DYNAMIC, Point, Space
-from oracle.judge.tally import tally
+from oracle.judge.ordinary import data_dtype, why_edge
+from oracle.judge.tally import tally, tally_ordinary
 from oracle.runs.plan import Task
 
 # The most cases that are drawn to cover again what a finding's cases had covered.
 OUTSIDE = 8
 BATCH = 32
+# Cases that are drawn for each ordinary one that a cell lacks.
+ORDINARY_DRAWS = 8
 
 
 class CellRun:
@@ -34,7 +40,9 @@ class CellRun:
         self.result = CellResult(task.cell())
         self.cell = self.result.cell
         self.cases: dict[str, tuple[Case, Origin]] = {}
-        self.groups = [FailureGroup(k.kind, k.error, k.condition, k.case(space), k) for k in known]
+        self.known = known
+        own = [k for k in known if (k.op, k.route) == (space.spec.name, task.route.name)]
+        self.groups = [FailureGroup(k.kind, k.error, k.condition, k.case(space), k) for k in own]
         # False once a time limit has cut the work short.
         self.is_complete = True
         runner.expects_error = self._expects_error
@@ -65,6 +73,7 @@ class CellRun:
                 break
         else:
             self.cell.coverage = (selection.covered, selection.reachable)
+            self._add_ordinary_cases()
         explainer = Explainer(self.runner, self.space, self.groups, self.deadline)
         explainer.assign_all(self.cases.values())
         self._search_outside(explainer)
@@ -82,6 +91,7 @@ class CellRun:
         for group in self.groups:
             if described := describe_group(runner, self.space, group, self.cases.keys()):
                 described.add_to(result)
+                result.causes.append(self._cause(group, described))
             elif (
                 group.known
                 and group.minimal
@@ -96,11 +106,20 @@ class CellRun:
                 (cell.fixed if fixed else cell.not_seen).append(gone)
         verdicts = [runner.verdict(case) for case, _ in self.cases.values()]
         tally(cell, verdicts)
+        tally_ordinary(cell, verdicts, [data_dtype(case) for case, _ in self.cases.values()])
         cell.probes = max(runner.requested - cell.cases, 0)
         self._note_settings()
         result.records = [*map(Record, self.cases, (each.outcome for each in verdicts))]
         result.cases |= {name: wire.encode(case) for name, case in stored.items()}
         return result
+
+    def _cause(self, group: FailureGroup, described: Described) -> Cause:
+        finding = described.finding
+        if group.known:
+            return group.known.of_cause
+        if time.monotonic() < self.deadline and group.gate != "unchanged":
+            attribute(finding, self.runner, described.case)
+        return assign_cause(finding, self.cell, self.space.facts(described.case.params), self.known)
 
     def _candidates(self, keep: Callable[[Point], bool] = bool) -> Iterator[Point]:
         if self.space.spec.call(self.space.source) is None:
@@ -137,6 +156,27 @@ class CellRun:
         return any(
             g.kind not in SILENT and conditions.holds(g.condition, facts) for g in self.groups
         )
+
+    def _add_ordinary_cases(self) -> None:
+        """Cases are chosen for coverage, so make sure that at least half of them are ordinary."""
+        runner, drawn = (
+            self.runner,
+            [c for c, origin in self.cases.values() if origin == "generated"],
+        )
+        ordinary = [case.params for case in drawn if not runner.edge(case)]
+        if (wanted := runner.options.examples // 2 - len(ordinary)) <= 0:
+            return
+        points = select(self.space, self._candidates(), ORDINARY_DRAWS * wanted, ordinary).points
+        cases = [c for c in (build(self.space, p) for p in points) if c.id not in self.cases]
+        references = runner.references.of(self.task.route, cases)
+        found = [
+            case for case, each in zip(cases, references, strict=True) if not why_edge(case, each)
+        ]
+        self.run_cases(found[:wanted], "generated")
+        if len(found) < wanted:
+            self.cell.notes.append(
+                f"only {len(ordinary) + len(found)} generated cases are ordinary"
+            )
 
     def _search_outside(self, explainer: Explainer) -> None:
         """Draw cases outside the findings' conditions, since one fault may hide another."""

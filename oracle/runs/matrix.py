@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from oracle.core.cell import CellResult
+from oracle.core.cell import CellResult, Tally
 from oracle.errors import OracleError, UsageError
 from oracle.execute.cache import cached
 from oracle.execute.case_runner import CaseRunner
@@ -49,6 +49,7 @@ class Engine:
             )
         finally:
             self.pool.release()
+        result.cell.ordinary = result.cell.ordinary or Tally(result.cell.status, 0, 0)
         result.cell.seconds = round(time.monotonic() - started, 2)
         return result
 
@@ -66,8 +67,7 @@ class Engine:
 
     def _run(self, task: Task, until: float) -> CellResult:
         spec, runner = task.entry.spec, self.runner(task)
-        known = [k for k in self.known if (k.op, k.route) == (spec.name, task.route.name)]
-        run = CellRun(task, runner, known, self._deadline)
+        run = CellRun(task, runner, self.known, self._deadline)
 
         def explore() -> CellResult:
             return self.pool.stamp(run.explore(self._selections, until), task.backend, task.route)
@@ -76,12 +76,15 @@ class Engine:
             return self.pool.stamp(replay(run, self.baseline), task.backend, task.route)
         if not self.options.cache:
             return explore()
+        # A new finding may match the cause of any known one with the same op or route.
+        known = [k for k in self.known if k.op == spec.name or k.route == task.route.name]
+        causes = {k.of_cause.id: k.of_cause for k in known}
         # How long a run may take, and where, does not change a result that was completed.
         options = replace(self.options, budget=0, cache=None, commands={}, settings={})
         return cached(
             self.options.cache,
             runner,
-            (task.name, options, known),
+            (task.name, options, known, causes),
             explore,
             lambda: run.is_complete,
         )

@@ -49,7 +49,7 @@ def trace(jit: bool = False) -> Stage:
         function.get_concrete_function()
         return function
 
-    return Stage("trace", run)
+    return Stage("trace", run, component="tensorflow", part="converter" if jit else "exporter")
 
 
 def _to_tflite(function: Any, job: Job) -> bytes:
@@ -74,4 +74,4 @@ def _to_tflite(function: Any, job: Job) -> bytes:
 
 FUNCTION = Stage("build", _build, needs=("tensorflow",))
 TRACE = trace()
-TO_TFLITE = Stage("convert", _to_tflite, shared=True)
+TO_TFLITE = Stage("convert", _to_tflite, shared=True, component="tensorflow", part="converter")

@@ -19,7 +19,9 @@ def names(job: Job) -> list[str]:
 def _from_program(program: Any, job: Job) -> bytes:
     import torch
 
-    exported = torch.onnx.export(program, input_names=job.names, verbose=False)
+    exported = torch.onnx.export(
+        program, input_names=job.names, verbose=False, optimize=job.optimize
+    )
     serialised = exported.model_proto.SerializeToString()
     return serialised
 
@@ -50,7 +52,17 @@ FROM_PROGRAM = Stage(
     _from_program,
     needs=("onnx", "onnxscript"),
     shared=True,
+    component="onnxscript",
+    part="exporter",
+    optimiser="onnxscript",
     speed_up=remember_onnx_registry,
 )
-LEGACY = Stage("convert", _legacy, needs=("onnx",))
-FROM_TF = Stage("convert", _from_tf, needs=("onnx", "tf2onnx"), shared=True)
+LEGACY = Stage("convert", _legacy, needs=("onnx",), component="torch", part="exporter")
+FROM_TF = Stage(
+    "convert",
+    _from_tf,
+    needs=("onnx", "tf2onnx"),
+    shared=True,
+    component="tf2onnx",
+    part="exporter",
+)

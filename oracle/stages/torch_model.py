@@ -80,5 +80,12 @@ def _trace(model: Any, job: Job) -> Any:
 
 
 MODULE = Stage("build", _build, needs=("torch",))
-EXPORT = Stage("export", _export, needs=("torch", EXPORTER), speed_up=remember_composite_ops)
-TRACE = Stage("trace", _trace)
+EXPORT = Stage(
+    "export",
+    _export,
+    needs=("torch", EXPORTER),
+    speed_up=remember_composite_ops,
+    component="torch",
+    part="exporter",
+)
+TRACE = Stage("trace", _trace, component="torch", part="exporter")

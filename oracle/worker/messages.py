@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from oracle.core import wire
 from oracle.core.case import Case
+from oracle.core.experiment import Experiment
 from oracle.core.host import Host
 from oracle.core.model import Node, Piece
 from oracle.core.verdict import Reference, Verdict
@@ -123,6 +124,7 @@ class Run(Struct, tag=True):
     settings: dict[str, Any] = {}
     # Stop after this stage.
     until: str = ""
+    experiment: Experiment | None = None
 
 
 class Progress(Struct, tag=True):

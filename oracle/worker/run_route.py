@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oracle.backends import routes
+from oracle.backends.independent import stages_of
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
@@ -39,7 +40,8 @@ def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
         _set_up(job.settings["setup"])
     if subject.weights:
         job.cases[0].constants = dict(np.load(subject.weights))
-    return _through(route.stages, None, job, request.until, progress)
+    stages = stages_of(route, request.experiment) if request.experiment else route.stages
+    return _through(stages, None, job, request.until, progress)
 
 
 def _through(

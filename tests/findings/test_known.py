@@ -8,7 +8,8 @@ from oracle.core import conditions
 from oracle.core.case import Case
 from oracle.discovery import catalogue
 from oracle.errors import UsageError
-from oracle.findings import known
+from oracle.findings import known, known_files
+from oracle.findings.stored_inputs import stored
 from oracle.generate.build import build
 from oracle.generate.space import Space
 
@@ -29,7 +30,7 @@ params = {scale_factor = [1.0, 2.5], width = 3}
 def read(tmp_path, text, encoding="utf-8"):
     path = tmp_path / "tvm.toml"
     path.write_bytes(text.encode(encoding))
-    return known.read(path, catalogue.built_in())
+    return known_files.read([path], catalogue.built_in())
 
 
 def test_a_hand_written_entry_needs_only_what_matters(tmp_path):
@@ -53,11 +54,11 @@ def test_an_appended_entry_gives_the_same_case_back(tmp_path, precision):
         reason='a "quoted"\n[[finding]] \\ reason',
         condition=[{"size": {"in": ["omitted"]}}, {}],
         params={name: conditions.spell(value) for name, value in case.params.items()},
-        inputs=known.stored(case),
+        inputs=stored(case),
     )
-    text = known.appended(TEXT, entry)
+    text = known_files.appended(TEXT, entry)
     assert text.startswith(TEXT.replace("format = 1", "format = 3"))
-    for again in (read(tmp_path, text)[1], read(tmp_path, known.appended("", entry))[0]):
+    for again in (read(tmp_path, text)[1], read(tmp_path, known_files.appended("", entry))[0]):
         assert again.reason == entry.reason and again.case(space).id == case.id
 
 
@@ -93,12 +94,12 @@ def test_a_malformed_file_is_named_with_the_cause(tmp_path, old, new, message):
 )
 def test_a_pattern_of_values_is_stored_by_name(values, written):
     array = np.float32(values)
-    (stored,) = known.stored(Case({}, {}, [{"x": array}]))
-    assert stored.values == written and stored.array().tobytes() == array.tobytes()
+    (kept,) = stored(Case({}, {}, [{"x": array}]))
+    assert kept.values == written and kept.array().tobytes() == array.tobytes()
 
 
 def test_the_catalogue_s_own_files_load(tmp_path):
-    entries = known.load(tmp_path, catalogue.built_in())
+    entries = known_files.load(tmp_path, catalogue.built_in())
     assert entries and all(entry.versions for entry in entries)
 
 

@@ -1,0 +1,98 @@
+"""Other runtimes for a route's intermediate products, to tell which stage went wrong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from oracle.backends import iree, litert, onnxruntime, tvm
+from oracle.core.experiment import Experiment
+from oracle.route import Fault, Job, Route, Stage
+from oracle.stages import tf_model, to_onnx, torch_model
+
+INVALID = "the graph is invalid"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    stages: tuple[Stage, ...]
+    # The package whose kernels it runs. Two runs on one package's kernels are one opinion.
+    package: str
+    # Whether the product is defined by what this runtime does, so that its word alone counts.
+    defines: bool = False
+
+
+def _validate(serialised: bytes, job: Job) -> bytes:
+    import onnx
+
+    try:
+        onnx.checker.check_model(serialised, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise Fault("error", f"{INVALID}: {str(error).strip().splitlines()[0]}") from None
+    return serialised
+
+
+def _evaluate(serialised: bytes, job: Job) -> Any:
+    from onnx.reference import ReferenceEvaluator
+
+    evaluator = ReferenceEvaluator(serialised)
+    return lambda arrays: evaluator.run(None, dict(zip(job.names, arrays, strict=True)))
+
+
+def _decomposed(program: Any, job: Job) -> Any:
+    import torch
+
+    decomposed = torch.onnx.export(program, optimize=False, verbose=False).exported_program
+    return torch_model.runner(decomposed.module())
+
+
+def _unoptimised(stage: Stage) -> Stage:
+    return replace(stage, run=lambda product, job: stage.run(product, replace(job, optimize=False)))
+
+
+def _own(name: str, package: str, run: Callable[[Any, Job], Any]) -> Runtime:
+    return Runtime(name, (Stage("load", run),), package, defines=True)
+
+
+ONNX = (
+    Runtime(
+        "ONNX's checker and evaluator",
+        (Stage("check", _validate), Stage("load", _evaluate, needs=("onnx.reference",))),
+        "onnx",
+    ),
+    Runtime(
+        "ONNX Runtime with its optimiser off", (_unoptimised(onnxruntime.LOAD),), "onnxruntime"
+    ),
+    Runtime("TVM", (tvm.FROM_ONNX, tvm.COMPILE), "tvm"),
+)
+TFLITE = (
+    Runtime("LiteRT's reference kernels", (_unoptimised(litert.LOAD),), "ai-edge-litert"),
+    Runtime("TVM", (tvm.FROM_TFLITE, tvm.COMPILE), "tvm"),
+)
+# What torch hands to onnxscript: the program after torch's decompositions and type promotion.
+DECOMPOSED = _own("torch, as decomposed for ONNX", "torch", _decomposed)
+FOR_PRODUCT_OF = {
+    torch_model.EXPORT: (_own("torch", "torch", lambda p, job: torch_model.runner(p.module())),),
+    torch_model.TRACE: (_own("torch", "torch", lambda p, job: torch_model.runner(p)),),
+    tf_model.TRACE: (_own("TensorFlow", "tensorflow", lambda f, job: tf_model.runner(f)),),
+    tf_model.TO_TFLITE: TFLITE,
+    **dict.fromkeys((to_onnx.FROM_PROGRAM, to_onnx.LEGACY, to_onnx.FROM_TF), ONNX),
+}
+FOR_INPUT_OF = {
+    **dict.fromkeys((onnxruntime.LOAD, tvm.FROM_ONNX, iree.IMPORT), ONNX),
+    **dict.fromkeys((litert.LOAD, tvm.FROM_TFLITE), TFLITE),
+}
+
+
+def runtimes_after(route: Route, count: int) -> tuple[Runtime, ...]:
+    """Those that can run what the route's first `count` stages give."""
+    made_by, read_by = route.stages[count - 1 : count + 1]
+    return FOR_PRODUCT_OF.get(made_by) or FOR_INPUT_OF.get(read_by, ())
+
+
+def stages_of(route: Route, experiment: Experiment) -> tuple[Stage, ...]:
+    count, stages = experiment.count, route.stages
+    if not experiment.runtime:
+        return (*stages[: count - 1], _unoptimised(stages[count - 1]), *stages[count:])
+    runtimes = (*runtimes_after(route, count), DECOMPOSED)
+    return stages[:count] + next(r for r in runtimes if r.name == experiment.runtime).stages

@@ -1,0 +1,144 @@
+"""Find the component at fault by experiment.
+
+Each intermediate product of the route is run on other runtimes. The fault lies between the last
+product that is right and the first that is wrong. Turning optimisers off then narrows it further.
+"""
+
+import numpy as np
+
+from oracle.backends import independent
+from oracle.core.case import Case
+from oracle.core.experiment import Experiment
+from oracle.core.finding import UNDECIDED, Finding, Part
+from oracle.core.verdict import GUARDED, Verdict
+from oracle.errors import OracleError
+from oracle.execute.case_runner import CaseRunner
+from oracle.stages import to_onnx
+
+
+def attribute(finding: Finding, runner: CaseRunner, case: Case) -> None:
+    """Set the finding's component and part, unless the experiments leave them open."""
+    search = _Search(runner, case, runner.verdict(case, alone=True))
+    finding.component, finding.part = search.blame()
+    finding.experiments = search.log
+
+
+class _Search:
+    def __init__(self, runner: CaseRunner, case: Case, verdict: Verdict) -> None:
+        self.runner, self.case, self.verdict = runner, case, verdict
+        self.route, self.backend = runner.executor.route, runner.executor.backend
+        self.log: list[str] = []
+
+    def blame(self) -> tuple[str, Part]:
+        if self.verdict.signature == GUARDED:
+            return "torch", "exporter"
+        if self.verdict.outcome == "timeout":
+            # Each experiment might use up the time limit again.
+            return UNDECIDED, ""
+        suspects = self._suspects()
+        for count in suspects:
+            if optimiser := self.route.stages[count - 1].optimiser:
+                unoptimised = self._try(Experiment(count), f"with {optimiser}'s optimiser off")
+                if unoptimised and unoptimised.outcome == "pass":
+                    return optimiser, "optimiser"
+        stages = [self.route.stages[count - 1] for count in suspects]
+        if stages == [to_onnx.FROM_PROGRAM] and (inside := self._torch_or_onnxscript(suspects[0])):
+            return inside, "exporter"
+        components = {each.component or self.backend.module for each in stages}
+        if len(components) != 1 or stages == [to_onnx.FROM_PROGRAM]:
+            return UNDECIDED, ""
+        parts = {each.part for each in stages}
+        return components.pop(), parts.pop() if len(parts) == 1 else ""
+
+    def _suspects(self) -> list[int]:
+        """The stages that may be at fault, each as its place counted from 1."""
+        names = [stage.name for stage in self.route.stages]
+        failed = self.verdict.stage
+        last = len(names) - names[::-1].index(failed) if failed in names else len(names)
+        # The first stage only wraps the spec's call.
+        first = min(2, last)
+        for count in range(first, last):
+            is_right = self._is_product_right(count)
+            if is_right is False:
+                last = count
+                break
+            first = count + 1 if is_right else first
+        suspects = range(first, last + 1)
+        # A stage that passes on its input, as TVM's does without a spec's pass, cannot be at fault.
+        idle = "transform" not in self.runner.executor.settings and failed != "transform"
+        return [count for count in suspects if not (idle and names[count - 1] == "transform")]
+
+    def _is_product_right(self, count: int) -> bool | None:
+        """None if the other runtimes do not settle it."""
+        final = self.route.stages[-1]
+        own = final.component or self.backend.module
+        # Wrong results, by the package whose kernels gave them.
+        wrong = {own: self.verdict} if self.verdict.silent else {}
+        is_valid = False
+        for runtime in independent.runtimes_after(self.route, count):
+            if runtime.package == own and runtime.stages[-1] is final:
+                continue
+            result = self._run_on(runtime, count)
+            if result is None:
+                continue
+            if result.outcome == "pass":
+                return True
+            if result.message.startswith(independent.INVALID):
+                return False
+            is_valid |= runtime.package == "onnx"
+            if result.silent:
+                others = [each for package, each in wrong.items() if package != runtime.package]
+                if runtime.defines or any(_same_result(result, each) for each in others):
+                    return False
+                wrong[runtime.package] = result
+            elif runtime.defines and result.failed and result.signature == self.verdict.signature:
+                return False
+        # A runtime that says it lacks something for a valid graph has named itself.
+        return True if is_valid and self.verdict.outcome == "unsupported" else None
+
+    def _torch_or_onnxscript(self, count: int) -> str:
+        """torch's exporter decomposes and promotes the ops, and onnxscript translates them."""
+        if self.verdict.stage == "convert":
+            lacks_op = self.verdict.message.startswith("DispatchError")
+            return "onnxscript" if lacks_op or "onnxscript" in self.verdict.packages else "torch"
+        result = self._run_on(independent.DECOMPOSED, count - 1)
+        if result and (result.silent or result.outcome == "pass"):
+            return "torch" if result.silent else "onnxscript"
+        return ""
+
+    def _run_on(self, runtime: independent.Runtime, count: int) -> Verdict | None:
+        needs = [module for stage in runtime.stages for module in stage.needs]
+        if not self.runner.executor.pool.can_import(self.backend, needs):
+            return None
+        stage = self.route.stages[count - 1].name
+        return self._try(Experiment(count, runtime.name), f"after `{stage}`, on {runtime.name}")
+
+    def _try(self, experiment: Experiment, what: str) -> Verdict | None:
+        try:
+            result = self.runner.experiment(self.case, experiment)
+        except OracleError as error:
+            self.log.append(f"{what}: it could not be run ({str(error).splitlines()[0][:120]})")
+            return None
+        detail = "" if result.outcome == "pass" else f" ({result.message.splitlines()[0][:120]})"
+        self.log.append(f"{what}: {result.outcome}{detail}")
+        return result
+
+
+def _same_result(one: Verdict, other: Verdict) -> bool:
+    """Whether two runtimes are wrong in the same way, as they are when the graph itself is."""
+    if (one.outcome, one.run) != (other.outcome, other.run):
+        return False
+    if not (one.difference and other.difference):
+        return one.message == other.message
+    a, b = (
+        [[_number(x) for x in row] for row in each.difference.actual]
+        for each in (one, other)
+        if each.difference
+    )
+    return one.difference.window == other.difference.window and bool(
+        np.allclose(a, b, 1e-2, 1e-6, equal_nan=True)
+    )
+
+
+def _number(text: str) -> float:
+    return float({"True": "1", "False": "0"}.get(text, text))
