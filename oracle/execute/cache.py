@@ -27,6 +27,8 @@ class Cache:
 
     folder: Path
     key: str
+    # Why a result could not be stored, if one could not.
+    problem: str = ""
 
     def get(self, name: object, kind: Any) -> Any:
         """None if it is absent or damaged: it is then computed again."""
@@ -41,9 +43,9 @@ class Cache:
             self.folder.mkdir(parents=True, exist_ok=True)
             temporary.write_bytes(wire.encode(value))
             temporary.replace(path)
-        except OSError:
+        except OSError as error:
             temporary.unlink(missing_ok=True)
-            raise
+            self.problem = f"The cache in {self.folder} cannot be written: {error.strerror}."
 
     def _path(self, name: object) -> Path:
         return (
@@ -78,6 +80,7 @@ def cached(
         cache.put(runner.options.fast, lasting)
         if len(lasting) == len(runner.finished) and is_complete():
             cache.put(name, result)
+    result.notes += filter(None, [cache.problem])
     result.cell.cached = sum(record.case in stored for record in result.records)
     return result
 

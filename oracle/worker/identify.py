@@ -19,6 +19,8 @@ from oracle.worker import messages
 
 # Environment variables that start so choose kernels or settings.
 VARIABLES = ("TF_", "ONEDNN_", "DNNL_", "ATEN_", "MKL_", "ORT_", "TVM_", "XLA_", "TORCH", "KERAS_")
+# Read at the start, since importing a framework sets more of them.
+SETTINGS = sorted(each for each in os.environ.items() if each[0].startswith(VARIABLES))
 PACKAGE = Path(__file__).parents[1]
 
 
@@ -51,8 +53,7 @@ def identify(request: messages.Identify) -> messages.Identity:
         *(Path(inspect.getfile(f)) for f in stages if inspect.isfunction(f)),
     }
     code = [path.read_bytes() for path in sorted(files) if path.parent.name != "cases"]
-    variables = sorted(each for each in os.environ.items() if each[0].startswith(VARIABLES))
-    parts = (_versions(names), code, variables, str(this_cpu()), sys.version, shutil.which("cc"))
+    parts = (_versions(names), code, SETTINGS, str(this_cpu()), sys.version, shutil.which("cc"))
     return messages.Identity(hashlib.sha256(repr(parts).encode()).hexdigest(), "")
 
 

@@ -98,6 +98,12 @@ def sabotage(program, job):
     return runner(module)
 
 
+def label():
+    # As a framework does when it is imported. The cache's key must not move with it.
+    os.environ["TF_PLANTED"] = "1"
+    return "Planted"
+
+
 BACKEND = Backend(
     "planted",
     (
@@ -117,6 +123,6 @@ BACKEND = Backend(
     ),
     module="torch",
     requirement="oracle-planted",
-    label=lambda: "Planted",
+    label=label,
     settings=("fault",),
 )
