@@ -46,7 +46,7 @@ def why_edge_data(
     for array in (each for each in outputs if each.dtype.kind == "f"):
         if not (np.isfinite(array) | (masked & np.isneginf(array))).all():
             return "the result is undefined or infinite"
-        if (array > np.finfo("float32").max).any():
+        if not masked and (np.abs(array) > np.finfo("float32").max).any():
             return "the result overflows"
     return ""
 

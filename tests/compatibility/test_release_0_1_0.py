@@ -107,6 +107,8 @@ def test_options_and_commands(pytester, capsys):
 def stored(pytester):
     """A user's project as that release left it: a spec, a known finding, a baseline and shards."""
     shutil.copytree(STORED, pytester.path, dirs_exist_ok=True)
+    # Under its own name, a run in this checkout would collect it.
+    (pytester.path / "specs").rename(pytester.path / "cases")
     return pytester
 
 

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from oracle.discovery import catalogue
+from oracle.judge.ordinary import why_edge_data
 from oracle.report.records import Matrix
 from oracle.report.store import Report
 from oracle.runs.accept import as_known
@@ -179,3 +180,48 @@ def test_a_faulty_spec_is_named_and_no_backend_is_blamed(run_cell, tmp_path, cal
     assert cell.status == "broken" and not cell.findings
     assert words in cell.error and "test_bad.py" in cell.error
     assert error != "exact" or "case: {" in cell.error
+
+
+def test_a_fault_at_the_limits_leaves_the_ordinary_status_green(run_cell):
+    cell = run_cell("tanh", fault="limits").cell
+    assert all(not each.ordinary and each.edge for each in cell.findings) and cell.findings
+    assert (cell.status, cell.ordinary.status) == ("partial", "pass")
+    assert cell.ordinary.cases == cell.ordinary.passed >= 16
+    assert sum(each.every.cases for each in cell.by_dtype.values()) == cell.cases
+    assert set(cell.by_dtype) == {"float32", "int64"}
+
+
+def test_shrinking_keeps_an_ordinary_finding_ordinary(run_cell, tmp_path):
+    # The simplest choices here are edge cases, on which the fault shows too.
+    path = tmp_path / "test_edgy.py"
+    path.write_text(
+        "from oracle import Spec, Tensor\n"
+        'edgy = Spec("edgy", error="exact", torch=lambda t, p, x: -x,\n'
+        '    params={"batch": (0, 1), "width": range(1, 6), "values": ("limits", "ramp")},\n'
+        '    inputs=lambda p: {"x": Tensor((p.batch, p.width))})'
+    )
+    result = run_cell(*catalogue.find(tmp_path, [path]), fault="wide", examples=8)
+    finding = result.cell.findings[0]
+    assert finding.ordinary and finding.error_size > 0 and result.cell.ordinary.cases >= 4
+    assert (
+        why_edge_data(
+            finding.case.params, [*report_of(result).case(finding.case.id).inputs(0).values()], []
+        )
+        == ""
+    )
+
+
+def test_a_new_finding_says_which_known_cause_it_matches(run_cell):
+    (known,) = known_from(run_cell(fault="error"))
+    elsewhere = replace(known, op="relu", cause="gives-up", condition=[{}], params={}, inputs=[])
+    elsewhere.of_cause.component = "torch"
+    result = run_cell(fault="error", known=[elsewhere])
+    (finding,) = result.cell.findings
+    assert (finding.cause, finding.known, finding.fails_run) == ("gives-up", False, True)
+    (cause,) = report_of(result).matrix.causes
+    assert (cause.id, cause.ops, cause.routes, cause.ordinary) == (
+        "gives-up",
+        ["toy"],
+        ["planted"],
+        True,
+    )

@@ -1,8 +1,11 @@
 """Known-findings files, and the conditions in them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from oracle.backends import routes
 from oracle.cases.upsample import upsample
 from oracle.core import conditions
 from oracle.core.case import Case
@@ -98,9 +101,28 @@ def test_a_pattern_of_values_is_stored_by_name(values, written):
     assert kept.values == written and kept.array().tobytes() == array.tobytes()
 
 
+def test_findings_share_a_cause_across_files_and_older_entries_get_their_own(tmp_path):
+    causes, path = tmp_path / "causes.toml", tmp_path / "tvm.toml"
+    causes.write_text('format = 3\n[[cause]]\nid = "a"\ntitle = "It rounds."\ncomponent = "tvm"')
+    path.write_text(TEXT.replace('reason = "It rounds."', 'cause = "a"'))
+    (entry,) = known_files.read([path, causes], catalogue.built_in())
+    assert (entry.reason, entry.of_cause.component) == ("It rounds.", "tvm")
+    with pytest.raises(UsageError, match="unknown cause 'a'"):
+        known_files.read([path], catalogue.built_in())
+    (older,) = read(tmp_path, TEXT)
+    assert (older.of_cause.title, older.of_cause.component) == ("It rounds.", "undecided")
+
+
+def test_the_sample_of_format_3_opens():
+    path = Path(__file__).parents[1] / "stored" / "known-format-3.toml"
+    (entry,) = known_files.read([path], catalogue.built_in())
+    assert entry.of_cause.documented and entry.host == {"onednn": True}
+    assert entry.case(Space(upsample, "torch")).runs[0]["x"].tolist() == [[[[2, 3, 4]]]]
+
+
 def test_the_catalogue_s_own_files_load(tmp_path):
     entries = known_files.load(tmp_path, catalogue.built_in())
-    assert entries and all(entry.versions for entry in entries)
+    assert entries and all(e.versions and e.cause and e.route in routes() for e in entries)
 
 
 @pytest.mark.parametrize(

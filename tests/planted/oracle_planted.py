@@ -36,6 +36,8 @@ def hang():
 
 WRONG = {
     "same_even": same_even,
+    "limits": lambda p: p.values == "limits",
+    "wide": lambda p: p.width > 2 or p.batch == 0,
     "wrong": lambda p: p.gain == 3,
     "two": lambda p: p.gain == 3 or (p.mode == "add" and p.width % 2 == 0),
     "dynamic": lambda p: p.dynamic != "static",

@@ -1,0 +1,91 @@
+"""Faults planted in real libraries, each of which the experiments must lay at the right door."""
+
+import pytest
+
+from oracle.discovery import catalogue
+
+SPEC = """
+from oracle import Spec, Tensor
+
+
+def exporter():
+    from onnxscript import opset18
+    from onnxscript.function_libs.torch_lib.ops import core
+
+    class Ops:
+        def __getattr__(self, name):
+            return getattr(opset18, name.replace("Sin", "Cos"))
+
+    core.op = Ops()
+
+
+def sines_to_cosines(proto):
+    for node in proto.graph.node:
+        node.op_type = node.op_type.replace("Sin", "Cos")
+
+
+def exporters_optimiser():
+    import onnxscript.optimizer
+
+    def optimize(model, *args, **options):
+        for node in model.graph:
+            node.op_type = node.op_type.replace("Sin", "Cos")
+
+    onnxscript.optimizer.optimize_ir = optimize
+
+
+def runtime(always):
+    import onnx
+    import onnxruntime
+
+    real = onnxruntime.InferenceSession
+
+    def session(serialised, options, providers):
+        proto = onnx.load_from_string(serialised)
+        if always or int(options.graph_optimization_level):
+            sines_to_cosines(proto)
+        return real(proto.SerializeToString(), options, providers)
+
+    onnxruntime.InferenceSession = session
+
+
+def optimiser():
+    runtime(always=False)
+
+
+def kernel():
+    runtime(always=True)
+
+
+sine = Spec(
+    "sine",
+    params={{"batch": (1,), "values": ("ramp",)}},
+    inputs=lambda p: {{"x": Tensor((p.batch, 3))}},
+    torch=lambda torch, p, x: torch.sin(x),
+    settings={{"onnxruntime": {{"setup": {}}}}},
+    error="transcendental",
+)
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "component", "part"),
+    [
+        ("exporter", "onnxscript", "exporter"),
+        ("exporters_optimiser", "onnxscript", "optimiser"),
+        ("optimiser", "onnxruntime", "optimiser"),
+        ("kernel", "onnxruntime", "kernel"),
+    ],
+)
+def test_a_planted_fault_is_laid_on_its_component(run_cell, tmp_path, fault, component, part):
+    path = tmp_path / "test_sine.py"
+    path.write_text(SPEC.format(fault))
+    result = run_cell(*catalogue.find(tmp_path, [path]), "torch.onnx.ort", examples=1, explain=1e-9)
+    ((finding,), (cause,)) = result.cell.findings, result.causes
+    assert (finding.component, finding.part) == (component, part), finding.experiments
+    assert cause.id == finding.cause and cause.id.startswith(component) and not cause.known
+
+
+def test_without_time_for_experiments_the_component_is_undecided(run_cell):
+    (finding,) = run_cell(fault="wrong", budget=1e-9).cell.findings
+    assert (finding.component, finding.experiments) == ("undecided", [])
