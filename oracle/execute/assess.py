@@ -37,7 +37,7 @@ def assess(
         verdicts.append(result.failure)
     for run, reason in enumerate(result.rejected[: len(verdicts)]):
         if reason and verdicts[run].failed:
-            # torch.export assumed something of the size, so what follows is not to blame.
+            # torch.export excluded this size, so the later stages are not at fault.
             message = f"the exported program is guarded against this size: {reason}"
             verdicts[run] = Verdict("unsupported", "export", message, GUARDED, run)
     verdict = (

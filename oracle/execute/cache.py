@@ -86,7 +86,7 @@ def cached(
 
 
 def _open(folder: Path, entry: Entry, executor: Executor) -> Cache | str:
-    """Or the name of a package whose changes the cache could not notice."""
+    """The cache for this spec and route, or the name of a package that rules caching out."""
     texts = dict(_spec_files(entry))
     imported = {name for text in texts.values() for name in _imported(text)}
     own = {name for path in texts for name in (path.stem, *path.parent.parts)}

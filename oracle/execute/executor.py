@@ -33,7 +33,7 @@ class Executor:
     # The spec's own settings for the backend, and those given for the whole run.
     own: Mapping[str, Any] = field(default_factory=dict)
     overrides: dict[str, Any] = field(default_factory=dict)
-    # Runs that ended so.
+    # How many graphs have crashed their worker, and how many have run out of time.
     crashes: int = 0
     timeouts: int = 0
 
@@ -108,7 +108,7 @@ class Executor:
             self.timeouts += hung
             self.crashes += not hung
             if death.used and repeat:
-                # An earlier graph may have damaged the fork's memory, so see it crash a fresh one.
+                # An earlier graph may have damaged the fork's memory, so repeat it in a new one.
                 return self._run(request, repeat=False)
             if hung and not full:
                 why = f"stopped at {SHORT_LIMIT:.0%} of the time limit, after other cases had hung"

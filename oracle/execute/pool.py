@@ -81,7 +81,7 @@ class Pool:
         return isinstance(ready, messages.Ready) and not ready.missing
 
     def identify(self, backend: Backend, route: Route, more: list[str]) -> list[messages.Identity]:
-        """Of the route's interpreter, and of the reference's. Both import the `more` modules."""
+        """Digests of the route's interpreter and the reference's. The spec imports `more`."""
         places = (
             (self._command(backend), route.needs),
             ([sys.executable], [MODULES[route.source]]),

@@ -50,7 +50,7 @@ class Fork:
 class Worker:
     def __init__(self, command: Sequence[str]) -> None:
         self.command = shlex.join(command)
-        # What it has been prepared for.
+        # A route's name, or "import MODULE" -> the worker's answer once it had imported that.
         self.ready: dict[str, messages.Ready] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="oracle-")
         self._log = Path(self._folder.name, "stderr")
@@ -60,12 +60,12 @@ class Worker:
             # A file, since a pipe that nobody drains would block the worker.
             with self._log.open("ab") as log:
                 self._process = subprocess.Popen(
-                    # -P keeps a user's `torch.py` or `oracle/` in the current folder out of it.
+                    # -P keeps a user's `torch.py` or `oracle/` in the current folder off sys.path.
                     [*command, "-P", "-m", "oracle.worker", self._folder.name],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    # Ctrl-C must not reach it, or that would read as a crash.
+                    # Ctrl-C must not reach the worker, or its death would count as a crash.
                     start_new_session=True,
                 )
         except OSError as error:
@@ -103,7 +103,7 @@ class Worker:
             self.close()
             raise WorkerDied(failure) from None
         except BaseException:
-            # Its reply would be taken for the answer to the next request.
+            # After an interrupt, the late reply would be taken for that to the next request.
             self.close()
             raise
         if isinstance(reply, messages.ForkEnded):

@@ -8,13 +8,13 @@ from oracle.generate.space import Point
 
 # One passing case may be luck, such as a wrong sum that happens to be zero.
 EVIDENCE = 2
-# A variation may fail by straying into another fault, so a clause may leave out a failing case
-# if it also leaves out this many passing ones.
+# A varied case may fail from another fault, so a clause may leave out one failing case if it
+# also leaves out this many passing ones.
 PASSES_PER_FAILURE = 4
 
 
 class Atom(NamedTuple):
-    # How hard it is to read.
+    # How hard the test is to read. Of two that fit equally well, the cheaper is chosen.
     cost: float
     subject: str
     test: str

@@ -24,7 +24,7 @@ class Selection(NamedTuple):
 def select(
     space: Space, candidates: Iterable[Point], count: int, done: Iterable[Point] = ()
 ) -> Selection:
-    """What the points in `done` cover needs no covering."""
+    """The `count` points that cover most, beyond what the points in `done` already cover."""
     wanted = max(min(max(CHOICE * count, FEWEST), MOST), 2 * count)
     pool = list(itertools.islice(candidates, wanted))
     bits: dict[object, int] = defaultdict(itertools.count().__next__)
@@ -47,7 +47,7 @@ def select(
     left = set(range(len(pool))) - set(empty)
     while left and len(chosen) < count:
         chosen += _cover(masks, left, count - len(chosen), covered)
-        # Once everything is covered, cover it all again, in new company.
+        # Once everything is covered, start again, to get other combinations.
         covered = 0
     chosen += [i for i in empty if i not in chosen][: count - len(chosen)]
     reached = _union(pairs[i] for i in chosen)
@@ -55,7 +55,7 @@ def select(
 
 
 def _cover(masks: list[int], left: set[int], most: int, covered: int) -> list[int]:
-    """Greedy set cover. Gains only fall, so a stale gain that still leads needs no rival's."""
+    """Greedy set cover. A point's gain only falls, so only the best one's is computed again."""
     chosen: list[int] = []
     heap = sorted((-masks[i].bit_count(), i) for i in left)
     while heap and len(chosen) < most:
@@ -73,7 +73,7 @@ def _cover(masks: list[int], left: set[int], most: int, covered: int) -> list[in
 
 
 def _features(space: Space, point: Point) -> list[tuple[str, str]]:
-    """A case with an empty input has none."""
+    """The (parameter, value) pairs that a point covers. One with an empty input covers none."""
     tensors = layout(space, point).values()
     if any(0 in tensor.shape for tensor in tensors):
         return []

@@ -53,7 +53,7 @@ def candidates(
             if meaningful(space, point):
                 yield point
         if not seen:
-            # As after a finding that holds everywhere: more draws would only cost seconds.
+            # `keep` accepted no point of a whole pool, so further pools would only cost time.
             return
 
 

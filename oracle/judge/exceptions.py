@@ -1,4 +1,4 @@
-"""Whose fault is an exception, and what kind of fault?"""
+"""Class an exception: the backend's or ours, a refusal or an error, and its signature."""
 
 import dis
 import errno
@@ -38,7 +38,7 @@ NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
 
 
 def root(error: BaseException) -> BaseException:
-    """Exporters wrap the real error in pages of advice."""
+    """The innermost cause of `error`, since exporters wrap it in pages of advice."""
     while error.__cause__ is not None:
         error = error.__cause__
     return error

@@ -76,6 +76,6 @@ def as_known(report: Report, cell: Cell, finding: Finding) -> known.Known:
 
 
 def _covers(old: known.Known, new: known.Known, space: Space) -> bool:
-    """A static and a dynamic cell often have the same finding."""
+    """Whether `old` already accounts for `new`, as when two cells share a finding."""
     same = (old.op, old.route, old.kind) == (new.op, new.route, new.kind) and old.error in new.error
     return same and conditions.holds(old.condition, space.facts(new.point(space)))

@@ -89,6 +89,11 @@ def replay(run: CellRun, baseline: Report) -> CellResult:
 
 def compare_with_baseline(matrix: Matrix, baseline: Report) -> None:
     matrix.notes.append(changes.replayed(baseline.matrix, matrix))
+    if not baseline.matrix.host.cpu:
+        matrix.notes.append(
+            "The baseline is from an earlier release, which recorded no host and called TVM, LiteRT "
+            "and Core ML differently. If it shows a change that no version explains, record it again."
+        )
     matrix.changes = changes.of_environment(baseline.matrix, matrix)
     matrix.changes += [change for cell in matrix.cells for change in cell.changes]
     for name in [*matrix.missing, *(cell.name for cell in matrix.cells if cell.status == "broken")]:

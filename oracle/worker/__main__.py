@@ -35,7 +35,7 @@ def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    # Only now, so that NumPy sees the thread limits.
+    # Imported late, so that NumPy sees the thread limits.
     from oracle.worker.serve import serve
 
     # A core dump of a process that holds the frameworks takes seconds and gigabytes.
@@ -43,7 +43,7 @@ def main() -> None:
     # On another machine the parent's folder does not exist.
     folder = sys.argv[1] if os.path.isdir(sys.argv[1]) else tempfile.mkdtemp(prefix="oracle-")
     tempfile.tempdir = os.environ["TMPDIR"] = folder
-    # These mean that the parent has gone, and then nobody else removes the folder.
+    # Both exceptions mean that the parent has gone, so the worker removes the folder itself.
     with suppress(SystemExit, BrokenPipeError):
         serve(requests, replies)
     shutil.rmtree(folder, ignore_errors=True)

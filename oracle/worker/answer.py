@@ -47,7 +47,7 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     if missing:
         return messages.Ready({}, "", missing)
     os.environ.update(request.variables)
-    # Collections during the imports find nothing, and take a quarter of their time.
+    # Garbage collections during imports find nothing, and take a quarter of their time.
     gc.disable()
     for module in request.modules:
         importlib.import_module(module)

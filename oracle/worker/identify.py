@@ -17,7 +17,7 @@ from oracle.backends import backends
 from oracle.core.host import this_cpu
 from oracle.worker import messages
 
-# Environment variables that start so choose kernels or settings.
+# Environment variables with these prefixes choose kernels or settings.
 VARIABLES = ("TF_", "ONEDNN_", "DNNL_", "ATEN_", "MKL_", "ORT_", "TVM_", "XLA_", "TORCH", "KERAS_")
 # Read at the start, since importing a framework sets more of them.
 SETTINGS = sorted(each for each in os.environ.items() if each[0].startswith(VARIABLES))
@@ -65,7 +65,7 @@ def _is_editable(distribution: metadata.Distribution) -> bool:
 
 
 def _versions(names: set[str]) -> list[tuple[str, str]]:
-    """Of these distributions, and of all that they require."""
+    """The versions of these distributions, and of all that they require."""
     found: dict[str, str] = {}
     while left := names - found.keys():
         name = left.pop()

@@ -103,7 +103,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             send(messages.frame(messages.Ready({}, "", [])))
         else:
             if not sys.modules.keys() >= set(request.modules):
-                # A fork would import them again, in a case's time.
+                # An older fork would import these modules within a case's time limit.
                 end_forks(*forks)
             modules += request.modules
             send(_safely(functools.partial(prepare, request)))
@@ -130,7 +130,7 @@ def _safely(reply: Callable[[], messages.Reply]) -> bytes:
     try:
         return messages.frame(reply())
     except Exception as error:
-        # Dying here would read as the backend's crash.
+        # An uncaught exception would end the fork, and count as the backend's crash.
         return messages.frame(messages.OracleFault(describe(error)))
 
 
