@@ -70,7 +70,7 @@ def main() -> None:
     torch.manual_seed(0)
     total: Counter[str] = Counter()
     for name, inputs in models():
-        model = transformers.AutoModel.from_pretrained(name).eval()
+        model = transformers.AutoModel.from_pretrained(name, use_kernels=False).eval()
         with torch.no_grad(), Classifier() as classifier:
             model(**inputs)
         print(f"{name}: {classifier.reasons['']} of {classifier.reasons.total()}", flush=True)
