@@ -11,8 +11,8 @@ import numpy as np
 from oracle.core.case import Case
 from oracle.core.verdict import Reference
 
-# From here on float32 cannot hold every integer. No activation or index is so large.
-HUGE = 2**24
+# Beyond the first, float32 cannot hold every integer. The square of the second overflows it.
+HUGE_INTEGER, HUGE_FLOAT = 2**24, 2.0**64
 
 
 def why_edge(case: Case, reference: Reference) -> str:
@@ -63,8 +63,10 @@ def data_dtype(case: Case) -> str:
 
 def _is_at_a_limit(array: np.ndarray) -> bool:
     if array.dtype.kind == "f":
-        return bool((array.astype("float64") >= min(HUGE, float(np.finfo(array.dtype).max))).any())
-    return array.dtype.kind in "iu" and bool((np.abs(array.astype("float64")) > HUGE).any())
+        return bool(
+            (array.astype("float64") >= min(HUGE_FLOAT, float(np.finfo(array.dtype).max))).any()
+        )
+    return array.dtype.kind in "iu" and bool((np.abs(array.astype("float64")) > HUGE_INTEGER).any())
 
 
 def _is_plain(array: np.ndarray) -> bool:
