@@ -48,8 +48,11 @@ class CellItem(pytest.Item):
         cell = self.result.cell
         label = self.result.labels.get(cell.backend, cell.backend)
         texts = [change.detail for change in cell.changes if change.what == "regression"]
+        causes = {cause.id: cause for cause in self.result.causes}
         texts += [
-            terminal.finding_text(cell, each, label) for each in cell.findings if each.fails_run
+            terminal.finding_text(cell, each, label, causes.get(each.cause))
+            for each in cell.findings
+            if each.fails_run
         ]
         if texts:
             pytest.fail("\n\n".join(texts), pytrace=False)

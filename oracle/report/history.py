@@ -1,9 +1,11 @@
 """The history of runs, as lines for the page to plot."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oracle.report.records import Summary
+from oracle.report import results
+from oracle.report.records import Matrix, Summary
 
 # The plotting area, in SVG units.
 WIDTH, HEIGHT = 300, 70
@@ -14,6 +16,8 @@ class Line:
     title: str
     tone: str
     values: list[int]
+    # When the first of its runs started.
+    since: str = ""
 
     @property
     def top(self) -> int:
@@ -29,14 +33,35 @@ class Line:
         ]
 
 
+def summary(matrix: Matrix) -> Summary:
+    statuses = Counter(str(cell.status) for cell in matrix.cells)
+    run = Summary(matrix.started, matrix.seed, dict(statuses), sum(c.silent for c in matrix.cells))
+    if results.has_ordinary(matrix):
+        run.ordinary_statuses = dict(Counter(str((c.ordinary or c).status) for c in matrix.cells))
+        run.ordinary_silent = sum(results.result(c, True).word == "WRONG" for c in matrix.cells)
+    return run
+
+
 def lines(runs: Sequence[Summary]) -> list[Line]:
     """One plot each: on a shared scale, the passes would flatten the few wrong cells."""
 
     def count(*statuses: str) -> list[int]:
         return [sum(run.statuses.get(status, 0) for status in statuses) for run in runs]
 
+    plots = []
+    # Older runs have no ordinary status, and are left out of its plots.
+    if runs[-1].ordinary_statuses is not None:
+        recent = [run for run in runs if run.ordinary_statuses is not None]
+        passes = [(run.ordinary_statuses or {}).get("pass", 0) for run in recent]
+        wrong = [run.ordinary_silent or 0 for run in recent]
+        plots = [
+            Line("Cells that pass on ordinary cases", "pass", passes, recent[0].started),
+            Line("Cells silently wrong on ordinary cases", "wrong", wrong, recent[0].started),
+        ]
+    since = runs[0].started
     return [
-        Line("Cells that pass", "pass", count("pass")),
-        Line("Cells silently wrong", "wrong", [run.silent for run in runs]),
-        Line("Cells broken or unverified", "unchecked", count("broken", "unverified")),
+        *plots,
+        Line("Cells that pass on all cases", "pass", count("pass"), since),
+        Line("Cells silently wrong on any case", "wrong", [run.silent for run in runs], since),
+        Line("Cells broken or unverified", "unchecked", count("broken", "unverified"), since),
     ]

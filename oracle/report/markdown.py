@@ -2,14 +2,39 @@
 
 import re
 
+from oracle.core.cause import Cause
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
-from oracle.report import words
+from oracle.report import answer, results, words
 from oracle.report.records import Matrix
+
+# An underscore inside a word is no markup, and neither is a colon before a space.
+MARKUP = re.compile(r"[\\`*\[\]<>|&#~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)")
+# A code span that stands apart from its neighbours, or else a word.
+TOKEN = re.compile(r"(?P<span>\(?`[^`]+`[.,;:)]*(?!\S))|(?P<word>\S+?)(?P<end>[.,;:]*)(?!\S)")
+URL = re.compile(r"https?://[\w./#?=%+-]+")
 
 
 def escape(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&#~!$@:])", r"\\\1", " ".join(text.split()))
+    return MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def code(text: str) -> str:
+    text = " ".join(text.split())
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    space = " " * ("`" in text)
+    return f"{ticks}{space}{text}{space}{ticks}" if text else ""
+
+
+def prose(text: str) -> str:
+    """Text with no backslash added: a word that would be read as markup becomes code."""
+
+    def safe(token: re.Match[str]) -> str:
+        if token["span"] or not MARKUP.search(token["word"]):
+            return token[0]
+        return code(token["word"]) + token["end"]
+
+    return TOKEN.sub(safe, " ".join(text.split()))
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -23,37 +48,71 @@ def matrix(report: Matrix) -> str:
         "# Op compatibility matrix",
         "",
         f"Profile {report.profile}, seed {report.seed}, {len(report.cells)} cells, {cases} cases.",
-        "",
-        escape(words.LEGEND),
-        *(["", escape(f"Host: {report.host}.")] if report.host.cpu else []),
     ]
     if not report.complete:
         lines += [
             "",
             f"**Incomplete:** {len(report.missing) or 'some'} selected cells did not run.",
         ]
-    lines += [
-        line
-        for note in (*report.notes, *words.cache_lines(report), *words.unchecked_lines(report))
-        for line in ("", escape(note))
-    ]
+    lines += _paragraphs(*words.unchecked_lines(report))
+    lines += _answer(report)
+    host = f"Host: {report.host}." if report.host.cpu else ""
+    lines += _paragraphs(host, *report.notes, *words.cache_lines(report))
     if report.changes is not None:
         changes = [f"- {c.what}: {escape(c.where)}: {escape(c.detail)}" for c in report.changes]
         lines += ["", "## Changes", "", *(changes or ["None."])]
     for backend in dict.fromkeys(cell.backend for cell in report.cells):
         cells = [cell for cell in report.cells if cell.backend == backend]
-        lines += ["", f"## {escape(words.label(report, backend))}", "", *_table(cells)]
+        lines += ["", f"## {escape(words.label(report, backend))}", "", *_table(report, cells)]
     return "\n".join(lines) + "\n"
 
 
-def _table(cells: list[Cell]) -> list[str]:
+def _paragraphs(*texts: str) -> list[str]:
+    return [line for text in texts if text for line in ("", escape(text))]
+
+
+def _answer(report: Matrix) -> list[str]:
+    heading, *rows = (f"| {' | '.join(map(escape, row))} |" for row in answer.table(report))
+    rule = "|---|---" + "|--:" * len(results.GROUPS) + "|"
+    lines = [*_paragraphs(f"{answer.title(report)}:"), "", heading, rule, *rows]
+    lines += _paragraphs(answer.left_out(report))
+    if not results.has_ordinary(report):
+        return lines + _paragraphs(words.LEGEND)
+    if report.causes:
+        worst = answer.worst_causes(report)
+        lines += _paragraphs(answer.causes_title(report) + " Among the worst:" * bool(worst))
+        lines += ["", *map(_cause_line, worst)] * bool(worst)
+    return lines + _paragraphs(
+        f"{words.ORDINARY} {words.LEGEND} Below, a cell gives its ordinary cases first, "
+        "and all its cases too if an edge case shows more."
+    )
+
+
+def _cause_line(cause: Cause) -> str:
+    size = words.error_text(cause.error_size)
+    return (
+        f"- {'**WRONG**' if cause.silent else 'fails'} in {escape(words.component_text(cause))}"
+        f"{size and ', '}{size}: {prose(cause.title)}"
+    )
+
+
+def _cell_text(cell: Cell, ordinary: bool) -> str:
+    text = escape(words.ordinary_text(cell) if ordinary else results.result(cell).text)
+    if results.result(cell, ordinary).word == "WRONG":
+        text = f"**{text}**"
+    if ordinary and not all(finding.ordinary for finding in cell.findings):
+        text += f"; all cases: {results.result(cell).text}"
+    return text + " cached" * bool(cell.cached)
+
+
+def _table(report: Matrix, cells: list[Cell]) -> list[str]:
+    ordinary, causes = results.has_ordinary(report), {each.id: each for each in report.causes}
     routes = list(dict.fromkeys(cell.route for cell in cells))
     notes: dict[str, int] = {}
     rows: dict[str, dict[str, str]] = {}
     for cell in cells:
-        numbers = [notes.setdefault(note, len(notes) + 1) for note in _notes(cell)]
-        text = escape(words.cell_text(cell))
-        text = f"**{text}**" if cell.silent else text
+        numbers = [notes.setdefault(note, len(notes) + 1) for note in _notes(cell, causes)]
+        text = _cell_text(cell, ordinary)
         text += f" ({', '.join(map(str, numbers))})" if numbers else ""
         rows.setdefault(f"{escape(cell.op)} {words.variant(cell)}", {})[cell.route] = text
     return [
@@ -68,20 +127,22 @@ def _table(cells: list[Cell]) -> list[str]:
     ]
 
 
-def _notes(cell: Cell) -> list[str]:
-    notes = [
-        escape(
-            f"{cell.op}: {each.kind} at {each.stage} ({words.standing(each)}), "
-            f"when: {each.condition}."
-        )
-        + "".join(
-            f" {escape(line[0].upper() + line[1:].rstrip('.'))}."
-            for line in words.workaround_lines(each)
-        )
-        + (f" Documented at {escape(each.link)}." if each.documented else "")
-        + f" [repro]({each.repro})"
-        for each in cell.findings
+def _finding_note(cell: Cell, finding: Finding, cause: Cause | None) -> str:
+    cases = {True: ", ordinary", False: ", edge", None: ""}[finding.ordinary]
+    sentences = [
+        f"{cell.op}: {finding.kind} at {finding.stage} ({words.standing(finding)}{cases}), "
+        f"when: {finding.condition}",
+        *([f"Cause: {cause.id}, in {words.component_text(cause)}"] if cause else []),
+        *(f"Run: {words.rewrite_text(each)}" for each in finding.workarounds),
+        *(f"Advice, not run: {text}" for text in words.advice(finding, cause)),
+        *([f"Documented at {finding.link}"] if finding.documented else []),
     ]
+    text = " ".join(f"{each.rstrip('.')}." for each in sentences)
+    return f"{escape(text)} [repro]({finding.repro})"
+
+
+def _notes(cell: Cell, causes: dict[str, Cause]) -> list[str]:
+    notes = [_finding_note(cell, each, causes.get(each.cause)) for each in cell.findings]
     notes += [
         escape(f"{cell.op}: fixed: {each.kind}, when: {each.condition}") for each in cell.fixed
     ]
@@ -93,22 +154,34 @@ def _notes(cell: Cell) -> list[str]:
 
 
 def issue(report: Matrix, cell: Cell, finding: Finding, script: str) -> str:
+    """People paste and edit this text, so it has code spans where `matrix.md` has backslashes."""
     versions = {k: v for k, v in report.environment.get(cell.backend, {}).items() if k != "version"}
-    label = words.label(report, cell.backend)
+    cause = next((each for each in report.causes if each.id == finding.cause), None)
+    failed, tried = finding.checked
+    fresh = f" ({failed} of {tried} fresh cases like it fail)" if tried else ""
+    link = finding.link or (cause and cause.link) or ""
+    fields = [
+        ("Backend", prose(words.label(report, cell.backend))),
+        ("When", code(finding.condition) + fresh),
+        ("Inputs", code(words.inputs_text(finding.case))),
+        *((name.title(), prose(text)) for name, text in words.blocker_fields(finding)),
+        ("Shown by", prose(words.ordinary_or_edge(finding))),
+        ("Cause", prose(cause.title if cause and cause.known else "")),
+        ("Reason", prose(finding.reason)),
+        ("Component", prose(words.component_text(finding)) * words.was_attributed(finding)),
+        *(("Experiment", prose(text)) for text in finding.experiments),
+        ("See also", link if URL.fullmatch(link) else code(link)),
+    ]
     parts = [
-        f"# {escape(f'{cell.op}: {finding.kind} at {finding.stage} on {cell.route}')}",
-        f"**Backend:** {escape(label)}",
-        f"**When:** {escape(words.condition_text(finding))}",
-        f"**Inputs:** {escape(words.inputs_text(finding.case))}",
-        *(f"**{name.title()}:** {escape(text)}" for name, text in words.blocker_fields(finding)),
-        *([escape(finding.reason)] if finding.reason else []),
+        f"# {prose(f'{cell.op}: {finding.kind} at {finding.stage} on {cell.route}')}",
+        *(f"**{name}:** {text}" for name, text in fields if text),
         "## What happens",
         fenced("\n".join([finding.message, *words.side_by_side(finding)])),
-        *([f"The expected result is from {escape(cell.reference)}."] if finding.silent else []),
+        *([f"The expected result is from {prose(cell.reference)}."] if finding.silent else []),
         *(["## What the converter emitted", fenced(finding.emitted)] if finding.emitted else []),
         "## To reproduce",
         fenced(script, "python"),
         "## Versions",
-        "\n".join(f"- {escape(name)} {escape(version)}" for name, version in versions.items()),
+        "\n".join(f"- {prose(f'{name} {version}')}" for name, version in versions.items()),
     ]
     return "\n\n".join(parts) + "\n"

@@ -18,6 +18,9 @@ class Summary(Struct):
     statuses: dict[str, int]
     # Cells with a silently wrong result.
     silent: int
+    # The same two on ordinary cases. None for a run that predates that distinction.
+    ordinary_statuses: dict[str, int] | None = None
+    ordinary_silent: int | None = None
 
 
 class Matrix(Struct, kw_only=True):

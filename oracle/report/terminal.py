@@ -1,17 +1,66 @@
 """The matrix and its findings as plain text."""
 
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 
+from oracle.core.cause import Cause
 from oracle.core.cell import Cell, Change
 from oracle.core.finding import Finding
-from oracle.report import words
+from oracle.report import answer, results, words
 from oracle.report.records import Matrix
+
+# Up to this many cells are printed one by one. More are only counted, to fit a screen.
+FEW_CELLS = 60
+FEW_FIXES = 3
 
 
 def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
-    rows = list(dict.fromkeys(f"{cell.op} {words.variant(cell)}" for cell in matrix.cells))
-    texts = {(f"{c.op} {words.variant(c)}", c.route): words.cell_text(c) for c in matrix.cells}
-    routes = dict.fromkeys(cell.route for cell in matrix.cells)
+    few, ordinary = len(matrix.cells) <= FEW_CELLS, results.has_ordinary(matrix)
+    yield from _cell_tables(matrix, width) if few else _route_table(matrix)
+    yield from _cause_lines(matrix, width)
+    yield from [words.ORDINARY] * ordinary
+    yield words.LEGEND if few else f"{words.RESULTS} matrix.md lists every cell."
+    yield "; ".join(
+        words.label(matrix, name) for name in dict.fromkeys(c.backend for c in matrix.cells)
+    )
+    yield f"seed {matrix.seed}, profile {matrix.profile}"
+    if matrix.host.cpu:
+        yield f"host: {matrix.host}"
+    yield from (*matrix.notes, *words.cache_lines(matrix))
+    yield from _cell_notes(matrix.cells, few)
+    if matrix.changes is not None:
+        yield from change_lines(matrix.changes, matrix.compared_values)
+    yield from words.unchecked_lines(matrix)
+    if not matrix.complete:
+        yield f"INCOMPLETE: {len(matrix.missing) or 'some'} selected cells did not run"
+
+
+def _route_table(matrix: Matrix) -> Iterator[str]:
+    yield f"{answer.title(matrix)}:"
+    rows = [row[1:] for row in answer.table(matrix)]
+    first, *sizes = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for route, *counts in rows:
+        yield "  ".join([route.ljust(first), *map(str.rjust, counts, sizes)])
+    yield from filter(None, [answer.left_out(matrix)])
+    if new := sum(each.fails_run for cell in matrix.cells for each in cell.findings):
+        yield f"NEW: {words.counted(new, 'finding')}, on any case"
+    if broken := sum(cell.status == "broken" for cell in matrix.cells):
+        yield f"BROKEN: {words.counted(broken, 'cell')} could not be tested"
+    yield ""
+
+
+def _cell_tables(matrix: Matrix, width: int) -> Iterator[str]:
+    if results.has_ordinary(matrix):
+        yield "On ordinary cases:"
+        yield from _cell_table(matrix.cells, words.ordinary_text, width)
+    yield "On all cases, of every dtype:"
+    yield from _cell_table(matrix.cells, words.cell_text, width)
+
+
+def _cell_table(cells: list[Cell], text_of: Callable[[Cell], str], width: int) -> Iterator[str]:
+    rows = list(dict.fromkeys(f"{cell.op} {words.variant(cell)}" for cell in cells))
+    texts = {(f"{c.op} {words.variant(c)}", c.route): text_of(c) for c in cells}
+    routes = dict.fromkeys(cell.route for cell in cells)
     columns = [[route, *(texts.get((row, route), "") for row in rows)] for route in routes]
     tables: list[list[str]] = []
     for column in columns:
@@ -24,28 +73,38 @@ def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
     for table in tables:
         yield from (line.rstrip() for line in table)
         yield ""
-    yield words.LEGEND
-    yield "; ".join(
-        words.label(matrix, name) for name in dict.fromkeys(c.backend for c in matrix.cells)
-    )
-    yield f"seed {matrix.seed}, profile {matrix.profile}"
-    if matrix.host.cpu:
-        yield f"host: {matrix.host}"
-    yield from (*matrix.notes, *words.cache_lines(matrix))
-    for cell in matrix.cells:
-        tries = [each for finding in cell.findings for each in finding.workarounds]
-        helping = {w.rewrite for w in tries} - {w.rewrite for w in tries if w.passed < w.tried}
-        if helping:
-            yield f"workaround: {cell.name}: {', '.join(sorted(helping))}"
-        for fixed in cell.fixed:
-            yield f"fixed: {cell.name}: {fixed.kind} when {fixed.condition}"
+
+
+def _cause_lines(matrix: Matrix, width: int) -> Iterator[str]:
+    if not (matrix.causes and results.has_ordinary(matrix)):
+        return
+    worst = answer.worst_causes(matrix)
+    yield answer.causes_title(matrix) + " Among the worst:" * bool(worst)
+    for cause in worst:
+        line = f"{'WRONG' if cause.silent else 'fails'} in {cause.component}: {cause.title}"
+        yield "  " + textwrap.shorten(line, max(width, 60) - 2, placeholder="...")
+    yield ""
+
+
+def _cell_notes(cells: list[Cell], few: bool) -> Iterator[str]:
+    helped = {cell.name: rewrites for cell in cells if (rewrites := _helping(cell))}
+    if few:
+        yield from (f"workaround: {name}: {', '.join(each)}" for name, each in helped.items())
+    elif helped:
+        yield f"workaround: a rewrite passes in {words.counted(len(helped), 'cell')}"
+    fixes = [f"fixed: {c.name}: {f.kind} when {f.condition}" for c in cells for f in c.fixed]
+    shown = fixes if few else fixes[:FEW_FIXES]
+    yield from shown
+    if more := len(fixes) - len(shown):
+        yield f"fixed: {more} more, in matrix.md"
+    for cell in cells:
         for gone in cell.not_seen:
             yield f"not seen on this CPU: {cell.name}: {gone.kind} when {gone.condition}"
-    if matrix.changes is not None:
-        yield from change_lines(matrix.changes, matrix.compared_values)
-    yield from words.unchecked_lines(matrix)
-    if not matrix.complete:
-        yield f"INCOMPLETE: {len(matrix.missing) or 'some'} selected cells did not run"
+
+
+def _helping(cell: Cell) -> list[str]:
+    tries = [each for finding in cell.findings for each in finding.workarounds]
+    return sorted({w.rewrite for w in tries} - {w.rewrite for w in tries if w.passed < w.tried})
 
 
 def change_lines(changes: Sequence[Change], compared_values: bool = True) -> list[str]:
@@ -54,8 +113,9 @@ def change_lines(changes: Sequence[Change], compared_values: bool = True) -> lis
     return lines + ["no regression"] * clean
 
 
-def finding_text(cell: Cell, finding: Finding, label: str) -> str:
+def finding_text(cell: Cell, finding: Finding, label: str, cause: Cause | None = None) -> str:
     fields = [
+        ("shown by", words.ordinary_or_edge(finding)),
         ("when", words.condition_text(finding)),
         ("call", finding.call),
         ("inputs", words.inputs_text(finding.case)),
@@ -63,7 +123,12 @@ def finding_text(cell: Cell, finding: Finding, label: str) -> str:
         ("problem", finding.message),
         ("", "\n".join(words.side_by_side(finding))),
         ("against", cell.reference if finding.silent else ""),
-        ("instead", "\n".join(words.workaround_lines(finding))),
+        ("cause", words.cause_text(finding, cause)),
+        ("link", finding.link or (cause and cause.link) or ""),
+        ("fault in", words.component_text(finding) if words.was_attributed(finding) else ""),
+        ("evidence", "\n".join(finding.experiments)),
+        ("instead", "\n".join(map(words.rewrite_text, finding.workarounds))),
+        ("advice", "\n".join(f"{text} (not run)" for text in words.advice(finding, cause))),
     ]
     title = (
         f"{words.standing(finding)}: {finding.kind} at stage {finding.stage} on {label}, "

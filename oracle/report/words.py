@@ -1,32 +1,33 @@
 """Wording that the terminal, the Markdown and the page share."""
 
+from oracle.core.cause import Cause
 from oracle.core.cell import Cell
-from oracle.core.finding import CaseInfo, Finding
+from oracle.core.finding import UNDECIDED, CaseInfo, Finding, Workaround
+from oracle.report import results
 from oracle.report.records import Matrix
 
-LEGEND = (
-    "n/m: cases passed of cases run. WRONG: a silently wrong result. "
-    "refused: the route says that it cannot. !: a new finding."
-)
-STATUS_WORDS = {"not-applicable": "n/a", "broken": "BROKEN"}
-# The worst thing that happened in a cell names it.
-LOUD_WORDS = {"crash": "crash", "timeout": "timeout", "error": "error", "unsupported": "refused"}
+ORDINARY = "ordinary: a case that a real model could present. edge: one that it would not."
+RESULTS = "WRONG: a silently wrong result. refused: the route says that it cannot."
+LEGEND = f"n/m: cases passed of cases run. {RESULTS} !: a new finding."
 
 
-def headline(cell: Cell) -> str:
-    kinds = {str(finding.kind) for finding in cell.findings}
-    loud = next((word for kind, word in LOUD_WORDS.items() if kind in kinds), None)
-    return "WRONG" if cell.silent else loud or STATUS_WORDS.get(cell.status, cell.status)
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def cell_text(cell: Cell) -> str:
-    new = "!" if any(finding.fails_run for finding in cell.findings) else ""
-    return (
-        headline(cell)
-        + new
-        + (f" {cell.passed}/{cell.cases}" if cell.cases else "")
-        + " cached" * bool(cell.cached)
-    )
+    """On all of the cell's cases."""
+    return results.result(cell).text + " cached" * bool(cell.cached)
+
+
+def ordinary_text(cell: Cell) -> str:
+    """On ordinary cases of the cell's own dtype, then on those of each other dtype that fails."""
+    own = results.result(cell, True, cell.dtype)
+    others = {n: results.result(cell, True, n) for n in results.dtypes(cell) if n != cell.dtype}
+    if own.word == "other dtype":
+        texts = [f"{name} {each.text}" for name, each in others.items() if each.word != "no case"]
+        return ", ".join(texts) or "no case"
+    return ", ".join([own.text, *(f"{n} {each.text}" for n, each in others.items() if each.failed)])
 
 
 def variant(cell: Cell) -> str:
@@ -66,6 +67,55 @@ def standing(finding: Finding) -> str:
     return "known" if finding.known else "in the baseline" if finding.gate else "new"
 
 
+def ordinary_or_edge(finding: Finding) -> str:
+    """Which cases show the finding. Empty if the report does not say."""
+    if finding.ordinary is None:
+        return ""
+    dtypes = ", ".join(finding.ordinary_dtypes if finding.ordinary else finding.dtypes)
+    text = "ordinary cases" if finding.ordinary else "edge cases only"
+    why = f": {finding.edge}" if finding.edge and not finding.ordinary else ""
+    return text + (f" ({dtypes})" if dtypes else "") + why
+
+
+def cause_text(finding: Finding, cause: Cause | None) -> str:
+    if not cause:
+        return finding.cause
+    if not cause.known:
+        return f"matches no known cause; listed as {cause.id}"
+    named = f"{cause.id}: {cause.title}"
+    return named if finding.known else f"new, and matches the known cause {named}"
+
+
+def component_text(about: Finding | Cause) -> str:
+    return f"{about.component} ({about.part})" if about.part else about.component
+
+
+def was_attributed(finding: Finding) -> bool:
+    """False where no component was looked for, so that "undecided" would claim too much."""
+    return bool(finding.cause or finding.experiments or finding.component != UNDECIDED)
+
+
+def size_text(size: float | None) -> str:
+    """An error as a share of the largest right magnitude, such as "38%" or "12 times"."""
+    if not size:
+        return ""
+    return f"{size:.3g} times" if size >= 2 else f"{float(f'{size * 100:.2g}'):g}%"
+
+
+def error_text(size: float | None) -> str:
+    return f"off by up to {size_text(size)}" if size else ""
+
+
+def rewrite_text(tried: Workaround) -> str:
+    return f"the rewrite {tried.rewrite} passes {tried.passed} of {tried.tried} failing cases tried"
+
+
+def advice(finding: Finding, cause: Cause | None) -> list[str]:
+    """Workarounds that were written down and not run."""
+    texts = (finding.workaround, cause.workaround if cause else "")
+    return list(dict.fromkeys(filter(None, texts)))
+
+
 def inputs_text(case: CaseInfo) -> str:
     def shape(sizes: list[int], dynamic: list[int]) -> str:
         return ", ".join(
@@ -89,10 +139,7 @@ def condition_text(finding: Finding) -> str:
 
 
 def workaround_lines(finding: Finding) -> list[str]:
-    return [
-        f"the rewrite {each.rewrite} passes {each.passed} of {each.tried} failing cases tried"
-        for each in finding.workarounds
-    ] + [finding.workaround] * bool(finding.workaround)
+    return [*map(rewrite_text, finding.workarounds), *advice(finding, None)]
 
 
 def side_by_side(finding: Finding) -> list[str]:

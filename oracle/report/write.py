@@ -4,16 +4,14 @@ import io
 import itertools
 import uuid
 import zipfile
-from collections import Counter
 from pathlib import Path
 
 import msgspec
 
 from oracle.errors import UsageError
-from oracle.report import html, markdown
+from oracle.report import history, html, markdown
 from oracle.report.changes import compare
 from oracle.report.folder import check_writable, own_repros, replace_all
-from oracle.report.records import Summary
 from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report, read
 
 HISTORY = 120
@@ -65,10 +63,7 @@ def follow(report: Report, folder: Path) -> None:
             if matrix.changes is None and matrix.complete:
                 matrix.changes = compare(previous, report)
     if matrix.complete:
-        statuses = Counter(str(cell.status) for cell in matrix.cells)
-        silent = sum(cell.silent for cell in matrix.cells)
-        today = Summary(matrix.started, matrix.seed, dict(statuses), silent)
-        matrix.history = [*matrix.history, today][-HISTORY:]
+        matrix.history = [*matrix.history, history.summary(matrix)][-HISTORY:]
 
 
 def _archive(report: Report) -> bytes:

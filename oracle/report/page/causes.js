@@ -1,0 +1,51 @@
+// The causes, in a list for each component.
+
+const ofComponent = (listed) =>
+  listed.filter((cause) => state.component === ALL || cause.component === state.component);
+
+function drawCauses(rows) {
+  const listed = causesOf(rows);
+  const byComponent = [...groupBy(listed, (cause) => cause.component)].sort(
+    ([, a], [, b]) => b.length - a.length,
+  );
+  const counts = new Map(byComponent.map(([name, own]) => [name, own.length]));
+  // A component with no cause in this view can still be chosen, to reach those in other views.
+  const names = unique([...counts.keys(), ...CHOICES.component().slice(1)]);
+  const options = names.map((name) => [name, name, counts.get(name) ?? 0]);
+  drawRadios(one("#components"), "component", [[ALL, "All", listed.length], ...options]);
+  const list = ([name, own]) => {
+    const silent = own.filter((cause) => cause.word === "WRONG").length;
+    const totals = `${counted(own.length, "cause")} on ${casesText(state)}, ${silent} silently wrong`;
+    return element(
+      "section",
+      { "data-component": name },
+      element("h2", {}, name, " ", small(totals)),
+      element("ol", {}, own.map(causeItem)),
+    );
+  };
+  fill(one("#cause-lists"), byComponent.filter(([, own]) => ofComponent(own).length).map(list));
+  return ofComponent(listed).length;
+}
+
+function causeItem(cause) {
+  const more = cause.ops.length > 7 ? ` and ${cause.ops.length - 6} more` : "";
+  const facts = [
+    !cause.ordinary && term("edge", "edge cases only"),
+    cause.part && term("part", cause.part),
+    `${(more ? cause.ops.slice(0, 6) : cause.ops).join(", ")}${more} on ${cause.routes.join(", ")}`,
+    !cause.known && term("new"),
+    cause.documented ? term("documented") : cause.linked && "has an upstream issue",
+  ];
+  return element(
+    "li",
+    { "data-id": cause.id },
+    element("span", {}, term(groupOf(cause.word), chip(cause.word))),
+    element(
+      "div",
+      {},
+      link({ ...NO_DETAIL, cause: cause.id }, prose(cause.title)),
+      small(spaced(facts, " · ")),
+    ),
+    cause.sizeText && element("span", { class: "size" }, term("error size", cause.sizeText)),
+  );
+}

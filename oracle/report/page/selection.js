@@ -1,0 +1,58 @@
+// What a view selects. Every tile, count and list is drawn from these entries, so they agree.
+
+// A cell's result on the cases that a view chooses.
+function entryOf(cell, { cases, dtype }) {
+  const result = cell.results[`${cases} ${dtype}`] ?? cell.results[""];
+  const findings = (result.findings ?? []).map((place) => cell.findings[place]);
+  const group = groupOf(result.word);
+  const isNew = findings.some((finding) => finding.failsRun);
+  const tags = [ALL, group.toLowerCase(), ...cell.tags, ...(isNew ? ["new"] : [])];
+  return { ...result, cell, findings, group, tags };
+}
+
+// A precision of ALL is not a choice on the page. It serves to count what a view leaves out.
+function isChosen(cell, view) {
+  const values = { ...cell, source: sourceOf(cell) };
+  const fields = ["source", "route", "shapes", "precision"];
+  return fields.every((name) => view[name] === ALL || view[name] === values[name]);
+}
+
+// Gives `rows`, each an op with its entries and its match, and the search's `unmatched` terms.
+function select(view) {
+  const entries = data.cells.filter((c) => isChosen(c, view)).map((c) => entryOf(c, view));
+  const byOp = groupBy(entries, (entry) => entry.cell.op);
+  if (!view.q.trim()) {
+    const rows = [...byOp.keys()].sort().map((op) => ({ op, entries: byOp.get(op), match: {} }));
+    return { rows, unmatched: [] };
+  }
+  const textOf = ({ cell, findings }) => [cell.text, ...findings.map((f) => f.text)].join(" ");
+  const texts = new Map([...byOp].map(([op, own]) => [op, own.map(textOf).join(" ")]));
+  const { found, unmatched } = search(view.q, texts);
+  const rows = [...found].map(([op, match]) => ({ op, entries: byOp.get(op), match }));
+  return { rows: rows.filter((row) => row.entries), unmatched };
+}
+
+const withTag = (rows, tag) => rows.filter((row) => row.entries.some((e) => e.tags.includes(tag)));
+
+const SEVERITY = ["WRONG", "crash", "timeout", "error", "refused"];
+// For findings, and for causes.
+const worstFirst = (a, b) =>
+  Boolean(b.ordinary) - Boolean(a.ordinary) ||
+  SEVERITY.indexOf(a.word) - SEVERITY.indexOf(b.word) ||
+  b.size - a.size;
+
+// The causes of the rows' findings, worst first. Each is described by its worst finding there.
+function causesOf(rows) {
+  const hits = rows.flatMap(({ op, entries, match }) => {
+    const fits = ({ text }) => (match.words ?? []).every((word) => `${op} ${text}`.includes(word));
+    return entries.flatMap(({ cell, findings }) =>
+      findings.filter((f) => causes.has(f.cause) && fits(f)).map((finding) => ({ cell, finding })),
+    );
+  });
+  const listed = [...groupBy(hits, (hit) => hit.finding.cause)].map(([id, own]) => {
+    const [{ ordinary, word, size, sizeText }] = own.map((hit) => hit.finding).sort(worstFirst);
+    const [ops, routes] = ["op", "route"].map((key) => unique(own.map((h) => h.cell[key])).sort());
+    return { ...causes.get(id), ordinary, word, size, sizeText, ops, routes };
+  });
+  return listed.sort((a, b) => worstFirst(a, b) || b.ops.length - a.ops.length);
+}
