@@ -1,4 +1,4 @@
-"""Whose fault is an exception, and what kind of fault?"""
+"""Class an exception: the backend's or ours, a refusal or an error, and its signature."""
 
 import dis
 import errno
@@ -38,7 +38,7 @@ NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
 
 
 def root(error: BaseException) -> BaseException:
-    """Exporters wrap the real error in pages of advice."""
+    """The innermost cause of `error`, since exporters wrap it in pages of advice."""
     while error.__cause__ is not None:
         error = error.__cause__
     return error
@@ -84,7 +84,9 @@ def is_missing_kernel(error: BaseException) -> bool:
 def verdict_of(error: BaseException, stage: str, run: int) -> Verdict:
     text, codes = summary(error), [entry.tb_frame.f_code for entry in _entries(root(error))]
     where = f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
-    return Verdict(kind_of(error), stage, text, signature(text), run, where)
+    modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(root(error)))
+    packages = [*dict.fromkeys(module.partition(".")[0] for module in modules)]
+    return Verdict(kind_of(error), stage, text, signature(text), run, where, packages=packages)
 
 
 def kind_of(error: BaseException) -> Kind:

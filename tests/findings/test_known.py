@@ -1,14 +1,18 @@
 """Known-findings files, and the conditions in them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from oracle.backends import routes
 from oracle.cases.upsample import upsample
 from oracle.core import conditions
 from oracle.core.case import Case
 from oracle.discovery import catalogue
 from oracle.errors import UsageError
-from oracle.findings import known
+from oracle.findings import known, known_files
+from oracle.findings.stored_inputs import stored
 from oracle.generate.build import build
 from oracle.generate.space import Space
 
@@ -29,7 +33,7 @@ params = {scale_factor = [1.0, 2.5], width = 3}
 def read(tmp_path, text, encoding="utf-8"):
     path = tmp_path / "tvm.toml"
     path.write_bytes(text.encode(encoding))
-    return known.read(path, catalogue.built_in())
+    return known_files.read([path], catalogue.built_in())
 
 
 def test_a_hand_written_entry_needs_only_what_matters(tmp_path):
@@ -53,11 +57,11 @@ def test_an_appended_entry_gives_the_same_case_back(tmp_path, precision):
         reason='a "quoted"\n[[finding]] \\ reason',
         condition=[{"size": {"in": ["omitted"]}}, {}],
         params={name: conditions.spell(value) for name, value in case.params.items()},
-        inputs=known.stored(case),
+        inputs=stored(case),
     )
-    text = known.appended(TEXT, entry)
+    text = known_files.appended(TEXT, entry)
     assert text.startswith(TEXT.replace("format = 1", "format = 3"))
-    for again in (read(tmp_path, text)[1], read(tmp_path, known.appended("", entry))[0]):
+    for again in (read(tmp_path, text)[1], read(tmp_path, known_files.appended("", entry))[0]):
         assert again.reason == entry.reason and again.case(space).id == case.id
 
 
@@ -93,13 +97,32 @@ def test_a_malformed_file_is_named_with_the_cause(tmp_path, old, new, message):
 )
 def test_a_pattern_of_values_is_stored_by_name(values, written):
     array = np.float32(values)
-    (stored,) = known.stored(Case({}, {}, [{"x": array}]))
-    assert stored.values == written and stored.array().tobytes() == array.tobytes()
+    (kept,) = stored(Case({}, {}, [{"x": array}]))
+    assert kept.values == written and kept.array().tobytes() == array.tobytes()
+
+
+def test_findings_share_a_cause_across_files_and_older_entries_get_their_own(tmp_path):
+    causes, path = tmp_path / "causes.toml", tmp_path / "tvm.toml"
+    causes.write_text('format = 3\n[[cause]]\nid = "a"\ntitle = "It rounds."\ncomponent = "tvm"')
+    path.write_text(TEXT.replace('reason = "It rounds."', 'cause = "a"'))
+    (entry,) = known_files.read([path, causes], catalogue.built_in())
+    assert (entry.reason, entry.of_cause.component) == ("It rounds.", "tvm")
+    with pytest.raises(UsageError, match="unknown cause 'a'"):
+        known_files.read([path], catalogue.built_in())
+    (older,) = read(tmp_path, TEXT)
+    assert (older.of_cause.title, older.of_cause.component) == ("It rounds.", "undecided")
+
+
+def test_the_sample_of_format_3_opens():
+    path = Path(__file__).parents[1] / "stored" / "known-format-3.toml"
+    (entry,) = known_files.read([path], catalogue.built_in())
+    assert entry.of_cause.documented and entry.host == {"onednn": True}
+    assert entry.case(Space(upsample, "torch")).runs[0]["x"].tolist() == [[[[2, 3, 4]]]]
 
 
 def test_the_catalogue_s_own_files_load(tmp_path):
-    entries = known.load(tmp_path, catalogue.built_in())
-    assert entries and all(entry.versions for entry in entries)
+    entries = known_files.load(tmp_path, catalogue.built_in())
+    assert entries and all(e.versions and e.cause and e.route in routes() for e in entries)
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,8 @@ def hang():
 
 WRONG = {
     "same_even": same_even,
+    "limits": lambda p: p.values == "limits",
+    "wide": lambda p: p.width > 2 or p.batch == 0,
     "wrong": lambda p: p.gain == 3,
     "two": lambda p: p.gain == 3 or (p.mode == "add" and p.width % 2 == 0),
     "dynamic": lambda p: p.dynamic != "static",
@@ -98,6 +100,12 @@ def sabotage(program, job):
     return runner(module)
 
 
+def label():
+    # As a framework does when it is imported. The cache's key must not move with it.
+    os.environ["TF_PLANTED"] = "1"
+    return "Planted"
+
+
 BACKEND = Backend(
     "planted",
     (
@@ -117,6 +125,6 @@ BACKEND = Backend(
     ),
     module="torch",
     requirement="oracle-planted",
-    label=lambda: "Planted",
+    label=label,
     settings=("fault",),
 )
