@@ -75,10 +75,8 @@ def left_out(matrix: Matrix) -> str:
 
 def causes_title(matrix: Matrix) -> str:
     ordinary = [cause for cause in matrix.causes if cause.ordinary]
-    return (
-        f"Causes: {len(ordinary)} ordinary ({sum(cause.silent for cause in ordinary)} silently "
-        f"wrong), {len(matrix.causes) - len(ordinary)} only on edge cases."
-    )
+    silent, edge = sum(cause.silent for cause in ordinary), len(matrix.causes) - len(ordinary)
+    return f"Causes, on any dtype: {len(ordinary)} ordinary ({silent} silent), {edge} edge."
 
 
 def ranked(causes: list[Cause]) -> list[Cause]:

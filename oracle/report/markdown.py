@@ -98,8 +98,7 @@ def _cause_line(cause: Cause) -> str:
 
 def _cell_text(cell: Cell, ordinary: bool) -> str:
     text = escape(words.ordinary_text(cell) if ordinary else results.result(cell).text)
-    if results.result(cell, ordinary).word == "WRONG":
-        text = f"**{text}**"
+    text = text.replace("WRONG", "**WRONG**")
     if ordinary and not all(finding.ordinary for finding in cell.findings):
         text += f"; all cases: {results.result(cell).text}"
     return text + " cached" * bool(cell.cached)

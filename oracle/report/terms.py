@@ -14,7 +14,8 @@ TERMS = {
     "shapes": "Static: converted for the sizes at which it runs. "
     "Dynamic: converted once, then run at several sizes.",
     "precision": "The number format in which the converted model computes.",
-    "dtype": "The type of a case's data. Mixed means that its inputs have different types.",
+    "dtype": "The type of a case's data. Indices and masks do not count. "
+    "Mixed means that it has several, as a cast does.",
     "pass": "At least one case was verified, and none failed. This covers only the cases run.",
     "WRONG": "Silently wrong: the route raised no error, and gave wrong values, or a wrong shape, "
     "dtype or structure.",
@@ -23,7 +24,8 @@ TERMS = {
     "unchecked": "Nothing is known. Unverified: no case could be judged. No case: none of the "
     "chosen kind was run. BROKEN: the test could not run. Not run: the run stopped first. "
     "Unclassified: its cases were not told apart as ordinary or edge.",
-    "n/a": "The op has no call in this source framework, or no case for this cell.",
+    "n/a": "Does not apply: the op has no call in this source framework, no case for this cell, "
+    "or no data of the chosen dtype.",
     "other dtype": "The op was tested only on data of other dtypes. Open the cell to see them.",
     "n/m": "Cases passed, of cases run. The others failed or were unverified.",
     "unverified": "A case that ran and could not be judged. It is neither a pass nor a failure.",
@@ -44,7 +46,7 @@ TERMS = {
     "another runtime, or the runtime with its optimiser off.",
     "error size": "The largest finite error, over the largest magnitude in the right result. "
     "A wrong shape or dtype, and a NaN, have no size.",
-    "stage": "The step of the route at which the failure showed. The fault may be in an earlier one.",
+    "stage": "The step of the route at which it failed. The fault may be in an earlier one.",
     "condition": "What the failing cases have in common, in the names of the op's parameters. "
     "Fresh cases are drawn to fit it, as a check.",
     "minimal case": "The smallest failing case found. It was generated, written as an example, "

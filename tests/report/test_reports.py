@@ -121,7 +121,7 @@ def test_text_stays_text_in_markdown():
     escaped = r"\<img src=x\> \| \[a\](b) \@someone \# title \`\`\`"
     assert escaped in markdown.matrix(matrix)
     issue = markdown.issue(matrix, matrix.cells[0], matrix.cells[0].findings[0], "pass")
-    assert escaped in issue and f"````\n{hostile}\n````" in issue
+    assert f"```` {' '.join(hostile.split())} ````" in issue and f"````\n{hostile}\n````" in issue
 
 
 def test_progress_estimates_what_is_left(monkeypatch):

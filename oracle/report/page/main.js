@@ -11,7 +11,7 @@ function drawControls() {
   const every = sources.length > 1 || state.source === ALL ? [[ALL, "Any"]] : [];
   drawRadios(one("#sources"), "source", [...sources, ...every]);
   drawRadios(one("#cases"), "cases", [["ordinary", "Ordinary"], [ALL, "With edge cases"]]);
-  const labels = { route: "Each route", shapes: "Static and dynamic", dtype: "Every dtype" };
+  const labels = { route: "Each route", shapes: "Both", dtype: "Every dtype" };
   for (const name of ["route", "shapes", "precision", "dtype"]) {
     const values = CHOICES[name](state);
     const label = (value) => (value === ALL ? labels[name] : value);
@@ -44,8 +44,8 @@ function drawElsewhere(count) {
   const noun = isCauses ? "cause" : "op";
   const offer = more > 0 && (isCauses || !count);
   const text = `Show ${counted(more, `more ${noun}`)}, from every source, route, dtype and case`;
-  fill(one("#elsewhere"), !count && `No ${noun}s to show. `, offer && link({ ...NO_DETAIL, ...EVERYTHING }, text));
-  one("#elsewhere").hidden = count > 0 && !offer;
+  const rest = offer && link({ ...NO_DETAIL, ...EVERYTHING }, text);
+  fill(one(`#${state.view} .elsewhere`), !count && `No ${noun}s to show. `, rest);
 }
 
 function drawView() {
@@ -61,12 +61,12 @@ function drawView() {
   }
   drawNewFindings();
   const draw = { ops: drawOps, causes: drawCauses }[state.view];
-  one("#controls").hidden = one("#elsewhere").hidden = !draw;
+  one("#controls").hidden = !draw;
   if (!draw) return;
   drawControls();
   const { rows, unmatched } = select(state);
-  const unknown = `Nothing in this report matches ${unmatched.join(", ")}: it was not tested.`;
-  one("#unmatched").textContent = unmatched.length && rows.length ? unknown : "";
+  const unknown = `No op here is named ${unmatched.join(" or ")}, so nothing below covers it.`;
+  one("#unmatched").textContent = unmatched.length ? unknown : "";
   drawElsewhere(draw(rows));
 }
 

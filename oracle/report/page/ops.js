@@ -6,7 +6,7 @@ function drawOps(rows) {
     .filter(([tag, , count]) => count || [ALL, "wrong", state.show].includes(tag));
   drawRadios(one("#filters"), "show", filters);
   const shown = withTag(rows, state.show);
-  one("#shown").value = `${counted(shown.length, "op")}, on ${casesText(state)}`;
+  fill(one("#shown"), `${counted(shown.length, "op")}, on ${casesText(state)}.`, otherDtypes(rows));
 
   const entries = rows.flatMap((row) => row.entries);
   const columns = data.routes.filter((route) => entries.some((e) => e.cell.route === route.name));
@@ -47,12 +47,25 @@ function routeHeading(route, shapes) {
 const shapesLabel = (shapes) => element("span", { class: "shapes" }, shapes, " ");
 
 function totalsOf(entries, shapes) {
-  const lines = Object.keys(data.groups).map((group) => {
+  const lines = [...Object.keys(data.groups), ""].map((group) => {
     const count = entries.filter((entry) => entry.group === group).length;
-    const number = element("b", {}, String(count));
-    return count > 0 && element("div", { class: `total-${group.toLowerCase()}` }, number, " ", group);
+    const name = group || term("n/a");
+    const attributes = { class: `total-${group.toLowerCase() || "none"}` };
+    return count > 0 && element("div", attributes, element("b", {}, String(count)), " ", name);
   });
   return element("div", { class: "totals" }, shapesLabel(shapes), lines);
+}
+
+// Other dtypes are not counted in this view, so name those on which its ops fail.
+function otherDtypes(rows) {
+  const own = rows.flatMap((row) => row.entries);
+  const failsToo = (dtype) =>
+    own.some(({ cell, findings }) =>
+      entryOf(cell, { ...state, dtype }).findings.some((each) => !findings.includes(each)),
+    );
+  const dtypes = CHOICES.dtype(state).filter((dtype) => dtype !== ALL && failsToo(dtype));
+  const links = dtypes.map((dtype) => link({ ...NO_DETAIL, dtype }, dtype));
+  return links.length > 0 && [" There are more failures with ", spaced(links, ", "), " data."];
 }
 
 function tile([entry], shapes) {

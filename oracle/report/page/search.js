@@ -1,6 +1,6 @@
 // Search: ops by any of their names, or else by the words of their findings.
 
-const SCORE = { whole: 6, own: 5, exact: 4, prefix: 3, part: 2, text: 1 };
+const SCORE = { whole: 5, own: 4, exact: 3, prefix: 2, part: 1 };
 
 // One spelling for `torch.nn.functional.relu`, `F.relu`, `aten::relu_` and `aten.relu.default`.
 function spelling(name) {
@@ -33,42 +33,62 @@ function score(name, whole) {
   return last.length > 2 && name.last.includes(last) ? SCORE.part : 0;
 }
 
-// Best first. Near matches follow exact ones only if `near` allows it.
-function byName(term, near) {
+// The names that a term matches, best first.
+function byName(term) {
   const whole = spelling(term);
-  const found = NAMES.map((name) => ({ ...name, score: score(name, whole) }))
-    .filter((name) => name.score)
+  const found = NAMES.map((name) => ({ name, score: score(name, whole) }))
+    .filter((each) => each.score)
+    .map(({ name, score }) => ({ ...name, score }))
     .sort((a, b) => b.score - a.score || a.rank - b.rank);
-  const best = found[0]?.score;
   // With its namespace, a name is not ambiguous: `mb.select` is not `torch.select`.
-  if (best === SCORE.whole) return found.filter((name) => name.score === best);
-  return best >= SCORE.exact && !near ? found.filter((n) => n.score >= SCORE.exact) : found;
+  return found[0]?.score === SCORE.whole ? found.filter((n) => n.score === SCORE.whole) : found;
 }
+const byExactName = (term) => byName(term).filter((name) => name.score >= SCORE.exact);
 
 // `texts` maps each op to the text of its findings in view.
-function byText(words, texts) {
-  const has = (op) => words.every((word) => `${op.toLowerCase()} ${texts.get(op)}`.includes(word));
-  return [...texts.keys()].filter(has).map((op) => ({ op, words, score: SCORE.text }));
+function byText(query, texts) {
+  const having = (words) =>
+    [...texts]
+      .filter(([op, text]) => words.every((w) => text.includes(w) || op.toLowerCase().includes(w)))
+      .map(([op]) => ({ op, words }));
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  // An error from the reader's own model has other sizes and node numbers than ours.
+  const general = words.filter((word) => !/\d/.test(word));
+  const found = having(words);
+  return found.length || general.length < 4 ? found : having(general);
 }
 
-// Gives `found`, a map from op to its match with the best first, and the terms that match nothing.
-function search(query, texts) {
-  const bare = query.replace(/(?<=\w)\((?:[^()]|\([^()]*\))*\)/g, "");
-  const phrases = bare.split(/[,;]/).map((each) => each.trim()).filter(Boolean);
+function termsOf(query) {
+  const withoutArguments = query.replace(/(?<=\w)\((?:[^()]|\([^()]*\))*\)/g, "");
+  const phrases = withoutArguments.split(/[,;]/).map((each) => each.trim()).filter(Boolean);
   // "layer norm" is one name, and "relu gelu" is two.
-  const isName = (phrase) => byName(phrase, false)[0]?.score >= SCORE.exact;
-  const terms = phrases.flatMap((p) => (isName(p) && !/\.\S*\s/.test(p) ? [p] : p.split(/\s+/)));
-  const named = terms.map((term) => byName(term, terms.length === 1));
-  let unmatched = terms.filter((_, place) => !named[place].length);
-  // Each term's best match comes before any term's second.
-  let matches = named
-    .flatMap((names) => names.map((name) => ({ ...name, first: name === names[0] })))
-    .sort((a, b) => b.first - a.first);
-  if (!matches.length || unmatched.length || matches.some((m) => m.first && m.score < SCORE.exact)) {
-    const inText = byText(query.toLowerCase().split(/\s+/).filter(Boolean), texts);
-    if (inText.length && unmatched.length) [matches, unmatched] = [[], []];
-    matches = [...matches, ...inText];
+  const isName = (phrase) => !/\.\S*\s/.test(phrase) && byExactName(phrase).length > 0;
+  return phrases.flatMap((phrase) => (isName(phrase) ? [phrase] : phrase.split(/\s+/)));
+}
+
+// Gives `matches`, best first, and the `unmatched` terms, which are the name of no op.
+function matchesOf(query, texts) {
+  const terms = termsOf(query);
+  const named = terms.map(byExactName);
+  const unmatched = terms.filter((_, place) => !named[place].length);
+  if (terms.length === 1) {
+    const inText = unmatched.length ? byText(query, texts) : [];
+    // `nn.Fold` is near `unfold`, and the reader must not take one for the other.
+    const isFullName = terms[0].includes(".") && !inText.length;
+    return { matches: [...byName(terms[0]), ...inText], unmatched: isFullName ? unmatched : [] };
   }
+  // Each term's best match comes before any term's second.
+  const matches = [...named.flatMap((n) => n.slice(0, 1)), ...named.flatMap((n) => n.slice(1))];
+  if (!unmatched.length) return { matches, unmatched };
+  const inText = byText(query, texts);
+  // A sentence is no list of ops, even if "and" or "to" is the name of one.
+  const isSentence = unmatched.filter((term) => /^[a-z]+$/.test(term)).length > terms.length / 2;
+  return inText.length || isSentence ? { matches: inText, unmatched: [] } : { matches, unmatched };
+}
+
+// Gives `found`, a map from op to its best match, and `unmatched`.
+function search(query, texts) {
+  const { matches, unmatched } = matchesOf(query, texts);
   const found = new Map();
   for (const match of matches) if (!found.has(match.op)) found.set(match.op, match);
   return { found, unmatched };
