@@ -90,7 +90,7 @@ def ranked(causes: list[Cause]) -> list[Cause]:
 def worst_causes(matrix: Matrix) -> list[Cause]:
     """The worst ordinary causes, one for each component before any has a second."""
     seen: Counter[str] = Counter()
-    turns = []
+    turns: list[tuple[bool, int, int, Cause]] = []
     for cause in ranked([each for each in matrix.causes if each.ordinary]):
         turns.append((not cause.silent, seen[cause.component], len(turns), cause))
         seen[cause.component] += 1

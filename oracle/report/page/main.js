@@ -29,7 +29,8 @@ function drawNewFindings() {
   const found = data.cells.flatMap((cell) => cell.findings.filter((f) => f.failsRun).map(() => cell));
   const links = [...groupBy(found, (cell) => cell.precision)].map(([precision, own]) => {
     const view = { ...NO_DETAIL, ...EVERYTHING, view: "ops", show: "new", q: "", precision };
-    return link(view, `Show the ${own.length} in ${precision} precision`);
+    const text = own.length < found.length ? `Show ${own.length} in ${precision}` : "Show";
+    return link(view, text);
   });
   one("#new").hidden = !found.length;
   const title = element("b", {}, `This run has ${counted(found.length, "new finding")}`);
