@@ -1,0 +1,95 @@
+// Search: ops by any of their names, or else by the words of their findings.
+
+const SCORE = { whole: 5, own: 4, exact: 3, prefix: 2, part: 1 };
+
+// One spelling for `torch.nn.functional.relu`, `F.relu`, `aten::relu_` and `aten.relu.default`.
+function spelling(name) {
+  return name
+    .toLowerCase()
+    .replaceAll("::", ".")
+    .replace(/^(torch\.)?nn\.functional\./, "f.")
+    .replace(/^torch\.(nn\.|ops\.)/, (_, next) => (next === "nn." ? next : ""))
+    .replace(/^tensorflow\./, "tf.")
+    .replace(/^tf\.keras\./, "keras.")
+    .replace(/^(aten\.\w+)\..*/, "$1")
+    .replace(/[_\s*]/g, "");
+}
+const lastPart = (name) => name.slice(name.lastIndexOf(".") + 1);
+
+const NAMES = data.ops.flatMap((op, rank) =>
+  [op.name, ...op.aliases, ...op.names].map((shown, place) => {
+    const whole = spelling(shown);
+    const own = place <= op.aliases.length;
+    return { op: op.name, rank, shown, own, whole, last: lastPart(whole) };
+  }),
+);
+
+function score(name, whole) {
+  const last = lastPart(whole);
+  if (name.whole === whole && last !== whole) return SCORE.whole;
+  if (!last) return whole && name.whole.startsWith(whole) ? SCORE.part : 0;
+  if (name.last === last) return name.own ? SCORE.own : SCORE.exact;
+  if (name.last.startsWith(last)) return SCORE.prefix;
+  return last.length > 2 && name.last.includes(last) ? SCORE.part : 0;
+}
+
+// The names that a term matches, best first.
+function byName(term) {
+  const whole = spelling(term);
+  const found = NAMES.map((name) => ({ name, score: score(name, whole) }))
+    .filter((each) => each.score)
+    .map(({ name, score }) => ({ ...name, score }))
+    .sort((a, b) => b.score - a.score || a.rank - b.rank);
+  // With its namespace, a name is not ambiguous: `mb.select` is not `torch.select`.
+  return found[0]?.score === SCORE.whole ? found.filter((n) => n.score === SCORE.whole) : found;
+}
+const byExactName = (term) => byName(term).filter((name) => name.score >= SCORE.exact);
+
+// `texts` maps each op to the text of its findings in view.
+function byText(query, texts) {
+  const having = (words) =>
+    [...texts]
+      .filter(([op, text]) => words.every((w) => text.includes(w) || op.toLowerCase().includes(w)))
+      .map(([op]) => ({ op, words }));
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  // An error from the reader's own model has other sizes and node numbers than ours.
+  const general = words.filter((word) => !/\d/.test(word));
+  const found = having(words);
+  return found.length || general.length < 4 ? found : having(general);
+}
+
+function termsOf(query) {
+  const withoutArguments = query.replace(/(?<=\w)\((?:[^()]|\([^()]*\))*\)/g, "");
+  const phrases = withoutArguments.split(/[,;]/).map((each) => each.trim()).filter(Boolean);
+  // "layer norm" is one name, and "relu gelu" is two.
+  const isName = (phrase) => !/\.\S*\s/.test(phrase) && byExactName(phrase).length > 0;
+  return phrases.flatMap((phrase) => (isName(phrase) ? [phrase] : phrase.split(/\s+/)));
+}
+
+// Gives `matches`, best first, and the `unmatched` terms, which are the name of no op.
+function matchesOf(query, texts) {
+  const terms = termsOf(query);
+  const named = terms.map(byExactName);
+  const unmatched = terms.filter((_, place) => !named[place].length);
+  if (terms.length === 1) {
+    const inText = unmatched.length ? byText(query, texts) : [];
+    // `nn.Fold` is near `unfold`, and the reader must not take one for the other.
+    const isFullName = terms[0].includes(".") && !inText.length;
+    return { matches: [...byName(terms[0]), ...inText], unmatched: isFullName ? unmatched : [] };
+  }
+  // Each term's best match comes before any term's second.
+  const matches = [...named.flatMap((n) => n.slice(0, 1)), ...named.flatMap((n) => n.slice(1))];
+  if (!unmatched.length) return { matches, unmatched };
+  const inText = byText(query, texts);
+  // A sentence is no list of ops, even if "and" or "to" is the name of one.
+  const isSentence = unmatched.filter((term) => /^[a-z]+$/.test(term)).length > terms.length / 2;
+  return inText.length || isSentence ? { matches: inText, unmatched: [] } : { matches, unmatched };
+}
+
+// Gives `found`, a map from op to its best match, and `unmatched`.
+function search(query, texts) {
+  const { matches, unmatched } = matchesOf(query, texts);
+  const found = new Map();
+  for (const match of matches) if (!found.has(match.op)) found.set(match.op, match);
+  return { found, unmatched };
+}
