@@ -41,7 +41,10 @@ def _from_tf(function: Any, job: Job) -> bytes:
 
     # By default tf2onnx skips an optimiser that raises. In a pack, one case would then spare all
     # the others from that optimiser, and hide its bugs.
-    os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE" if len(job.cases) > 1 else "TRUE"
+    # It takes any value of this variable for false.
+    os.environ.pop("TF2ONNX_CATCH_ERRORS", None)
+    if len(job.cases) > 1:
+        os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE"
     exported, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=TF_OPSET)
     serialised = exported.SerializeToString()
     return serialised

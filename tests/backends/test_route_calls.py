@@ -178,3 +178,9 @@ def test_core_ml_is_not_blamed_for_a_size_below_the_exported_range(job, monkeypa
     run = routes()["torch.export.coreml"][1].stages[-1].run((native, None), made)
     check(run([numbers(3, 3)]), [2 * numbers(3, 3)])
     assert run([numbers(1, 3)]) == [NoOutput("unverified", "the model declares no size below 2")]
+
+
+def test_tf2onnx_skips_an_optimiser_that_raises_as_it_does_by_default(job):
+    # Its optimiser for Einsum does not take an ellipsis.
+    made = job(lambda tf, p, x: tf.einsum("...ij,...jk->...ik", x, x), {"x": numbers(1, 2, 2)})
+    check_both("tf.onnx.ort", made, [numbers(1, 2, 2)], [numbers(1, 2, 2) @ numbers(1, 2, 2)])
