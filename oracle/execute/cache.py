@@ -1,9 +1,10 @@
 """The result cache: whole cells, and the verdicts of single cases, as files in one folder."""
 
+import functools
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +88,7 @@ def cached(
 
 def _open(folder: Path, entry: Entry, executor: Executor) -> Cache | str:
     """The cache for this spec and route, or the name of a package that rules caching out."""
-    texts = dict(_spec_files(entry))
+    texts = _spec_files(entry)
     imported = {name for text in texts.values() for name in _imported(text)}
     own = {name for path in texts for name in (path.stem, *path.parent.parts)}
     route = executor.route
@@ -107,14 +108,15 @@ def _imported(text: str) -> set[str]:
     return {name for line in IMPORT.findall(text) for name in re.findall(r"\w+", line)}
 
 
-def _spec_files(entry: Entry) -> Iterator[tuple[Path, str]]:
+@functools.lru_cache(maxsize=1)
+def _spec_files(entry: Entry) -> dict[Path, str]:
     """The spec's file, and each file of its project that the import lines lead to."""
-    found, waiting = {entry.path}, [entry.path]
+    texts: dict[Path, str] = {}
+    waiting = {entry.path}
     while waiting:
         path = waiting.pop()
-        yield path, (text := path.read_text("utf-8", errors="backslashreplace"))
-        for name in _imported(text) - {"oracle"}:
+        texts[path] = path.read_text("utf-8", errors="backslashreplace")
+        for name in _imported(texts[path]) - {"oracle"}:
             for root in (path.parent, *map(Path, entry.source.roots)):
-                new = {*root.glob(f"{name}.py"), *root.glob(f"{name}/**/*.py")} - found
-                found |= new
-                waiting += new
+                waiting |= {*root.glob(f"{name}.py"), *root.glob(f"{name}/**/*.py")} - texts.keys()
+    return texts

@@ -1,5 +1,6 @@
 """A known finding: one that is recorded, and so does not fail a run."""
 
+import zlib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -52,6 +53,11 @@ class Known(
             documented=self.documented,
             workaround=self.workaround,
         )
+
+    @cached_property
+    def digest(self) -> int:
+        """Changes with the entry or its cause, for the result cache."""
+        return zlib.crc32(repr((self, self.of_cause)).encode())
 
     def point(self, space: Space) -> Point:
         return space.pinned({name: conditions.unspell(v) for name, v in self.params.items()})

@@ -1,6 +1,7 @@
 """Run the cells of a plan one after another in this process, and make a report of all results."""
 
 import datetime
+import functools
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -67,27 +68,23 @@ class Engine:
 
     def _run(self, task: Task, until: float) -> CellResult:
         spec, runner = task.entry.spec, self.runner(task)
-        run = CellRun(task, runner, self.known, self._deadline)
+        new_run = functools.cache(lambda: CellRun(task, runner, self.known, self._deadline))
 
         def explore() -> CellResult:
-            return self.pool.stamp(run.explore(self._selections, until), task.backend, task.route)
+            return self.pool.stamp(
+                new_run().explore(self._selections, until), task.backend, task.route
+            )
 
         if self.baseline:
-            return self.pool.stamp(replay(run, self.baseline), task.backend, task.route)
+            return self.pool.stamp(replay(new_run(), self.baseline), task.backend, task.route)
         if not self.options.cache:
             return explore()
         # A new finding may match the cause of any known one with the same op or route.
-        known = [k for k in self.known if k.op == spec.name or k.route == task.route.name]
-        causes = {k.of_cause.id: k.of_cause for k in known}
+        known = [k.digest for k in self.known if k.op == spec.name or k.route == task.route.name]
         # How long a run may take, and where, does not change a result that was completed.
         options = replace(self.options, budget=0, cache=None, commands={}, settings={})
-        return cached(
-            self.options.cache,
-            runner,
-            (task.name, options, known, causes),
-            explore,
-            lambda: run.is_complete,
-        )
+        name = (task.name, options, known)
+        return cached(self.options.cache, runner, name, explore, lambda: new_run().is_complete)
 
 
 def report_of(
