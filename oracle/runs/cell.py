@@ -108,6 +108,8 @@ class CellRun:
         tally(cell, verdicts)
         tally_ordinary(cell, verdicts, [data_dtype(case) for case, _ in self.cases.values()])
         cell.probes = max(runner.requested - cell.cases, 0)
+        if cell.ordinary and cell.ordinary.cases < min(runner.options.examples, cell.cases) // 2:
+            cell.notes.append(f"only {cell.ordinary.cases} of the cases are ordinary")
         self._note_settings()
         result.records = [*map(Record, self.cases, (each.outcome for each in verdicts))]
         result.cases |= {name: wire.encode(case) for name, case in stored.items()}
@@ -173,10 +175,6 @@ class CellRun:
             case for case, each in zip(cases, references, strict=True) if not why_edge(case, each)
         ]
         self.run_cases(found[:wanted], "generated")
-        if len(found) < wanted:
-            self.cell.notes.append(
-                f"only {len(ordinary) + len(found)} generated cases are ordinary"
-            )
 
     def _search_outside(self, explainer: Explainer) -> None:
         """Draw cases outside the findings' conditions, since one fault may hide another."""
