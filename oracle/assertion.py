@@ -1,62 +1,123 @@
 """`oracle check` as an assertion. NumPy and the frameworks are imported only when it is called."""
 
+import inspect
 import os
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from oracle.errors import UsageError
+from oracle.errors import UsageError, unknown
 
 
 def assert_equivalent(
     model: Any,
     inputs: Any = None,
     *,
-    backends: str | Sequence[str],
+    backends: str | Sequence[str] | None = None,
     routes: str | Sequence[str] | None = None,
     dynamic: int | str | Sequence[int | str] = (),
     report: str | os.PathLike[str] | None = None,
+    against: Any = None,
+    precision: str = "float32",
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    python: Mapping[str, str] | None = None,
+    budget: float | None = None,
 ) -> None:
     """Raise AssertionError, naming the blockers, unless the model is equivalent on every route.
 
-    `model` is a torch module, or anything that `oracle check` takes. `inputs` is a dict of arrays
-    or the path of an `.npz`; for a module it may also be a tensor or a tuple of them. `dynamic`
-    lists axes of every input, or "input:axis". Bad input raises ValueError.
+    `model` and `against` are each a torch module, a Keras model, a `tf.function`, or anything
+    that `oracle check` takes. `inputs` is a dict of arrays or the path of an `.npz`, or a list of
+    those; for a live model it may also be a tensor or a tuple of them. `dynamic` lists axes of
+    every input, or "input:axis". `settings` and `python` are by backend. Bad input raises
+    ValueError.
     """
     __tracebackhide__ = True
-    from oracle.frameworks import torch_export
-    from oracle.generate import model_inputs
+    from oracle.core.model import Trial
     from oracle.report import check_text
-    from oracle.runs.check import Check, parse_dynamic
-
-    def listed(value: Any) -> str:
-        return ",".join(map(str, [value] if isinstance(value, str | int) else value))
+    from oracle.runs import check_options, plan
+    from oracle.runs.check import Check
 
     folder = None if report is None else Path(report)
     with tempfile.TemporaryDirectory(prefix="oracle-") as temporary:
         try:
-            axes = parse_dynamic([listed(dynamic)])
-            given = (
-                model_inputs.read(Path(inputs)) if isinstance(inputs, str | os.PathLike) else inputs
+            if precision not in check_options.PRECISIONS:
+                raise UsageError(unknown("precision", precision, check_options.PRECISIONS))
+            source, sets = _source(model if against is None else against, inputs)
+            commands = [f"{name}={command}" for name, command in (python or {}).items()]
+            check = Check(
+                source if against is None else _converted(model),
+                None if backends is None else _listed(backends),
+                None if routes is None else _listed(routes),
+                Trial(sets, check_options.parse_dynamic([_listed(dynamic)]), precision),
+                against=None if against is None else source,
+                settings=check_options.parse_settings(*_setting_texts(settings or {})),
+                commands=plan.parse_commands("python", commands, Path.cwd()),
+                report=folder,
+                budget=Check.budget if budget is None else budget,
             )
-            if not isinstance(model, str | os.PathLike):
-                if not hasattr(model, "forward") or given is None:
-                    raise UsageError("pass a torch module with its inputs, or the path of a model")
-                given, positional = torch_export.named(model, given)
-                torch_export.save(model, given, positional, axes, Path(temporary, "model.pt2"))
-                model = Path(temporary, "model.pt2")
-            elif given is not None:
-                if not isinstance(given, dict):
-                    raise UsageError("the inputs of a model's file are a dict, by their names")
-                given = {name: torch_export.array(name, value) for name, value in given.items()}
-            chosen = None if routes is None else listed(routes)
-            check = Check(os.fspath(model), listed(backends), chosen, given, axes, folder)
             matrix = check.run(temporary)
         except UsageError as error:
             raise ValueError(str(error)) from None
+    if not matrix.complete:
+        raise KeyboardInterrupt("\n".join(check_text.lines(matrix, folder)))
     if not check_text.is_equivalent(matrix):
         raise AssertionError("\n".join(check_text.lines(matrix, folder)))
     for note in matrix.notes:
-        warnings.warn(note, stacklevel=2)
+        if note.startswith(check_text.NOT_CHECKED):
+            warnings.warn(note, stacklevel=2)
+
+
+def _source(model: Any, inputs: Any) -> tuple[Any, list[Any]]:
+    """The model as `Check` takes it, and its sets of inputs by name."""
+    from oracle.frameworks import live
+    from oracle.generate import model_inputs
+    from oracle.runs.check import LiveModel
+
+    named = Mapping | str | os.PathLike
+    listed = inputs if isinstance(inputs, list) else [] if inputs is None else [inputs]
+    sets = [
+        live.arrays_of(each) if isinstance(each, Mapping) else model_inputs.read(Path(each))
+        for each in listed
+        if isinstance(each, named)
+    ]
+    if isinstance(model, str | os.PathLike):
+        if len(sets) != len(listed):
+            raise UsageError("the inputs of a model's file are a dict, by their names")
+        return os.fspath(model), sets
+    if not live.framework_of(model) or not listed:
+        raise UsageError(f"pass {live.KINDS} with its inputs, or the path of a model")
+    return (
+        (LiveModel(model, sets[0]), sets)
+        if len(sets) == len(listed)
+        else (LiveModel(model, inputs), [])
+    )
+
+
+def _converted(model: Any) -> str:
+    if not isinstance(model, str | os.PathLike):
+        raise UsageError("with `against`, the model is the path of a converted file")
+    return os.fspath(model)
+
+
+def _setting_texts(settings: Mapping[str, Mapping[str, Any]]) -> tuple[list[str], list[str]]:
+    """As the command's `--set` and `--setup` take them."""
+    texts, setups = [], []
+    for backend, values in settings.items():
+        for name, value in values.items():
+            if name == "setup" and inspect.isfunction(value) and value.__qualname__.isidentifier():
+                value = f"{inspect.getfile(value)}:{value.__name__}"
+            if callable(value):
+                raise UsageError(
+                    f"{backend}.{name}: only `setup` may be a function, a top-level one"
+                )
+            if name == "setup":
+                setups.append(f"{backend}={value}")
+            else:
+                texts.append(f"{backend}.{name}={value}")
+    return texts, setups
+
+
+def _listed(value: Any) -> str:
+    return ",".join(map(str, [value] if isinstance(value, str | int) else value))

@@ -14,10 +14,17 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
 
     kernels = OpResolverType.AUTO if job.optimize else OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=flatbuffer, experimental_op_resolver_type=kernels)
-    # Only for the names: its call fails as a whole if one output is empty. No runner may be kept,
-    # or the interpreter refuses to allocate.
-    inputs = interpreter.get_signature_runner().get_input_details()
-    names = sorted(interpreter.get_signature_runner().get_output_details())
+
+    def details() -> list[dict[str, Any]]:
+        if not interpreter.get_signature_list():
+            both = interpreter.get_input_details(), interpreter.get_output_details()
+            return [{each["name"]: each for each in listed} for listed in both]
+        # Only for the names: its call fails as a whole if one output is empty. No runner may be
+        # kept, or the interpreter refuses to allocate.
+        runner = interpreter.get_signature_runner()
+        return [runner.get_input_details(), runner.get_output_details()]
+
+    inputs, names = details()[0], sorted(details()[1])
     job.output_names = names
 
     def read(output: dict[str, Any]) -> np.ndarray:
@@ -34,7 +41,7 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         for index, array in fed.items():
             interpreter.set_tensor(index, array)
         interpreter.invoke()
-        outputs = interpreter.get_signature_runner().get_output_details()
+        outputs = details()[1]
         return [read(outputs[name]) for name in names]
 
     return run

@@ -2,10 +2,58 @@
 
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from oracle.core.case import Case
-from oracle.core.verdict import Reference
+from oracle.core.precision import DEFAULT
+from oracle.core.verdict import Reference, Verdict
+
+Arrays = dict[str, np.ndarray]
+
+
+class Dynamic(Struct, frozen=True):
+    """An axis whose size varies."""
+
+    # Empty for every input.
+    input: str
+    axis: int
+    # The range of its sizes, if one was given.
+    sizes: tuple[int, int] | None = None
+
+
+class Trial(Struct):
+    """What a model is to be tried on."""
+
+    # Each is one set of inputs. Without any, the model's own are used, or some are generated.
+    inputs: list[Arrays] = []
+    dynamic: list[Dynamic] = []
+    precision: str = DEFAULT
+
+
+class Observed(Struct):
+    """What the source model itself gave."""
+
+    case: Case
+    # For each run of the case, by their paths in the model's result.
+    outputs: list[Arrays] = []
+    # Why they cannot serve as a reference.
+    missing: str = ""
+    notes: list[str] = []
+
+
+class Captured(Struct, tag=True):
+    """A live model as files, which is the form in which it reaches a worker."""
+
+    observed: Observed
+    # By their suffixes: each file, or how the stage that was to make it failed.
+    files: dict[str, str]
+    failures: dict[str, Verdict] = {}
+
+    @property
+    def graph_file(self) -> str:
+        """The file that is best for cutting into pieces."""
+        return next(iter(self.files.values()))
 
 
 class Node(Struct):
@@ -25,6 +73,11 @@ class Node(Struct):
     key: str = ""
     # Whether its weights are large.
     has_large_weights: bool = False
+    # Whether its outputs share memory with its first input, and whether it writes to that.
+    is_view: bool = False
+    is_in_place: bool = False
+    # For a node in a branch: each predicate, and the value that it must have for the node to run.
+    branch: list[tuple[str, bool]] = []
 
 
 class Piece(Struct, tag=True):
@@ -32,11 +85,25 @@ class Piece(Struct, tag=True):
 
     case: Case
     reference: Reference
-    # A `.pt2` or `.onnx` file; or the text of `op`, a function of torch tensors.
+    # A model's file; or the text of `op`, a function of torch tensors.
     file: str = ""
     text: str = ""
     # An `.npz` file that holds the case's constants, if they are large.
     weights: str = ""
+    # Why a pass would prove nothing, and why a wrong output would not be the backend's fault.
+    unprovable: str = ""
+    unstable: str = ""
+    # Whether an input is already beyond the range of the case's precision.
+    input_overflows: bool = False
+
+
+class Layer(Struct):
+    """How far one value inside a model is from its reference."""
+
+    node: str
+    op: str
+    # The largest error of an element, as a share of its bound. Infinite for a wrong shape.
+    share: float
 
 
 def argument(value: str) -> str:

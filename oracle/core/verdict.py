@@ -12,6 +12,15 @@ SILENT = ("value", "shape", "dtype", "structure")
 GUARDED = "guarded"
 
 
+class Selection(Struct):
+    """The values that an output of indices, such as an `argmax`, selects from."""
+
+    scores: np.ndarray
+    # Per element. Scores that are within their bounds of each other are tied.
+    bound: np.ndarray
+    axis: int
+
+
 class Expected(Struct):
     """The right answer for one output."""
 
@@ -24,6 +33,9 @@ class Expected(Struct):
     # Per element. Infinite where the element cannot be verified.
     bound: np.ndarray
     alternatives: list[np.ndarray] = []
+    selection: Selection | None = None
+    # Whether an infinity is wrong even where `value` is beyond the range of the backend's dtype.
+    must_not_overflow: bool = False
 
 
 class Reference(Struct):

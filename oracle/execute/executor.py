@@ -43,7 +43,7 @@ class Executor:
 
     @property
     def host(self) -> Host:
-        return self.pool.prepare(self.backend, self.route).host
+        return self.pool.host(self.backend, self.route)
 
     @property
     def has_full_limit(self) -> bool:
@@ -94,6 +94,12 @@ class Executor:
             assess(self.route, *pair, result, slice(*ends[i : i + 2]))
             for i, pair in enumerate(pack)
         ]
+
+    def outputs(self, subject: messages.Subject, case: Case) -> list[list[messages.Output]]:
+        """Those of each run that finished, unjudged."""
+        request = messages.Run(subject, self.route.name, [case], False, self.overrides)
+        result = self._run(request, repeat=False)
+        return result.runs if isinstance(result, messages.RunResult) else []
 
     def _run(
         self, request: messages.Run, repeat: bool

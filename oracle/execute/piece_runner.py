@@ -1,12 +1,18 @@
 """Get verdicts on a model, and on pieces of it, from the workers."""
 
-from collections.abc import Collection
+import dataclasses
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from oracle.backends import routes
+from oracle.core.experiment import Experiment
 from oracle.core.model import Piece
-from oracle.core.verdict import Reference, Verdict
+from oracle.core.verdict import Verdict
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError, UsageError
 from oracle.execute.executor import Executor
@@ -19,6 +25,12 @@ from oracle import Spec
 {}
 piece = Spec("piece", inputs=dict, torch=lambda torch, p, **named: op(**named), error="exact")
 """
+# No fault of a program raises these. A user, a scheduler or the kernel's memory limit sends them.
+FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
+# The route that gives a second opinion on ONNX's evaluator, with its optimiser off.
+SECOND_OPINION = "torch.onnx.ort"
+# The signature of a wrong output that only the evaluator vouches for.
+DISPUTED = "disputed"
 
 
 class PieceResult(NamedTuple):
@@ -32,14 +44,17 @@ class LoadedModel:
     """The worker in which the model is loaded."""
 
     pool: Pool
-    # The module that reads the model's format.
-    reader: str
+    # The modules that read the model's format.
+    readers: list[str]
     folder: str
     timeout: float
 
     def request(self, request: Any) -> Any:
         try:
-            reply = self.pool.model(self.reader).request(request, self.timeout)
+            fork = [*map(self.pool.model, self.readers)][-1]
+            # Most models pass, and then a large one need not stay in memory beside the backend's.
+            keep = isinstance(request, messages.RecordValues | messages.Cut)
+            reply = dataclasses.replace(fork, keep=keep).request(request, self.timeout)
         except WorkerDied as death:
             raise OracleError(f"the source framework gave no reference: {death}") from None
         if isinstance(reply, messages.BadModel):
@@ -52,38 +67,116 @@ class LoadedModel:
 @dataclass
 class PieceRunner:
     model: LoadedModel
-    whole: Piece
+    # The source model with its right outputs, and the file that pieces are cut from.
+    source: Piece
+    graph_file: str
     executor: Executor
+    # The stage at which the whole model failed.
+    failed_at: str = ""
     runs: int = 0
 
     @property
-    def without_reference(self) -> Piece:
-        return Piece(self.whole.case, Reference(), self.whole.file)
+    def recording(self) -> messages.RecordValues:
+        return messages.RecordValues(self.graph_file, self.model.folder, self.source.case)
 
-    def run(self, piece: Piece, until: str = "") -> Verdict:
-        self.runs += 1
-        subject: messages.Subject = messages.ModelFile(piece.file)
-        if piece.text:
-            source = Source("piece", "piece.py", SPEC.format(piece.text))
-            subject = messages.SpecCall(source, "piece", weights=piece.weights)
-        return self.executor.alone(subject, piece.case, piece.reference, until=until)
+    def run_whole(self, piece: Piece) -> Verdict:
+        """`piece` is the source, or a file that was made from it."""
+        verdict = self._confirmed(self._run(piece, ""), self.source)
+        self.failed_at = verdict.stage
+        if verdict.outcome != "pass" and not verdict.notes:
+            return replace(verdict, notes=piece.reference.notes)
+        return verdict
 
-    def cut(self, places: Collection[int], static: bool = False, until: str = "") -> PieceResult:
-        request = messages.Cut(
-            self.without_reference, sorted(places), self.model.folder, static, judged=not until
-        )
+    def piece(
+        self,
+        places: Collection[int],
+        static: bool = False,
+        judged: bool = True,
+        outputs: Sequence[str] = (),
+    ) -> Piece:
+        request = messages.Cut(self.recording, sorted(places), static, judged, list(outputs))
+        return self.model.request(request)
+
+    def cut(
+        self,
+        places: Collection[int],
+        static: bool = False,
+        until: str = "",
+        seconds: float = math.inf,
+    ) -> PieceResult:
+        limit = self.executor.timeout
         try:
-            piece = self.model.request(request)
-            verdict = self.run(piece, until)
+            self.executor.timeout = min(limit, seconds)
+            piece = self.piece(places, static, judged=not until)
+            verdict = self._confirmed(self._run(piece, until), piece)
         except OracleError as error:
-            return PieceResult(_unverified(str(error).partition("\n")[0]))
-        if verdict.stage in ("build", "export"):
-            # The model as a whole was exported, so this is a fault of the cutting.
-            return PieceResult(_unverified(verdict.message))
+            return PieceResult(_not_cut(str(error).partition("\n")[0]))
+        finally:
+            self.executor.timeout = limit
+        if verdict.stage in {"build", "export", "trace"} - {self.failed_at}:
+            # The model as a whole got through that stage, so this is a fault of the cutting.
+            return PieceResult(_not_cut(verdict.message))
         if (file := piece.file or piece.weights) and not verdict.failed:
             Path(file).unlink()
         return PieceResult(verdict, piece)
 
+    def _run(self, piece: Piece, until: str) -> Verdict:
+        self.runs += 1
+        for _ in range(2):
+            verdict = self.executor.alone(
+                subject_of(piece), piece.case, piece.reference, until=until
+            )
+            if verdict.outcome != "crash" or verdict.signature not in FROM_OUTSIDE:
+                break
+        else:
+            return Verdict(
+                "unverified",
+                message=f"the worker was killed from outside ({verdict.signature}), twice. "
+                "The machine may be out of memory: free some, or pass smaller inputs",
+            )
+        # A bound that is too wide has its reason here, and the judge gives only a general one.
+        if piece.unprovable and not verdict.failed and (verdict.stage or verdict.outcome == "pass"):
+            return replace(verdict, outcome="unverified", message=piece.unprovable)
+        if piece.unstable and verdict.silent:
+            return replace(verdict, outcome="unverified", message=piece.unstable)
+        return verdict
 
-def _unverified(why: str) -> Verdict:
+    def _confirmed(self, verdict: Verdict, source: Piece) -> Verdict:
+        """ONNX's evaluator is wrong on some ops, so no backend is blamed on its word alone."""
+        if not verdict.silent or not self.graph_file.lower().endswith(".onnx"):
+            return verdict
+        backend, route = routes()[SECOND_OPINION]
+        other = Executor(self.model.pool, backend, route, self.executor.timeout)
+        try:
+            second = other.alone(
+                subject_of(source),
+                source.case,
+                source.reference,
+                experiment=Experiment(len(route.stages)),
+            )
+        except OracleError as error:
+            second = Verdict("unverified", message=str(error))
+        if second.outcome == "pass":
+            return verdict
+        how = (
+            "disagrees with it too"
+            if second.silent
+            else f"gave no second opinion ({second.message})"
+        )
+        message = (
+            f"the backend disagrees with ONNX's evaluator, but ONNX Runtime with its optimiser off "
+            f"{how}, so either may be wrong: pass the file's source with --against. "
+            f"{verdict.message}"
+        )
+        return replace(verdict, outcome="unverified", message=message, signature=DISPUTED)
+
+
+def subject_of(piece: Piece) -> messages.Subject:
+    if not piece.text:
+        return messages.ModelFile(piece.file)
+    source = Source("piece", "piece.py", SPEC.format(piece.text))
+    return messages.SpecCall(source, "piece", weights=piece.weights)
+
+
+def _not_cut(why: str) -> Verdict:
     return Verdict(outcome="unverified", message=f"it could not be cut out: {why}")

@@ -8,6 +8,7 @@ import numpy as np
 
 from oracle.backends import backends
 from oracle.core.cell import CellResult
+from oracle.core.host import Host
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError, UsageError
 from oracle.execute.canary import canary
@@ -74,6 +75,10 @@ class Pool:
                 raise OracleError(self._broken[route.name]) from None
             worker.ready[route.name] = self._routes[route.name] = ready
         return worker.ready[route.name]
+
+    def host(self, backend: Backend, route: Route) -> Host:
+        """It is remembered, so a worker that has ended is not started again for this."""
+        return (self._routes.get(route.name) or self.prepare(backend, route)).host
 
     def can_import(self, backend: Backend, modules: list[str]) -> bool:
         """Import these in the backend's worker, if they are installed there."""

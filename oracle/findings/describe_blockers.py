@@ -20,15 +20,29 @@ from oracle.findings.script import MOST_VALUES, Script, literal
 from oracle.frameworks.formats import format_of
 
 
-def describe_model(runner: PieceRunner, verdict: Verdict, search: BlockerSearch) -> list[Described]:
-    """The whole model's failure, and then its blockers, the confirmed ones first."""
-    entries = catalogue.find(Path.cwd())
-    recorded = known_files.load(Path.cwd(), entries)
-    described = [_describe(runner, runner.whole, verdict, "the whole model", "")]
-    for each in sorted(search.candidates, key=lambda each: not each.confirmed):
-        own = [search.nodes[place] for place in each.places]
-        described.append(_blocker(runner, each, own, entries, recorded))
+def describe_whole(runner: PieceRunner, whole: Piece, repro: Piece, verdict: Verdict) -> Described:
+    """`repro` is the model as its script has it."""
+    described = _describe(runner, repro, verdict, "", "")
+    described.finding = finding_of(whole.case, verdict, "the whole model", "")
+    described.case = whole.case
     return described
+
+
+def describe_blockers(
+    runner: PieceRunner, search: BlockerSearch, project: Path | None, runs: bool
+) -> list[Described]:
+    """The confirmed ones first. A `project`'s own specs are code, and are run only if it is given.
+
+    Without `runs`, no worker is asked whether static shapes or a rewrite would help.
+    """
+    if not search.candidates:
+        return []
+    entries = catalogue.find(project) if project else catalogue.built_in()
+    recorded = known_files.load(project or catalogue.BUILT_IN.parent, entries)
+    return [
+        _blocker(runner, each, [search.nodes[p] for p in each.places], entries, recorded, runs)
+        for each in sorted(search.candidates, key=lambda each: not each.confirmed)
+    ]
 
 
 def _blocker(
@@ -37,18 +51,21 @@ def _blocker(
     own: list[Node],
     entries: list[Entry],
     known: list[Known],
+    runs: bool,
 ) -> Described:
     verdict, piece = candidate.tried
     assert piece is not None
-    if piece.weights:
-        piece.case.constants = dict(np.load(piece.weights))
     calls = [f"{n.op}({', '.join(f'{k}={v!r}' for k, v in n.attributes.items())})" for n in own]
     standing = "confirmed" if candidate.confirmed else "unconfirmed"
     where = f"{standing} blocker: {', '.join(node.op for node in own)}"
     described = _describe(runner, piece, verdict, where, "\n".join(calls))
     finding = described.finding
     finding.count = len(candidate.everywhere) if len(own) == 1 else 1
-    helps = runner.cut(candidate.places, static=True).verdict if piece.case.symbols else None
+    is_dynamic = runs and piece.case.symbols
+    helps = runner.cut(candidate.places, static=True).verdict if is_dynamic else None
+    if helps and helps.outcome != "pass" and not (piece.text and helps.failed):
+        # A file's graph still computes its shapes, which one that was exported static would not.
+        helps = None
     finding.blocker = Blocker(
         nodes=[node.name for node in own],
         ops=[node.op for node in own],
@@ -63,13 +80,15 @@ def _blocker(
         if same := match.known_finding(entry, facts, verdict, runner.executor.route.name, known):
             same.annotate(finding)
         finding.blocker.spec = entry.spec.name
-        finding.workarounds = match.rewrites(entry, facts, own[0], piece, runner)
+        finding.workarounds = match.rewrites(entry, facts, own[0], piece, runner) if runs else []
     return described
 
 
 def _describe(
     runner: PieceRunner, piece: Piece, verdict: Verdict, where: str, call: str
 ) -> Described:
+    if piece.weights:
+        piece.case.constants = dict(np.load(piece.weights))
     described = Described(finding_of(piece.case, verdict, where, call), piece.case)
     script = Script(
         runner.executor.route.name, runner.executor, piece.case, verdict, lambda: piece.reference
@@ -86,9 +105,10 @@ def _describe(
     if piece.file:
         form, path = format_of(piece.file), repr(piece.file)
         if Path(piece.file).is_relative_to(runner.model.folder):
-            described.beside[form.suffix], path = Path(piece.file), beside(form.suffix)
+            suffix = form.suffixes[0]
+            described.beside[suffix], path = Path(piece.file), f"str({beside(suffix)})"
         described.script = script.of_file(form, path, spell)
-    else:
+    elif piece.text:
         described.script = script.of_op(piece.text, spell)
     if stored:
         np.savez(file := io.BytesIO(), **stored)

@@ -43,7 +43,7 @@ def facts_of(node: Node, piece: Piece) -> Point:
     facts = given | {
         "dynamic": "sizes" if moving - {0} else "batch" if moving else "static",
         "weights": "constant" if case.constants else "runtime",
-        "precision": "float32",
+        "precision": case.precision,
     }
     if arrays:
         x = case.inputs(0)[arrays[0]]

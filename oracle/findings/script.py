@@ -43,8 +43,10 @@ class Script:
 
     def of_file(self, form: ModelFormat, path: str, spell: Callable[[np.ndarray], str]) -> str:
         """`path` is an expression for the model's file."""
+        assert form.load is not None
         lines, product = inline(form.load, self._job, path)
-        scripts = [each.script for each in form.stages_after(self.executor.route)]
+        route = self.executor.route
+        scripts = [each.script for each in route.stages[form.entry(route) :]]
         return self._text(lines, stage_lines(scripts, self._job, product), spell)
 
     @property
@@ -86,6 +88,9 @@ class Script:
         for name, value in self.executor.settings.items():
             if callable(value):
                 yield helper_source(name, value) + "\nsetup()" * (name == "setup")
+            elif name == "setup":
+                file, _, function = value.rpartition(":")
+                yield f"import runpy\nrunpy.run_path({file!r})[{function!r}]()"
 
     def _kernel_library(self) -> Iterator[str]:
         """The script must get the kernels that the route got, on whichever CPU it is run."""

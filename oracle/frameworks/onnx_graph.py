@@ -2,119 +2,167 @@
 
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, version_converter
 from onnx.reference import ReferenceEvaluator
 
 from oracle.core.case import Case
-from oracle.core.model import Node, Piece
+from oracle.core.model import Arrays, Node, Piece, Trial
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
-from oracle.frameworks.graph import DUMMY_INPUT, Graph, Part, source_line
-from oracle.generate.model_inputs import Arrays, Declared
+from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, Graph, Part, mark_sizes, source_line
+from oracle.frameworks.onnx_kernels import KERNELS
+from oracle.frameworks.source_model import BFLOAT16, NoReference, SourceModel, by_position
+from oracle.generate.model_inputs import Declared
+from oracle.judge.exceptions import summary
 
 FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16)
 # Ops through which exporters compute a shape.
 SIZE_ARITHMETIC = {"Gather", "Slice", "Concat", "Squeeze", "Unsqueeze", "Reshape", "Cast"}
 SIZE_ARITHMETIC |= {"Add", "Sub", "Mul", "Div"}
+# The evaluator has only the later definitions of many ops, so a node is upgraded to this opset.
+EVALUATED_OPSET = 21
+
+
+class OnnxModel(SourceModel):
+    def __init__(self, file: str) -> None:
+        model = read(file)
+        casts = [
+            each.i for node in model.graph.node for each in node.attribute if each.name == "to"
+        ]
+        if TensorProto.BFLOAT16 in (*casts, *(each.data_type for each in model.graph.initializer)):
+            raise UsageError(BFLOAT16)
+        self._declared = inputs_of(model)
+        self._graph = OnnxGraph(model)
+
+    def declared(self, trial: Trial) -> dict[str, Declared]:
+        return self._declared
+
+    def run(self, inputs: Arrays) -> Arrays:
+        outputs = self._graph.run(self._graph.whole, inputs)
+        for name, array in zip(self._graph.outputs, outputs, strict=True):
+            if array.dtype.kind not in "fiub":
+                raise NoReference(f"the output {name!r} is not a tensor of numbers: remove it")
+        return by_position(outputs)
+
+    def graph(self, inputs: Arrays) -> Graph:
+        return self._graph
 
 
 class OnnxGraph(Graph):
     source = "ONNX's reference evaluator"
 
-    def __init__(self, file: str) -> None:
-        self.file, self._model = file, onnx.load(file, format="protobuf")
-        graph = self._model.graph
-        if not graph.output:
-            raise UsageError(f"{file} is not an ONNX model: it has no graph")
+    def __init__(self, model: Any) -> None:
+        graph = model.graph
+        self.inputs, self.outputs = [*inputs_of(model)], [each.name for each in graph.output]
         self.weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-        self.declared = {x.name: _declared(x) for x in graph.input if x.name not in self.weights}
-        self.outputs = [each.name for each in graph.output]
         self.nodes = []
+        # Copies, so that the model and its own copy of the weights can be freed.
         self._protos: dict[str, Any] = {}
-        sizes: set[str] = set()
-        literals = set(self.weights)
+        self._functions = [
+            onnx.FunctionProto.FromString(x.SerializeToString()) for x in model.functions
+        ]
+        self._opsets = {x.domain: x.version for x in model.opset_import}
+        self._ir_version = max(model.ir_version, 4)
+        self._evaluators: dict[object, Any] = {}
         for place, proto in enumerate(graph.node):
             node = _node(proto, f"{proto.name or proto.op_type}")
             node.name += f"#{place}" * (node.name in self._protos)
-            on_sizes = {*node.inputs} - literals <= sizes and not sizes.isdisjoint(node.inputs)
-            if proto.op_type in ("Shape", "Size") or (on_sizes and node.op in SIZE_ARITHMETIC):
-                sizes.update(node.outputs)
-            if proto.op_type == "Constant":
-                literals.update(node.outputs)
-            node.computes_sizes = proto.op_type == "Constant" or not sizes.isdisjoint(node.outputs)
             self.nodes.append(node)
-            self._protos[node.name] = proto
+            self._protos[node.name] = onnx.NodeProto.FromString(proto.SerializeToString())
+        mark_sizes(self.nodes, self.weights, ("Shape", "Size"), SIZE_ARITHMETIC)
+        self.header = f"opset {self._opsets.get('')} and IR version {self._ir_version}"
 
-    def example(self) -> None:
-        return None
+    def compute(self, node: Node, arguments: dict[str, Any], wide: bool) -> list[Any]:
+        types = [(getattr(x, "dtype", ""), getattr(x, "shape", "")) for x in arguments.values()]
+        try:
+            if (key := (node.name, wide, *types)) not in self._evaluators:
+                self._evaluators[key] = self._evaluator(node, arguments, wide)
+            results = self._evaluators[key].run(None, arguments)
+        except IndexError:
+            # An index that is out of range is a fault of the inputs.
+            raise
+        except Exception as error:
+            raise NoReference(
+                f"ONNX's evaluator cannot run the node {node.name} ({node.op}): "
+                f"{summary(error)[:200]}. Check the inputs, or pass its source with --against"
+            ) from None
+        return [each if isinstance(each, list | dict) else np.asarray(each) for each in results]
 
-    def native(self, inputs: Arrays) -> list[np.ndarray]:
-        return [*map(np.asarray, ReferenceEvaluator(self._model).run(None, inputs))]
-
-    def record(self, inputs: Arrays) -> Arrays:
-        seen = ReferenceEvaluator(self._model).run(None, inputs, intermediate=True)
-        return {n: np.asarray(v) for n, v in seen.items() if isinstance(v, np.ndarray | np.generic)}
-
-    def evaluate(self, part: Part, inputs: Arrays, wide: bool) -> list[np.ndarray]:
-        arrays = inputs | part.constants
-        untyped = [*map(helper.make_empty_tensor_value_info, arrays)]
-        model = self._build(
-            part, untyped, [*map(helper.make_empty_tensor_value_info, _results(part))]
-        )
-        for node in model.graph.node if wide else ():
-            _widen(node)
-        results = ReferenceEvaluator(model).run(None, arrays)
-        return [*map(np.asarray, results)]
-
-    def emit(self, part: Part, case: Case, reference: Reference, folder: str) -> Piece:
-        def typed(name: str, array: np.ndarray, shape: list[Any]) -> Any:
-            return helper.make_tensor_value_info(
-                name, helper.np_dtype_to_tensor_dtype(array.dtype), shape
-            )
-
+    def emit(
+        self, part: Part, case: Case, reference: Reference, seen: Arrays, folder: str
+    ) -> Piece:
         feeds = [
-            typed(
-                name, a, [dict(case.symbols.get(name, ())).get(i, n) for i, n in enumerate(a.shape)]
-            )
-            for name, a in case.runs[0].items()
+            _typed(n, a, [dict(case.symbols.get(n, ())).get(i, k) for i, k in enumerate(a.shape)])
+            for n, a in case.runs[0].items()
         ]
-        seen = self._seen[0] | {f"{DUMMY_INPUT}_out": np.ones(1, "float32")}
-        outputs = [typed(name, seen[name], [None] * seen[name].ndim) for name in _results(part)]
-        model = self._build(part, feeds, outputs)
+        nodes, results = [self._protos[node.name] for node in part.nodes], list(part.outputs)
+        if DUMMY_INPUT in part.feeds:
+            nodes.append(helper.make_node("Neg", [DUMMY_INPUT], [DUMMY_OUTPUT]))
+            results.append(DUMMY_OUTPUT)
+        outputs = [_typed(name, seen[name], [None] * seen[name].ndim) for name in results]
+        model = self._build(nodes, feeds, outputs)
         model.graph.initializer.extend(
             numpy_helper.from_array(a, n) for n, a in part.constants.items()
         )
         onnx.save(model, file := Path(folder, f"{uuid.uuid4().hex}.onnx"))
-        return Piece(Case({}, {}, case.runs, case.symbols), reference, str(file))
+        return Piece(Case(case.params, {}, case.runs, case.symbols), reference, str(file))
 
-    def _build(self, part: Part, inputs: list[Any], outputs: list[Any]) -> Any:
-        nodes = [self._protos[node.name] for node in part.nodes]
-        if DUMMY_INPUT in part.feeds:
-            nodes.append(helper.make_node("Neg", [DUMMY_INPUT], [f"{DUMMY_INPUT}_out"]))
+    def _evaluator(self, node: Node, arguments: dict[str, Any], wide: bool) -> Any:
+        untyped, proto = helper.make_empty_tensor_value_info, self._protos[node.name]
+        inputs = [
+            _typed(name, value, value.shape) if isinstance(value, np.ndarray) else untyped(name)
+            for name, value in arguments.items()
+        ]
+        model = self._build([proto], inputs, [*map(untyped, node.outputs)])
+        if wide:
+            _widen(model.graph.node[0])
+        if not proto.domain and self._opsets.get("", 0) < EVALUATED_OPSET:
+            # Without an upgrade the result may be wrong, which the second opinion then shows.
+            with suppress(Exception):
+                model = version_converter.convert_version(model, EVALUATED_OPSET)
+        return ReferenceEvaluator(model, new_ops=KERNELS)
+
+    def _build(self, nodes: list[Any], inputs: list[Any], outputs: list[Any]) -> Any:
         return helper.make_model(
             helper.make_graph(nodes, "piece", inputs, outputs),
-            ir_version=max(self._model.ir_version, 4),
-            opset_imports=self._model.opset_import,
-            functions=self._model.functions,
+            ir_version=self._ir_version,
+            opset_imports=[helper.make_opsetid(*each) for each in self._opsets.items()],
+            functions=self._functions,
         )
 
 
-def _results(part: Part) -> list[str]:
-    return [*part.outputs, *([f"{DUMMY_INPUT}_out"] if DUMMY_INPUT in part.feeds else [])]
+def read(file: str) -> Any:
+    model = onnx.load(file, format="protobuf")
+    if not model.graph.output:
+        raise UsageError(f"{file} is not an ONNX model: it has no graph")
+    return model
 
 
-def _declared(value: Any) -> Declared:
+def inputs_of(model: Any) -> dict[str, Declared]:
+    """An old exporter lists the weights among the inputs."""
+    weights = {each.name for each in model.graph.initializer}
+    return {
+        each.name: declared_by_value(each) for each in model.graph.input if each.name not in weights
+    }
+
+
+def declared_by_value(value: Any) -> Declared:
     tensor = value.type.tensor_type
     shape = [
         dim.dim_value if dim.dim_value > 0 else dim.dim_param or f"{value.name}_{axis}"
         for axis, dim in enumerate(tensor.shape.dim)
     ]
     return Declared(helper.tensor_dtype_to_np_dtype(tensor.elem_type).name, shape)
+
+
+def _typed(name: str, array: np.ndarray, shape: Any) -> Any:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
 
 
 def _node(proto: Any, name: str) -> Node:

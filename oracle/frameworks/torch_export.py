@@ -1,84 +1,47 @@
-"""A live torch module as a `.pt2` file, which is the form in which it is checked."""
+"""A live torch module as files: exported, traced, and through the legacy ONNX exporter."""
 
-import importlib
 import inspect
-import runpy
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from oracle.errors import UsageError, unknown
+from oracle.core.model import Arrays, Captured, Dynamic, Trial
+from oracle.core.verdict import Verdict
+from oracle.errors import UsageError
+from oracle.frameworks.source_model import TRAINING, observe
+from oracle.frameworks.torch_values import outputs_of, state_restored, tensors_in
 from oracle.generate import model_inputs
-from oracle.judge.exceptions import summary
-from oracle.stages.torch_private import flatten
+from oracle.generate.model_inputs import Declared
+from oracle.judge.exceptions import verdict_of
+from oracle.route import Job
+from oracle.stages import to_onnx, torch_model
+from oracle.stages.torch_private import whole_stack_traces
 
 # The entry of a `.pt2` that holds the names of the inputs, which the wrapper's own would hide.
 NAMES = "oracle-input-names"
+# The suffix of each file that a module can become -> the stage of a route that makes it.
+STAGES = {".pt2": torch_model.EXPORT, ".pt": torch_model.TRACE, ".onnx": to_onnx.LEGACY}
 
 
-def from_function(target: str, project: str) -> tuple[Any, Any]:
-    """Call "module:function" or "file.py:function", which returns a module and its inputs."""
-    import torch
-
-    where, _, name = target.rpartition(":")
-    file = Path(project, where)
-    sys.path.insert(0, str(file.parent) if where.endswith(".py") else project)
-    # A model with random weights is then the same one in each check.
-    torch.manual_seed(0)
-    try:
-        scope = (
-            runpy.run_path(str(file))
-            if where.endswith(".py")
-            else vars(importlib.import_module(where))
-        )
-        made = scope[name]() if name in scope else None
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"{target}: {summary(error)}") from None
-    if name not in scope:
-        names = [each for each, value in scope.items() if inspect.isfunction(value)]
-        raise UsageError(f"{where}: {unknown('function', name, names)}")
-    if not (
-        isinstance(made, tuple | list) and len(made) == 2 and isinstance(made[0], torch.nn.Module)
-    ):
-        raise UsageError(f"{target} must return (module, inputs), not {type(made).__name__}")
-    return made[0], made[1]
-
-
-def named(module: Any, example: Any) -> tuple[model_inputs.Arrays, int]:
-    """Inputs by the names of `forward`, and how many of them are passed by position."""
-    if isinstance(example, Mapping):
-        return {name: array(name, value) for name, value in example.items()}, 0
-    values = example if isinstance(example, tuple | list) else [example]
+def parameter_names(module: Any) -> list[str]:
+    if schema := getattr(module.forward, "schema", None):
+        return [each.name for each in schema.arguments[1:]]
     parameters = inspect.signature(module.forward).parameters.values()
-    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    names += [f"input{index}" for index in range(len(names), len(values))]
-    return {n: array(n, value) for n, value in zip(names, values, strict=False)}, len(values)
+    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
-def array(name: str, value: Any) -> Any:
-    if not hasattr(value, "__array__"):
-        raise UsageError(f"the input {name!r} must be a tensor, not {type(value).__name__}")
-    return value.detach().cpu().numpy() if hasattr(value, "detach") else value
-
-
-def save(
-    module: Any,
-    given: model_inputs.Arrays,
-    positional: int,
-    dynamic: Sequence[tuple[str, int]],
-    file: Path,
-) -> None:
+def capture(
+    module: Any, positional: int, trial: Trial, suffixes: Collection[str], folder: str
+) -> Captured:
+    """The first `positional` inputs are passed by position, and the others by their names."""
     import torch
 
     if any(each.training and _is_random_or_adapts(each) for each in module.modules()):
-        raise UsageError("the model is in training mode, so its runs differ: call .eval() on it")
-    axes = model_inputs.dynamic_axes(dynamic, {name: each.ndim for name, each in given.items()})
-    # Exporters specialise a dimension that is traced at size 1.
-    args = tuple(
-        torch.tensor(model_inputs.resized(each, {a: max(each.shape[a], 2) for a in axes[name]}))
-        for name, each in given.items()
-    )
+        raise UsageError(TRAINING)
+    given = trial.inputs[0]
+
+    def call(*args: Any) -> Any:
+        return module(*args[:positional], **dict(list(zip(given, args, strict=True))[positional:]))
 
     class Flat(torch.nn.Module):
         """Outputs of a library's own classes could not be loaded without that library."""
@@ -88,19 +51,71 @@ def save(
             self.model = module
 
         def forward(self, *args: Any) -> Any:
-            keywords = dict(list(zip(given, args, strict=True))[positional:])
-            result = self.model(*args[:positional], **keywords)
-            return tuple(each for each in flatten(result) if isinstance(each, torch.Tensor))
+            return tuple(tensors_in(call(*args)).values())
 
-    shapes = tuple(dict.fromkeys(each, torch.export.Dim.DYNAMIC) for each in axes.values())
+    flat = Flat()
+    # Not `eval()`, which would also change the user's module. The legacy exporter does call it.
+    flat.training = False
+    declared = model_inputs.declared_by(given, trial.dynamic)
+    files: dict[str, str] = {}
+    failures: dict[str, Verdict] = {}
     try:
-        with torch.no_grad():
-            program = torch.export.export(
-                Flat(), args, dynamic_shapes=(shapes,) if dynamic else None
-            )
-        torch.export.save(program, file, extra_files={NAMES: "\n".join(given)})
+        with torch.no_grad(), state_restored(module), whole_stack_traces():
+            program = _export(flat, given, trial.dynamic)
+        torch.export.save(program, f"{folder}/model.pt2", extra_files={NAMES: "\n".join(given)})
+        files[".pt2"], declared = f"{folder}/model.pt2", declared_by_program(program, [*given])
     except Exception as error:
-        raise UsageError(f"torch.export fails on the model: {summary(error)}") from None
+        failures[".pt2"] = verdict_of(error, STAGES[".pt2"].name, 0)
+    observed = observe(lambda inputs: outputs_of(module, call, inputs), declared, trial)
+    job = Job([observed.case], call, {})
+    # The trace also serves the legacy exporter's search, since that exporter starts from one.
+    for suffix in (".pt", ".onnx") if ".onnx" in suffixes else {".pt"} & {*suffixes}:
+        file, stage = Path(folder, f"model{suffix}"), STAGES[suffix]
+        try:
+            # Not under `no_grad`, where some layers call fused ops that no converter has.
+            with state_restored(module):
+                product = stage.run(flat, job)
+            file.write_bytes(product) if suffix == ".onnx" else product.save(file)
+            files[suffix] = str(file)
+        except Exception as error:
+            failures[suffix] = verdict_of(error, stage.name, 0)
+    if ".pt2" in failures and ".pt" not in files:
+        raise UsageError(
+            f"torch.export fails on the model: {failures['.pt2'].message}"
+            + " The routes torch.coreml and torch.onnx-legacy.ort trace it instead."
+            * (not suffixes)
+        )
+    return Captured(observed, files, failures)
+
+
+def declared_by_program(program: Any, names: Sequence[str]) -> dict[str, Declared]:
+    """An exported program's inputs. Without `names`, they keep those that the graph has."""
+    examples = {each.name: each.meta.get("val") for each in program.graph.nodes}
+    own = [
+        each.arg.name
+        for each in program.graph_signature.input_specs
+        if not each.target and not hasattr(each.arg, "value")
+    ]
+    return {
+        name: Declared(
+            str(examples[key].dtype).removeprefix("torch."),
+            [size if isinstance(size, int) else str(size) for size in examples[key].shape],
+        )
+        for key, name in zip(own, names or own, strict=True)
+    }
+
+
+def _export(flat: Any, given: Arrays, dynamic: Sequence[Dynamic]) -> Any:
+    import torch
+
+    axes = model_inputs.dynamic_axes(dynamic, {name: each.ndim for name, each in given.items()})
+    # Exporters specialise a dimension that is traced at size 1.
+    args = tuple(
+        torch.tensor(model_inputs.resized(each, {a: max(each.shape[a], 2) for a in axes[name]}))
+        for name, each in given.items()
+    )
+    shapes = tuple(dict.fromkeys(each, torch.export.Dim.DYNAMIC) for each in axes.values())
+    return torch.export.export(flat, args, dynamic_shapes=(shapes,) if dynamic else None)
 
 
 def _is_random_or_adapts(module: Any) -> bool:

@@ -1,120 +1,101 @@
-"""An exported torch program. A piece of it is the text of a function, as in a spec."""
+"""A graph of ATen ops. A piece of it is the text of a function, as in a spec."""
 
 import math
 import operator
 import re
 import uuid
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.fx.node import map_aggregate, map_arg
 
 from oracle.core.case import Case
-from oracle.core.model import Node, Piece, argument
+from oracle.core.model import Arrays, Node, Piece, argument
 from oracle.core.verdict import Reference
-from oracle.errors import UsageError
+from oracle.errors import OracleError, UsageError
 from oracle.frameworks.graph import DUMMY_INPUT, LARGE_WEIGHTS, Graph, Part, source_line
-from oracle.frameworks.torch_export import NAMES
-from oracle.generate.model_inputs import Arrays, Declared
-from oracle.stages.torch_private import argument_names, flatten
+from oracle.frameworks.source_model import BFLOAT16
+from oracle.frameworks.torch_values import to_array
+from oracle.judge.model_outputs import as_real
+from oracle.stages.torch_private import aliasing, argument_names, flatten
 
-FLOATS = (torch.float16, torch.bfloat16, torch.float32)
+FLOATS = (torch.float16, torch.float32)
+Branch = list[tuple[str, bool]]
+
+
+@dataclass(frozen=True)
+class Value:
+    """An argument that the graph computes, or that it is given."""
+
+    name: str
+    # For a size, how it follows from the inputs' sizes. Empty for a tensor.
+    size: str = ""
+
+
+class Call(NamedTuple):
+    target: Any
+    args: Any
+    kwargs: Any
+    # For an op with several results, the place of each that is used.
+    items: list[int] | None
 
 
 class TorchGraph(Graph):
     source = "torch"
 
-    def __init__(self, file: str) -> None:
-        extra = {NAMES: ""}
-        self.file, self._program = file, torch.export.load(file, extra_files=extra)
-        program = self._program
-        if any(each.op == "get_attr" for each in program.graph.nodes):
-            # This inlines the subgraphs that `no_grad` and `autocast` leave.
-            program = program.run_decompositions({})
-        self._module, self._callable = program.graph_module, self._program.module()
-        self._fx = {each.name: each for each in program.graph.nodes}
-        stored = {**program.state_dict, **program.constants}
-        specs = program.graph_signature.input_specs
-        self.weights = {s.arg.name: _array(stored[s.target]) for s in specs if s.target}
-        own = [s.arg.name for s in specs if not s.target and _is_tensor(self._fx[s.arg.name])]
-        # A graph's value -> the name by which users know it.
-        self._names = dict(zip(own, extra[NAMES].split("\n") if extra[NAMES] else own, strict=True))
-        self._wrapped = bool(extra[NAMES])
-        self.declared = {self._names[name]: _declared(self._fx[name].meta["val"]) for name in own}
-        outputs = program.graph_signature.user_outputs
-        self.outputs = [self._name(each) for each in outputs if each in self._fx]
-        self.nodes = [
-            self._node(each)
-            for each in program.graph.nodes
-            if each.op == "call_function"
-            and each.meta.get("val") is not None
-            and not _is_item(each)
-        ]
-        if not self.outputs:
-            raise UsageError("the model returns no tensor")
+    def __init__(
+        self, module: Any, given: Sequence[Any], inputs: list[str], scope: str = ""
+    ) -> None:
+        """`given` has, for each placeholder, a weight, the `Value` of an input, or a constant.
 
-    def example(self) -> Arrays | None:
-        tensors = [each for each in flatten(self._program.example_inputs) if torch.is_tensor(each)]
-        return dict(zip(self.declared, map(_array, tensors), strict=True)) if tensors else None
+        `scope` is the start of each module's path that is not the user's.
+        """
+        self.inputs, self.nodes, self.weights, self._scope = inputs, [], {}, scope
+        self._buffers: set[str] = set()
+        self._calls: dict[str, Call] = {}
+        self.buffers = self._buffers
+        # One for each result of the module, including those that are not tensors.
+        self.results = flatten(self._inline(module, given, "", []))
+        self.outputs = tensor_names(self.results)
 
-    def native(self, inputs: Arrays) -> list[np.ndarray]:
-        stream = iter(inputs.values())
-        specs = self._program.graph_signature.input_specs
-        flat = [
-            each.arg.value if hasattr(each.arg, "value") else torch.tensor(next(stream))
-            for each in specs
-            if not each.target
-        ]
-        args, keywords = self._program.call_spec.in_spec.unflatten(flat)
-        with torch.no_grad():
-            results = flatten(self._callable(*args, **keywords))
-        return [_array(each) for each in results if torch.is_tensor(each)]
+    def compute(self, node: Node, arguments: dict[str, Any], wide: bool) -> list[Any]:
+        def resolved(each: Any) -> Any:
+            if isinstance(each, Value):
+                value = arguments[each.name]
+                return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+            is_float = isinstance(each, torch.dtype) and each in FLOATS
+            return torch.float64 if wide and is_float else each
 
-    def record(self, inputs: Arrays) -> Arrays:
-        seen: Arrays = {}
-        values = {name: torch.as_tensor(array) for name, array in self.weights.items()}
-        values |= {name: torch.tensor(array) for name, array in inputs.items()}
-
-        class Recorder(torch.fx.Interpreter):
-            def run_node(self, node: Any) -> Any:
-                result = super().run_node(node)
-                if node.op == "call_function" and torch.is_tensor(result):
-                    # A copy, since a later node may write to it.
-                    seen[node.name] = _array(result).copy()
-                return result
-
-        args = [
-            values[self._name(name)] if _is_tensor(each) else each.meta.get("val")
-            for name, each in self._fx.items()
-            if each.op == "placeholder"
-        ]
-        with torch.no_grad():
-            Recorder(self._module).run(*args)
-        return {self._name(name): array for name, array in seen.items()}
-
-    def evaluate(self, part: Part, inputs: Arrays, wide: bool) -> list[np.ndarray]:
-        scope: dict[str, Any] = {"torch": torch}
-        exec(self._text(part, wide), scope)
-        # Weights are too large to copy, and a piece's text clones what it writes to.
-        tensors = [
-            *map(torch.tensor, inputs.values()),
-            *map(torch.as_tensor, part.constants.values()),
-        ]
+        call = self._calls[node.name]
+        if call.target is torch.ops.higher_order.cond:
+            return [arguments[name].copy() for name in _taken(call, arguments)]
+        # A float64 kernel may return another layout, of which there is no such view.
+        target = torch.reshape if node.op == "aten.view.default" else call.target
         torch.set_default_dtype(torch.float64 if wide else torch.float32)
         try:
             with torch.no_grad():
-                return [_array(each) for each in scope["op"](*tensors)]
+                result = target(
+                    *map_aggregate(call.args, resolved), **map_aggregate(call.kwargs, resolved)
+                )
         finally:
             torch.set_default_dtype(torch.float32)
+        results = [result] if call.items is None else [result[item] for item in call.items]
+        return [to_array(each) if torch.is_tensor(each) else each for each in results]
 
-    def emit(self, part: Part, case: Case, reference: Reference, folder: str) -> Piece:
-        def renamed(named: dict[str, Any]) -> dict[str, Any]:
-            return {argument(name): value for name, value in named.items()}
+    def emit(
+        self, part: Part, case: Case, reference: Reference, seen: Arrays, folder: str
+    ) -> Piece:
+        def renamed(arrays: Arrays) -> Arrays:
+            return {argument(name): as_real(array) for name, array in arrays.items()}
 
-        runs = [*map(renamed, case.runs)]
-        case = Case({}, renamed(case.constants), runs, renamed(case.symbols))
-        piece = Piece(case, reference, text=self._text(part, wide=False))
+        symbols = {argument(name): axes for name, axes in case.symbols.items()}
+        case = Case(case.params, renamed(case.constants), [*map(renamed, case.runs)], symbols)
+        parameters = ", ".join(map(argument, (*part.feeds, *part.constants)))
+        body = "".join(f"    {line}\n" for line in self._lines(part, seen))
+        piece = Piece(case, reference, text=f"def op({parameters}):\n{body}")
         if sum(array.nbytes for array in case.constants.values()) > LARGE_WEIGHTS:
             # The pipes would copy them a dozen times.
             piece.weights = f"{folder}/{uuid.uuid4().hex}.npz"
@@ -122,101 +103,161 @@ class TorchGraph(Graph):
             case.constants = {}
         return piece
 
-    def _name(self, name: str) -> str:
-        """A node that has the name of one of the user's inputs must give way."""
-        return self._names.get(name, f"{name}_node" if name in self.declared else name)
+    def _inline(self, module: Any, given: Sequence[Any], prefix: str, branch: Branch) -> Any:
+        """Add the nodes of a graph or of a subgraph, and return its results."""
+        known: dict[Any, Any] = {}
+        stream = iter(given)
+        for fx in module.graph.nodes:
+            name = prefix + fx.name
+            # A node that has the name of one of the user's inputs must give way.
+            name += "_node" * (name in self.inputs)
+            if fx.op == "output":
+                return map_arg(fx.args[0], known.get)
+            if fx.op in ("placeholder", "get_attr"):
+                is_given = fx.op == "placeholder"
+                value = next(stream) if is_given else operator.attrgetter(fx.target)(module)
+                known[fx] = self._weight(name, value) if torch.is_tensor(value) else value
+            elif fx.target is operator.getitem and isinstance(known.get(fx.args[0]), list | tuple):
+                known[fx] = known[fx.args[0]][fx.args[1]]
+            elif fx.op == "call_function" and fx.meta.get("val") is not None:
+                known[fx] = self._call(fx, name, map_arg((fx.args, fx.kwargs), known.get), branch)
 
-    def _node(self, fx: Any) -> Node:
-        items = [each.name for each in fx.users if _is_item(each)]
+    def _weight(self, name: str, tensor: Any) -> Value:
+        self.weights[name] = to_array(tensor)
+        if not (tensor.requires_grad or isinstance(tensor, torch.nn.Parameter)):
+            self._buffers.add(name)
+        return Value(name)
+
+    def _call(self, fx: Any, name: str, arguments: Any, branch: Branch) -> Any:
+        (args, kwargs), example = arguments, fx.meta["val"]
+        op = str(fx.target) if hasattr(fx.target, "overloadpacket") else fx.target.__name__
+        if any(getattr(each, "dtype", None) is torch.bfloat16 for each in flatten(example)):
+            raise UsageError(BFLOAT16)
+        # `no_grad`, and an `autocast` that is off, leave a subgraph that changes no value.
+        start = {"wrap_with_set_grad_enabled": 1, "wrap_with_autocast": 4}.get(op)
+        if start and (start == 1 or not args[2]):
+            return self._inline(args[start], args[start + 1 :], f"{name}_", branch)
+        line, first = source_line(fx.meta.get("stack_trace") or ""), len(self.nodes)
+        if op == "cond":
+            sides = [
+                self._inline(
+                    graph, args[3], f"{name}_{side}_".lower(), [*branch, (args[0].name, side)]
+                )
+                for side, graph in zip((True, False), args[1:3], strict=True)
+            ]
+            args = (args[0], *sides)
+            for inner in self.nodes[first:]:
+                inner.line = inner.line or line
+        items = None
+        if isinstance(example, list | tuple):
+            used = {u.args[1] for u in fx.users if u.target is operator.getitem and u.users}
+            # Indices are judged by the values that they select, so a selection keeps both.
+            items = sorted(
+                used | {0} if re.search("topk|sort|max|min|kth|median", op) else used or {0}
+            )
         stack = [path for path, _ in (fx.meta.get("nn_module_stack") or {}).values()]
-        module = stack[-1] if stack else ""
-        return Node(
-            fx.name,
-            str(fx.target) if hasattr(fx.target, "namespace") else fx.target.__name__,
-            [self._name(each.name) for each in fx.all_input_nodes],
-            [*map(self._name, [fx.name] if _is_tensor(fx) or not items else items)],
-            _attributes(fx),
-            re.sub(r"^model\.?", "", module) if self._wrapped else module,
-            source_line(fx.meta.get("stack_trace") or ""),
-            computes_sizes=not any(map(torch.is_tensor, flatten(fx.meta["val"]))),
+        is_view, is_in_place = aliasing(fx.target)
+        node = Node(
+            name,
+            op,
+            list(dict.fromkeys(v.name for v in flatten([args, kwargs]) if isinstance(v, Value))),
+            [name] if items is None else [f"{name}_out{item}" for item in items],
+            _attributes(fx.target, args, kwargs),
+            (stack[-1] if stack else "").removeprefix(self._scope).lstrip("."),
+            line,
+            computes_sizes=not any(map(torch.is_tensor, flatten(example))),
+            is_view=is_view,
+            is_in_place=is_in_place,
+            branch=branch,
         )
+        self.nodes.append(node)
+        self._calls[name] = Call(fx.target, args, kwargs, items)
+        if items is None:
+            return Value(name, str(example) * node.computes_sizes)
+        return [Value(f"{name}_out{item}") for item in range(len(example))]
 
-    def _text(self, part: Part, wide: bool) -> str:
-        outside = {*part.feeds, *part.constants}
+    def _lines(self, part: Part, seen: Arrays) -> Iterator[str]:
+        outside = [*part.feeds, *part.constants]
 
         def spell(value: Any) -> str:
-            if isinstance(value, torch.fx.Node):
-                name = self._name(value.name)
-                return argument(name) if name in outside else name
+            if isinstance(value, Value):
+                return argument(value.name) if value.name in outside else value.name
             if isinstance(value, list | tuple):
                 return f"[{', '.join(map(spell, value))}]"
             if isinstance(value, torch.device):
                 return f"torch.device({str(value)!r})"
             if isinstance(value, float) and not math.isfinite(value):
                 return f"float({str(value)!r})"
-            is_float = isinstance(value, torch.dtype) and value in FLOATS
-            return "torch.float64" if wide and is_float else repr(value)
+            if isinstance(value, torch.nn.Module):
+                raise OracleError("a loop's body cannot be written as a piece")
+            return repr(value)
 
-        lines = []
-        for node in part.nodes:
-            fx = self._fx[node.name]
-            args = [*map(spell, fx.args), *(f"{k}={spell(v)}" for k, v in fx.kwargs.items())]
-            if re.search(r"[^_]_\.", node.op) and node.inputs[0] in outside:
+        def is_complex(name: str) -> bool:
+            return name in seen and seen[name].dtype.kind == "c"
+
+        callees = {node.name: _callee(self._calls[node.name].target) for node in part.nodes}
+        modules = {each.partition(".")[0] for each in callees.values()}
+        yield from (f"import {name}" for name in ("math", "operator") if name in modules)
+        written = _written(part.nodes)
+        for name, spelled in zip(outside, map(argument, outside), strict=True):
+            if is_complex(name):
+                yield f"{spelled} = torch.view_as_complex({spelled})"
+            if name in written:
                 # Writing to an input would make it an output too.
-                args[0] += ".clone()"
-            lines.append(f"{spell(fx)} = {_callee(fx.target)}({', '.join(args)})")
-            lines += [
-                f"{spell(each)} = {spell(fx)}[{each.args[1]}]"
-                for each in fx.users
-                if _is_item(each)
-            ]
-        results = [
-            *part.outputs,
-            *([f"{argument(DUMMY_INPUT)} + 1"] if DUMMY_INPUT in outside else []),
-        ]
-        modules = [name for name in ("math", "operator") if any(f"= {name}." in x for x in lines)]
-        body = [*(f"import {name}" for name in modules), *lines, f"return {', '.join(results)},"]
-        parameters = ", ".join(map(argument, (*part.feeds, *part.constants)))
-        return f"def op({parameters}):\n" + "".join(f"    {line}\n" for line in body)
+                yield f"{spelled} = {spelled}.clone()"
+        for node in part.nodes:
+            target, args, kwargs, items = call = self._calls[node.name]
+            if target is torch.ops.higher_order.cond:
+                for name, taken in zip(node.outputs, _taken(call, node.inputs), strict=True):
+                    yield f"{name} = {spell(Value(taken))}.clone()"
+                continue
+            listed = [*map(spell, args), *(f"{k}={spell(v)}" for k, v in kwargs.items())]
+            yield f"{node.name} = {callees[node.name]}({', '.join(listed)})"
+            for name, item in zip(node.outputs, items or (), strict=False):
+                yield f"{name} = {node.name}[{item}]"
+        results = [f"torch.view_as_real({n})" if is_complex(n) else n for n in part.outputs]
+        results += [f"-{argument(DUMMY_INPUT)}"] * (DUMMY_INPUT in part.feeds)
+        yield f"return {', '.join(results)},"
+
+
+def tensor_names(results: Sequence[Any]) -> list[str]:
+    return [each.name for each in results if isinstance(each, Value) and not each.size]
+
+
+def _taken(cond: Call, computed: Collection[str]) -> list[str]:
+    """The results of the branch that ran."""
+    sides = [[side[item].name for item in cond.items or ()] for side in cond.args[1:]]
+    return next(side for side in sides if all(name in computed for name in side))
+
+
+def _written(nodes: Sequence[Node]) -> set[str]:
+    """The values that the nodes write to, directly or through a view."""
+    written: set[str] = set()
+    for node in reversed(nodes):
+        if node.is_in_place or (node.is_view and not written.isdisjoint(node.outputs)):
+            written.add(node.inputs[0])
+    return written
 
 
 def _callee(target: Any) -> str:
-    if hasattr(target, "namespace"):
+    if str(target) == "aten.lift_fresh_copy.default":
+        # torch.export puts this on a literal. No model calls it, so a tracer does not know it.
+        return "torch.clone"
+    if hasattr(target, "overloadpacket"):
         return f"torch.ops.{target}"
     return f"{target.__module__.lstrip('_')}.{target.__name__}"
 
 
-def _attributes(fx: Any) -> dict[str, Any]:
+def _attributes(target: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     """The arguments that are not tensors, by the names in the op's schema."""
 
     def plain(value: Any) -> Any:
-        if isinstance(value, torch.fx.Node):
-            return str(value.meta.get("val"))
+        if isinstance(value, Value):
+            return value.size
         if isinstance(value, list | tuple):
             return [*map(plain, value)]
         finite = not isinstance(value, float) or math.isfinite(value)
         return value if finite and isinstance(value, int | float | str | None) else str(value)
 
-    arguments = dict(zip(argument_names(fx.target), fx.args, strict=False)) | fx.kwargs
-    return {
-        name: plain(value)
-        for name, value in arguments.items()
-        if not any(map(_is_tensor, value if isinstance(value, Sequence) else [value]))
-    }
-
-
-def _is_item(fx: Any) -> bool:
-    return fx.target is operator.getitem
-
-
-def _is_tensor(value: Any) -> bool:
-    return isinstance(value, torch.fx.Node) and torch.is_tensor(value.meta.get("val"))
-
-
-def _declared(fake: Any) -> Declared:
-    shape = [size if isinstance(size, int) else str(size) for size in fake.shape]
-    return Declared(str(fake.dtype).removeprefix("torch."), shape)
-
-
-def _array(tensor: Any) -> np.ndarray:
-    return tensor.detach().numpy()
+    arguments = dict(zip(argument_names(target), args, strict=False)) | kwargs
+    return {name: plain(v) for name, v in arguments.items() if not tensor_names(flatten(v))}

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.verdict import Difference, Element, Expected, Verdict
+from oracle.judge.model_outputs import comparable
 
 # A bound above this share of the output's typical size would let plain mistakes through.
 WIDEST_BOUND = 0.25
@@ -19,7 +20,7 @@ def compare(
     if len(expected) != len(actual):
         message = f"expected {len(expected)} outputs, got {len(actual)}"
         return Verdict(outcome="structure", message=message)
-    pairs = list(zip(expected, actual, strict=True))
+    pairs = [(want, comparable(want, got)) for want, got in zip(expected, actual, strict=True)]
     for want, got in pairs:
         if got.shape != want.value.shape:
             message = f"output{want.path}: expected shape {want.value.shape}, got {got.shape}"

@@ -1,33 +1,91 @@
-"""How far a model's output may be from its float64 run. The same rule holds for every model."""
+"""How far each element of a model's output may be from its float64 run.
+
+The same rule holds for every model and every backend. `rounding.py` has the simulated errors.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected
+from oracle.judge.compare import WIDEST_BOUND
+from oracle.judge.model_outputs import as_real
+from oracle.judge.rounding import typical
 
-# Times the source's own largest error. A backend that adds thousands of terms one by one is
-# several times less accurate than torch's blocked sums, and is still right.
-MULTIPLE = 32
-# In roundings of the output's largest element, for where the source happens to be exact.
-FLOOR = 64
+# Patterns of simulated errors, each run with both signs so that it also crosses a ReLU's kink.
+# A real error exceeds all of 8 draws that are 16 times its size on 4 elements in 10^9.
+PATTERNS = 8
+# Times the source's own error in that element, for what the simulation does not know of.
+OWN_ERROR = 4
+# In roundings of the element itself, for where the source happens to be exact.
+FLOOR = 8
 
 
-def expect(native: Sequence[np.ndarray], wide: Sequence[np.ndarray]) -> list[Expected]:
-    """From the source's outputs in its own precision, and in float64."""
-    paths = [f"[{index}]" for index in range(len(native))] if len(native) > 1 else [""]
-    return [_expected(*each) for each in zip(paths, native, wide, strict=True)]
+def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Per element. Infinite where only one is finite, or where integers differ."""
+    one, other = as_real(one), as_real(other)
+    if one.dtype.kind != "f":
+        return np.where(one == other, 0.0, np.inf)
+    with np.errstate(all="ignore"):
+        apart = np.abs(one.astype("float64") - other)
+    same = (one == other) | (np.isnan(one) & np.isnan(other))
+    return np.where(same, 0.0, np.where(np.isnan(apart), np.inf, apart))
 
 
-def _expected(path: str, own: np.ndarray, wide: np.ndarray) -> Expected:
+def expect(
+    path: str, own: np.ndarray, wide: np.ndarray, moved: np.ndarray, precision: str = DEFAULT
+) -> Expected:
+    """From an output in its own dtype and in float64, and the furthest that errors moved it."""
     # A shape that depends on the data may differ between the two runs.
-    wide = wide if wide.shape == own.shape else own
+    own, wide = as_real(own), as_real(wide if wide.shape == own.shape else own)
     if own.dtype.kind != "f":
-        return Expected(path, own.dtype.name, own, np.zeros(own.shape), [wide.astype(own.dtype)])
-    value, info = wide.astype("float64"), np.finfo(own.dtype)
-    # A mask's "minus infinity" is often the lowest finite number, and says nothing of the rest.
-    usual = (np.abs(value) < float(info.max) / 4) & np.isfinite(own)
-    error = np.abs(own[usual] - value[usual]).max(initial=0)
-    floor = FLOOR * float(info.eps) / 2 * np.abs(value[usual]).max(initial=0)
-    bound = np.full(own.shape, max(MULTIPLE * error, floor) + float(info.smallest_normal))
-    return Expected(path, own.dtype.name, value, bound, [own.astype("float64")])
+        return Expected(path, own.dtype.name, own, np.asarray(moved), [wide.astype(own.dtype)])
+    value, info = wide.astype("float64"), _stored_in(own, precision)
+    # Where the source overflows and float64 does not, a backend may follow either.
+    finite = np.isfinite(own) & np.isfinite(value)
+    error, size = np.where(finite, distance(own, value), 0), np.where(finite, np.abs(value), 0)
+    least = info.smallest_subnormal if info.dtype == "float16" else info.smallest_normal
+    bound = moved + OWN_ERROR * error + FLOOR * (float(info.eps) / 2 * size + float(least))
+    lowered = info.dtype != own.dtype
+    return Expected(path, own.dtype.name, value, np.asarray(bound), [own], None, lowered)
+
+
+def expect_roughly(path: str, own: np.ndarray, precision: str) -> Expected:
+    """Half of the digits, for a run that the model's graph does not describe."""
+    own = as_real(own)
+    if own.dtype.kind != "f":
+        return expect(path, own, own, np.zeros(own.shape))
+    size = np.where(np.isfinite(own), np.abs(own), 0).astype("float64") + typical(own)
+    return expect(path, own, own, size * float(_stored_in(own, precision).eps) ** 0.5, precision)
+
+
+def why_unprovable(runs: Sequence[Sequence[Expected]]) -> str:
+    """Names an output on which a pass would prove nothing in any run, if there is one."""
+    for in_each_run in zip(*runs, strict=False):
+        reasons = [*map(_why_unprovable, in_each_run)]
+        if all(reasons):
+            return f"output{in_each_run[0].path} {reasons[0]}"
+    return ""
+
+
+def _why_unprovable(want: Expected) -> str:
+    value, bound = want.value, want.bound
+    if not value.size:
+        return "is empty, so no value was compared: pass inputs on which it is not"
+    finite = np.isfinite(value)
+    if not finite.any():
+        return "is all NaN or infinite, so no value was compared: pass inputs on which it is not"
+    wide = ~np.isfinite(bound)
+    if value.dtype.kind == "f":
+        size = np.where(finite, np.abs(value), 0)
+        # A mask's fill is not computed, and says nothing of the size of the other elements.
+        usual = typical(size[size != size.max()]) or float(size.max()) or 1.0
+        wide = bound > WIDEST_BOUND * np.maximum(size, usual)
+    if (wide & finite).sum() * 2 > finite.sum():
+        return "is so sensitive to rounding that its bound is too wide to detect a fault"
+    return ""
+
+
+def _stored_in(own: np.ndarray, precision: str) -> np.finfo:
+    return np.finfo(own.dtype if precision == DEFAULT else precision)

@@ -4,7 +4,6 @@ import hashlib
 import math
 import re
 import secrets
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -55,8 +54,8 @@ def parse(
         nan=bool(option("nan")),
         budget=number("budget", float, 0.001, math.inf),
         cache=_cache(here, option("cache")),
-        commands=_commands(option("python") or [], here),
-        settings=_settings(option("set") or []),
+        commands=plan.parse_commands("--oracle-python", option("python") or [], here),
+        settings=plan.parse_settings("--oracle-set", option("set") or []),
     )
     backends = plan.choose_backends(config.getoption("--backends"))
     entries = catalogue.find(here, paths, config.getini("python_files"))
@@ -127,30 +126,3 @@ def _shard(text: str) -> tuple[int, int]:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--oracle-shard takes I/N with I from 1 to N, such as 2/4, not {text!r}")
     return int(match[1]), int(match[2])
-
-
-def _commands(texts: list[str], here: Path) -> dict[str, list[str]]:
-    commands: dict[str, list[str]] = {}
-    for text in texts:
-        names, _, command = text.partition("=")
-        try:
-            program, *rest = shlex.split(command)
-        except ValueError:
-            raise UsageError(f"--oracle-python takes BACKEND=COMMAND, not {text!r}") from None
-        if "/" in program:
-            # Not resolved: a virtual environment's python is a link to the system's.
-            program = str(here / Path(program).expanduser())
-        commands |= {backend.name: [program, *rest] for backend in plan.choose_backends(names)}
-    return commands
-
-
-def _settings(texts: list[str]) -> dict[str, dict[str, Any]]:
-    settings: dict[str, dict[str, Any]] = {}
-    for text in texts:
-        match = re.fullmatch(r"\s*(\w+)\.(\w+)\s*=\s*(.+?)\s*", text)
-        if not match or match[2] == "setup":
-            raise UsageError(f"--oracle-set takes BACKEND.SETTING=VALUE, not {text!r}")
-        for backend in plan.choose_backends(match[1]):
-            settings.setdefault(backend.name, {})[match[2]] = match[3]
-    plan.check_settings("--oracle-set", settings)
-    return settings

@@ -7,38 +7,53 @@ from oracle.core.finding import Finding
 from oracle.report import words
 from oracle.report.records import Matrix
 
+# Starts the note on a backend that was named and got no verdict.
+NOT_CHECKED = "not checked: "
+
 
 def is_equivalent(matrix: Matrix) -> bool:
-    return all(cell.status == "pass" for cell in matrix.cells)
+    return matrix.complete and all(cell.status == "pass" for cell in matrix.cells)
+
+
+def verdict_words(status: str) -> str:
+    return {"pass": "equivalent", "unverified": "NOT VERIFIED"}.get(status, "NOT EQUIVALENT")
 
 
 def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
     for cell in matrix.cells:
         title = f"{cell.route}, {words.label(matrix, cell.backend)}, {cell.shapes} shapes"
-        if cell.status == "pass":
-            yield f"{title}: equivalent (the largest error is {cell.worst:.0%} of its bound)"
-        else:
-            yield f"{title}: {'NOT VERIFIED' if cell.status == 'unverified' else 'NOT EQUIVALENT'}"
+        margin = f" (the largest error is {cell.worst:.0%} of its bound)" * (cell.status == "pass")
+        yield f"{title}, {cell.dtype}: {verdict_words(cell.status)}{margin}"
         for finding in cell.findings:
             yield from _finding(finding, report)
         yield from (f"  note: {note}" for note in cell.notes)
-    yield from matrix.notes
-    yield f"against {matrix.cells[0].reference}"
+    if matrix.cells:
+        yield f"against {matrix.cells[0].reference}"
     if report:
         yield f"report: {report / 'index.html'}"
+    # Last, so that what was left out is not missed.
+    yield from (note for note in matrix.notes if not note.startswith(NOT_CHECKED))
+    if unchecked := [
+        n.removeprefix(NOT_CHECKED) for n in matrix.notes if n.startswith(NOT_CHECKED)
+    ]:
+        yield NOT_CHECKED + "; ".join(unchecked)
 
 
-def _finding(finding: Finding, report: Path | None) -> Iterator[str]:
-    yield f"  {finding.condition}"
-    fields = [
+def fields(finding: Finding) -> list[tuple[str, str]]:
+    """As (label, text), without those that are empty."""
+    listed = [
         ("call", finding.call),
         ("inputs", words.inputs_text(finding.case)),
         *words.blocker_fields(finding),
         ("problem", f"{finding.kind} at stage {finding.stage}: {finding.message}"),
         ("known", f"{finding.reason} {finding.link}".strip()),
         ("instead", "\n".join(words.workaround_lines(finding))),
-        ("repro", str(report / finding.repro) if report else ""),
     ]
-    for name, text in fields:
+    return [(label, text) for label, text in listed if text]
+
+
+def _finding(finding: Finding, report: Path | None) -> Iterator[str]:
+    yield f"  {finding.condition}"
+    for name, text in [*fields(finding), ("repro", str(report / finding.repro) if report else "")]:
         for number, line in enumerate(text.splitlines()):
             yield f"    {'' if number else name:<9}{line}"

@@ -12,7 +12,7 @@ from oracle.errors import UsageError
 from oracle.report.store import CASES, MATRIX, read_matrix
 
 # Of a repro script, and of the files that go with it.
-ENDINGS = (".py", ".md", ".npz", ".onnx", ".pt2")
+ENDINGS = (".py", ".md", ".npz", ".onnx", ".pt2", ".pt", ".pb")
 # What every release has written into each file. A damaged report still has it.
 MARKS = {
     "index.html": rb"<footer>Made by pytest-op-oracle",

@@ -4,6 +4,7 @@ import io
 import itertools
 import uuid
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -12,13 +13,17 @@ from oracle.errors import UsageError
 from oracle.report import history, html, markdown
 from oracle.report.changes import compare
 from oracle.report.folder import check_writable, own_repros, replace_all
+from oracle.report.records import Matrix
 from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report, read
 
 HISTORY = 120
 
 
-def write(report: Report, folder: Path) -> None:
-    """Other files in the folder are left alone, bar the repros of the report being replaced."""
+def write(report: Report, folder: Path, page: Callable[[Matrix], str] | None = None) -> None:
+    """Other files in the folder are left alone, bar the repros of the report being replaced.
+
+    `page` renders `index.html`, if that is not to show the matrix of ops.
+    """
     check_writable(folder, "the report")
     matrix, old = report.matrix, own_repros(folder)
     matrix.run = uuid.uuid4().hex
@@ -29,7 +34,7 @@ def write(report: Report, folder: Path) -> None:
             issue = markdown.issue(matrix, cell, finding, report.scripts[finding.repro])
             texts[finding.repro.removesuffix(".py") + ".md"] = issue
     texts["matrix.md"] = markdown.matrix(matrix)
-    texts["index.html"] = html.page(matrix, report.scripts)
+    texts["index.html"] = page(matrix) if page else html.page(matrix, report.scripts)
     files: dict[str, bytes | Path] = {name: text.encode() for name, text in texts.items()}
     for script, beside in report.attachments.items():
         files |= {script.removesuffix(".py") + ending: data for ending, data in beside.items()}

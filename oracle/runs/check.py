@@ -1,141 +1,292 @@
 """Check one model on some backends."""
 
 import datetime
+import functools
+import importlib.util
 import re
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from oracle.backends import routes
-from oracle.core.cell import Cell, CellResult
+from msgspec.structs import replace
+
+from oracle.core.cell import Cell
+from oracle.core.model import Captured, Piece, Trial
+from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError
 from oracle.execute.executor import Executor
 from oracle.execute.piece_runner import LoadedModel, PieceRunner
 from oracle.execute.pool import Pool
-from oracle.findings.blockers import BlockerSearch
-from oracle.findings.describe import Described
-from oracle.findings.describe_blockers import describe_model
+from oracle.frameworks import live
 from oracle.frameworks.formats import ModelFormat, format_of, formats
-from oracle.generate.model_inputs import Arrays
-from oracle.judge.tally import tally
+from oracle.report import model_page
+from oracle.report.check_text import NOT_CHECKED
 from oracle.report.folder import check_writable
 from oracle.report.records import Matrix
 from oracle.report.store import Report
 from oracle.report.write import write
-from oracle.route import Backend, Route
-from oracle.runs import plan
+from oracle.route import Backend
+from oracle.runs import check_routes, plan
+from oracle.runs.check_route import RouteCheck
+from oracle.runs.check_routes import Target
+from oracle.stages.torch_private import EXPORTER
 from oracle.worker import messages
+
+
+class LiveModel(NamedTuple):
+    """A model that is an object in this process, and the inputs that show how it is called."""
+
+    model: Any
+    example: Any
+
+
+class Source(NamedTuple):
+    """The model that is the reference, as a file."""
+
+    file: str
+    # If that file was made from a live model.
+    captured: Captured | None
+
+    @property
+    def is_module(self) -> bool:
+        return bool(self.captured) and format_of(self.file).reader == "torch"
+
+    @property
+    def description(self) -> str:
+        return "a torch module" if self.is_module else format_of(self.file).description
+
+    @property
+    def targets(self) -> list[Target]:
+        if self.is_module:
+            return check_routes.for_module()
+        return check_routes.for_file(format_of(self.file))
 
 
 @dataclass
 class Check:
-    # A `.pt2` or `.onnx` file, or "module:function".
-    model: str
-    backends: str
+    # A file or a folder, "module:function", or a live model.
+    model: str | LiveModel
+    backends: str | None
     routes: str | None = None
-    inputs: Arrays | None = None
-    dynamic: list[tuple[str, int]] = field(default_factory=list)
+    trial: Trial = field(default_factory=Trial)
+    # The source that `model`, a converted file, is held to.
+    against: str | LiveModel | None = None
+    # By backend: its settings, and the command that starts its Python.
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    commands: dict[str, list[str]] = field(default_factory=dict)
+    # The project whose own specs are loaded, to be matched with blockers.
+    project: Path | None = None
     report: Path | None = None
-    # Seconds for one conversion and its runs.
+    # Seconds for one conversion and its runs, and for the search on one route.
     timeout: float = 1800
+    budget: float = 180
     progress: Callable[[str], None] = lambda text: None
 
-    def run(self, folder: str) -> Matrix:
-        """`folder` is for temporary files."""
-        started, (name, model, form) = time.monotonic(), _locate(self.model)
+    def run(self, folder: str, warm: Pool | None = None) -> Matrix:
+        """`folder` is for temporary files. After Ctrl-C, the matrix is not `complete`.
+
+        A `warm` pool saves starting the frameworks for each of many checks.
+        """
+        started, converted = time.monotonic(), self._converted()
+        if self.backends is None and not converted:
+            raise UsageError("name the backends, such as --backends onnxruntime,tvm")
+        backends = plan.choose_backends(self.backends or format_of(converted).backend)
         if self.report:
             check_writable(self.report, "--report")
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         report = Report(Matrix(seed=0, profile="check", complete=True, started=now, cells=[]))
-        chosen = self._routes(form, report.matrix.notes)
-        described: list[Described] = []
-        with closing(Pool({})) as pool:
-            self.progress("starting the frameworks")
-            # First, since a later import would replace the fork that holds the model.
-            for backend, route in chosen:
-                pool.target(backend, route)
-            self.progress("loading the model, and running it in float32 and float64")
-            source = LoadedModel(pool, form.reader, folder, self.timeout)
-            whole = source.request(
-                messages.Open(model, folder, str(Path.cwd()), self.inputs, self.dynamic)
-            )
-            for backend, route in chosen:
-                shown = route.name.removeprefix(form.unknown_source)
-                cell = Cell(op=name, backend=backend.name, route=shown, shapes=whole.case.shapes)
-                result = pool.stamp(CellResult(cell), backend, route)
-                executor = Executor(pool, backend, route, self.timeout)
-                described += self._fill(result, PieceRunner(source, whole, executor))
-                report.add(result)
-            report.matrix.seconds = round(time.monotonic() - started, 1)
-            if self.report:
-                report.attachments = {each.finding.repro: each.beside for each in described}
-                write(report, self.report)
+        with nullcontext(warm) if warm else closing(Pool(self.commands)) as pool:
+            worker = LoadedModel(pool, [], folder, self.timeout)
+            source = self._source(worker)
+            chosen, report.matrix.notes = self._choose(source, converted, backends)
+            opened = self._open(worker, source, converted, chosen)
+            checks = [
+                self._on(each, worker, source, opened.source, opened.converted) for each in chosen
+            ]
+            try:
+                # Every verdict comes before the first search, which may be long.
+                failed = [each for each in checks if each.judge().failed]
+                if converted and failed:
+                    checks += self._convert_again(failed[0], worker, source, opened.source)
+                for each in checks:
+                    each.explain(self.budget, with_layers=bool(self.report))
+                pool.release()
+            except KeyboardInterrupt:
+                report.matrix.complete = False
+                report.matrix.notes.append("interrupted: this is what had been found by then")
+            self._finish(report, checks, time.monotonic() - started)
         return report.matrix
 
-    def _routes(self, form: ModelFormat, notes: list[str]) -> list[tuple[Backend, Route]]:
-        """Unless routes are named, each backend's first that takes such a file."""
-        backends, what = plan.choose_backends(self.backends), form.description
-        usable = {
-            route.name.removeprefix(form.unknown_source): (backend, route)
-            for backend, route in reversed(routes().values())
-            if form.stages_after(route)
-        }
-        if self.routes is not None:
-            valid = {name: pair for name, pair in usable.items() if pair[0] in backends}
-            chosen = plan.named(f"route for {what}", self.routes, valid)
+    def _converted(self) -> str:
+        """The file that is held to `against`. Empty without one."""
+        file = _file_of(self.model)
+        form = format_of(file) if file else None
+        if self.against is None and form and not form.open:
+            raise UsageError(
+                f"{self.model} is {form.description}, which has no reference of its own: "
+                "pass the model that it was converted from, with --against"
+            )
+        if self.against is not None and not (form and form.interface):
+            endings = ", ".join(suffix for suffix, each in formats().items() if each.interface)
+            raise UsageError(f"with --against, the model is a converted file: one of {endings}")
+        return file if self.against is not None else ""
+
+    def _source(self, worker: LoadedModel) -> Source:
+        model = self.model if self.against is None else self.against
+        if file := _file_of(model):
+            if not format_of(file).open:
+                raise UsageError(f"--against takes a source model, and {model} is a converted one")
+            return Source(file, None)
+        targets = check_routes.for_module() if self.against is None else []
+        suffixes = [t.suffix for t in targets if check_routes.is_named(t, self.routes)]
+        self.progress("building the model, and running it")
+        if isinstance(model, LiveModel):
+            captured = live.capture(*model, self.trial, suffixes, worker.folder)
         else:
-            first = {backend.name: (backend, route) for backend, route in usable.values()}
-            chosen = [first[each.name] for each in backends if each.name in first]
-            lacking = [each.name for each in backends if each.name not in first]
-            notes += [f"not checked: {name} has no route for {what}" for name in lacking]
-        if not chosen:
-            raise UsageError("; ".join(notes))
-        plan.require_installed([route.name for _, route in chosen], ())
-        return chosen
+            worker.readers = _likely_imports(model)
+            setups = [each["setup"] for each in self.settings.values() if "setup" in each]
+            captured = worker.request(
+                messages.Capture(
+                    model, str(Path.cwd()), self.trial, suffixes, worker.folder, setups
+                )
+            )
+        return Source(captured.graph_file, captured)
 
-    def _fill(self, result: CellResult, runner: PieceRunner) -> list[Described]:
-        def progress(text: str) -> None:
-            self.progress(f"{cell.route}: {text}")
+    def _choose(
+        self, source: Source, converted: str, backends: list[Backend]
+    ) -> tuple[list[Target], list[str]]:
+        usable, what, precision = source.targets, source.description, self.trial.precision
+        if converted:
+            # The file's own precision is settled, so any route will do.
+            form = format_of(converted)
+            usable, what, precision = check_routes.for_file(form), form.description, DEFAULT
+        chosen, notes = check_routes.choose(usable, backends, self.routes, what, precision)
+        plan.require_installed([each.route.name for each in chosen], self.commands)
+        if (
+            precision == DEFAULT
+            and not converted
+            and any(t.backend.name == "coreml" for t in chosen)
+        ):
+            notes.insert(0, "Core ML's own default is float16: for that, pass --precision float16")
+        return chosen, notes
 
-        cell, started, described = result.cell, time.monotonic(), []
-        progress("the whole model")
-        verdict = runner.run(runner.whole)
-        if verdict.failed:
-            nodes = runner.model.request(messages.RecordValues(runner.without_reference)).nodes
-            search = BlockerSearch(nodes, runner.cut, progress)
-            search.run(verdict)
-            progress("describing the blockers")
-            described = describe_model(runner, verdict, search)
-            cell.notes += search.notes
-        for each in described:
-            each.add_to(result)
-        tally(cell, [verdict])
-        cell.probes, cell.seconds = runner.runs - 1, round(time.monotonic() - started, 2)
-        cell.reference = runner.whole.reference.name
-        return described
+    def _open(
+        self, worker: LoadedModel, source: Source, converted: str, chosen: list[Target]
+    ) -> messages.Opened:
+        forms: list[ModelFormat] = [format_of(each) for each in (source.file, converted) if each]
+        for form in forms:
+            if not importlib.util.find_spec(package := form.reader.partition(".")[0]):
+                raise UsageError(f"reading {form.description} needs {package}: install it")
+        worker.readers = [form.reader for form in forms]
+        self.progress("starting the frameworks")
+        # First, since a later import would replace the fork that holds the model.
+        for each in chosen:
+            worker.pool.target(each.backend, each.route)
+        self.progress("measuring how rounding errors move the model's outputs")
+        observed = source.captured.observed if source.captured else None
+        return worker.request(
+            messages.Open(source.file, worker.folder, self.trial, observed, converted)
+        )
+
+    def _on(
+        self,
+        target: Target,
+        worker: LoadedModel,
+        source: Source,
+        piece: Piece,
+        converted: Piece | None,
+    ) -> RouteCheck:
+        backend, route = target.backend, target.route
+        cell = Cell(
+            _name_of(self.model), backend.name, target.name, piece.case.shapes, piece.case.precision
+        )
+        executor = Executor(worker.pool, backend, route, self.timeout)
+        executor.overrides = self.settings.get(backend.name, {})
+        runner = PieceRunner(worker, piece, source.file, executor)
+        graphs = [] if converted else [source.file]
+        check = RouteCheck(cell, runner, converted or piece, self.progress, graphs, self.project)
+        if source.captured and target.suffix:
+            files = source.captured.files
+            check.whole = replace(piece, file=files.get(target.suffix, ""))
+            check.verdict = source.captured.failures.get(target.suffix)
+            if target.suffix != ".pt2" and files.get(".pt", source.file) != source.file:
+                # A trace has views that an export leaves out, and converters go wrong on them.
+                graphs.append(files[".pt"])
+        return check
+
+    def _convert_again(
+        self, failed: RouteCheck, worker: LoadedModel, source: Source, piece: Piece
+    ) -> list[RouteCheck]:
+        """A fresh conversion tells a stale file from a fault of the converter, and has pieces."""
+        backend = failed.runner.executor.backend
+        try:
+            (target,), _ = check_routes.choose(
+                source.targets, [backend], None, "", self.trial.precision
+            )
+            plan.require_installed([target.route.name], self.commands)
+        except UsageError:
+            return []
+        if target.name == failed.cell.route:
+            return []
+        fresh = self._on(target, worker, source, piece, None)
+        if fresh.judge().outcome != "pass":
+            failed.cell.notes.append(f"a fresh conversion, on {target.name}, does not pass either")
+            return [fresh]
+        failed.cell.notes.append(
+            f"a fresh conversion, on {target.name}, passes: the file is stale, or was converted "
+            "in another way"
+        )
+        return []
+
+    def _finish(self, report: Report, checks: list[RouteCheck], seconds: float) -> None:
+        described = []
+        for check in checks:
+            if check.verdict is None:
+                report.matrix.missing.append(check.cell.name)
+                report.matrix.notes.append(f"{NOT_CHECKED}{check.cell.route} had not finished")
+                continue
+            result, findings = check.result()
+            report.add(result)
+            described += findings
+        report.matrix.seconds = round(seconds, 1)
+        if self.report:
+            report.attachments = {each.finding.repro: each.beside for each in described}
+            layers = {check.cell.route: check.layers for check in checks}
+            write(
+                report,
+                self.report,
+                functools.partial(model_page.page, _name_of(self.model), layers),
+            )
 
 
-def parse_dynamic(texts: Sequence[str]) -> list[tuple[str, int]]:
-    """Each is "AXIS" for every input, or "INPUT:AXIS"."""
-    found = []
-    for text in filter(None, map(str.strip, ",".join(texts).split(","))):
-        name, _, axis = text.rpartition(":")
-        if not re.fullmatch(r"\s*-?[0-9]+", axis):
-            raise UsageError(f"dynamic takes AXIS or INPUT:AXIS, such as 0 or x:1, not {text!r}")
-        found.append((name.strip(), int(axis)))
-    return found
-
-
-def _locate(model: str) -> tuple[str, str, ModelFormat]:
-    """The model's name in the report, what to load, and its format."""
+def _file_of(model: str | LiveModel) -> str:
+    """Empty for a function or a live model."""
+    if isinstance(model, LiveModel):
+        return ""
     path = Path(model).expanduser()
-    if not path.exists() and (function := re.fullmatch(r".+:(\w+)", model)):
-        return function[1], model, formats()[".pt2"]
-    if not path.is_file():
-        raise UsageError(f"{model} is a folder" if path.is_dir() else f"{model}: no such file")
-    if path.suffix.lower() not in formats():
-        endings = " or ".join(sorted(formats(), reverse=True))
-        raise UsageError(f"{model}: a model is a {endings} file, or module:function")
-    return re.sub(r"\W", "_", path.stem), str(path.absolute()), format_of(str(path))
+    if not path.exists() and not re.fullmatch(r".+:\w+", model):
+        raise UsageError(f"{model}: no such file")
+    return str(path.absolute()) if path.exists() else ""
+
+
+def _name_of(model: str | LiveModel) -> str:
+    """The model's name in the report."""
+    if isinstance(model, LiveModel):
+        return "model"
+    file = _file_of(model)
+    return re.sub(r"\W", "_", Path(file).stem) if file else model.rpartition(":")[2]
+
+
+def _likely_imports(function: str) -> list[str]:
+    """Only a guess, to save time: what the worker imports, all its forks share."""
+    where, text = function.rpartition(":")[0], b""
+    with suppress(OSError):
+        text = Path(
+            where if where.endswith(".py") else f"{where.replace('.', '/')}.py"
+        ).read_bytes()
+    is_tf = re.search(rb"(import|from) (tensorflow|keras)", text)
+    modules = ["tensorflow", "keras"] if is_tf else ["torch", EXPORTER]
+    return modules if importlib.util.find_spec(modules[0]) else ["numpy"]

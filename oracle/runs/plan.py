@@ -1,10 +1,12 @@
 """Which cells to run."""
 
 import importlib.util
+import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from oracle.backends import BUILT_IN, backends, routes
 from oracle.core.cell import Cell
@@ -139,6 +141,33 @@ def installed(
         for backend, route in (routes()[name] for name in names if name not in kept)
     ]
     return [task for task in planned if task.route.name in kept], notes
+
+
+def parse_commands(option: str, texts: list[str], here: Path) -> dict[str, list[str]]:
+    commands: dict[str, list[str]] = {}
+    for text in texts:
+        names, _, command = text.partition("=")
+        try:
+            program, *rest = shlex.split(command)
+        except ValueError:
+            raise UsageError(f"{option} takes BACKEND=COMMAND, not {text!r}") from None
+        if "/" in program:
+            # Not resolved: a virtual environment's python is a link to the system's.
+            program = str(here / Path(program).expanduser())
+        commands |= {backend.name: [program, *rest] for backend in choose_backends(names)}
+    return commands
+
+
+def parse_settings(option: str, texts: list[str]) -> dict[str, dict[str, Any]]:
+    settings: dict[str, dict[str, Any]] = {}
+    for text in texts:
+        match = re.fullmatch(r"\s*(\w+)\.(\w+)\s*=\s*(.+?)\s*", text)
+        if not match or match[2] == "setup":
+            raise UsageError(f"{option} takes BACKEND.SETTING=VALUE, not {text!r}")
+        for backend in choose_backends(match[1]):
+            settings.setdefault(backend.name, {})[match[2]] = match[3]
+    check_settings(option, settings)
+    return settings
 
 
 def check_settings(where: str, settings: Mapping[str, Iterable[str]]) -> None:

@@ -2,11 +2,15 @@
 
 It remembers two tables that torch rebuilds on every export. Neither depends on the model, and
 rebuilding them is three quarters of the cost of a small export. A release that has moved them is
-only slower. It also reads what has no public name: pytrees, and an op's schema.
+only slower. It also reads what has no public name: pytrees, an op's schema, and a node's stack.
 """
 
 import functools
-from contextlib import suppress
+import itertools
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 # torch imports this on the first export, which would cost each new fork two seconds.
@@ -33,6 +37,38 @@ def flatten(tree: Any) -> list[Any]:
     from torch.utils import _pytree
 
     return _pytree.tree_leaves(tree)
+
+
+def aliasing(op: Any) -> tuple[bool, bool]:
+    """Whether an op returns memory of an argument, and whether it writes to that."""
+    found = [each.alias_info for each in op._schema.returns] if hasattr(op, "_schema") else []
+    return any(found), any(each and each.is_write for each in found)
+
+
+@contextmanager
+def whole_stack_traces() -> Iterator[None]:
+    """torch.export records only frames named `forward`, so an op in a helper has the wrong line."""
+    import torch
+
+    libraries = re.compile(r"[/\\]torch[/\\]|^<|[/\\]python[\d.]+[/\\](?!.*-packages)")
+
+    def frames(tracer: Any, stack: traceback.StackSummary) -> traceback.StackSummary:
+        inner = itertools.dropwhile(lambda frame: frame.name != "forward", stack)
+        return traceback.StackSummary.from_list(
+            [
+                each
+                for each in inner
+                if each.name == "forward" or not libraries.search(each.filename)
+            ]
+        )
+
+    tracer = torch.fx.proxy.TracerBase
+    original = getattr(tracer, "_filter_traceback_frames", None)
+    tracer._filter_traceback_frames = frames
+    try:
+        yield
+    finally:
+        tracer._filter_traceback_frames = original
 
 
 def argument_names(op: Any) -> list[str]:

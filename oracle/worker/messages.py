@@ -10,7 +10,7 @@ from oracle.core import wire
 from oracle.core.case import Case
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
-from oracle.core.model import Node, Piece
+from oracle.core.model import Captured, Node, Observed, Piece, Trial
 from oracle.core.verdict import Reference, Verdict
 from oracle.discovery.sources import Source
 
@@ -157,39 +157,64 @@ class OracleFault(Struct, tag=True):
     case: int | None = None
 
 
+class Capture(Struct, tag=True):
+    """Call a function that returns a model and its inputs, and write that model to files."""
+
+    # "module:function", and the folder where it is looked up.
+    function: str
+    project: str
+    trial: Trial
+    # Those of the files that are wanted besides the usual one.
+    suffixes: list[str]
+    folder: str
+    # Functions to call first, since an exporter runs here. Each is "file.py:function".
+    setups: list[str] = []
+
+
 class Open(Struct, tag=True):
     """Load a model, and find its inputs and its right outputs."""
 
-    # A file, or "module:function".
-    model: str
+    file: str
     # For files that are made on the way.
     folder: str
-    # Where "module:function" is looked up.
-    project: str
-    inputs: dict[str, np.ndarray] | None = None
-    # (input, axis). An empty name stands for every input.
-    dynamic: list[tuple[str, int]] = []
+    trial: Trial
+    # What the live model gave, if the file was made from one.
+    observed: Observed | None = None
+    # A converted file that is to be held to the model.
+    converted: str = ""
+
+
+class Opened(Struct, tag=True):
+    source: Piece
+    converted: Piece | None = None
 
 
 class RecordValues(Struct, tag=True):
-    """Record what every node of the model sees."""
+    """Record what every node of a model sees on this case."""
 
-    whole: Piece
+    file: str
+    folder: str
+    case: Case
 
 
 class Nodes(Struct, tag=True):
     nodes: list[Node]
+    # The places of those that compute floats from the inputs.
+    layers: list[int]
+    # What any piece shares with the model, such as its opset.
+    header: str = ""
 
 
 class Cut(Struct, tag=True):
     """Make a piece of the nodes at these places."""
 
-    whole: Piece
+    model: RecordValues
     places: list[int]
-    folder: str
     static: bool = False
     # False where only a conversion is tried, so that no output is compared.
     judged: bool = True
+    # The values to return, if not those that the rest of the model reads.
+    outputs: list[str] = []
 
 
 class BadModel(Struct, tag=True):
@@ -199,7 +224,7 @@ class BadModel(Struct, tag=True):
 
 
 WorkerRequest = Prepare | Identify | ForkRequest | EndFork
-Request = ReferenceRequest | Run | Open | RecordValues | Cut
+Request = ReferenceRequest | Run | Capture | Open | RecordValues | Cut
 Reply = (
     Ready
     | Identity
@@ -208,6 +233,8 @@ Reply = (
     | Progress
     | OracleFault
     | ForkEnded
+    | Captured
+    | Opened
     | Piece
     | Nodes
     | BadModel

@@ -1,74 +1,95 @@
-"""A worker's answers about a model. The model stays loaded between them."""
+"""A worker's answers about a model. The model stays loaded between them, but need not."""
 
 import functools
-from pathlib import Path
+import gc
+from collections.abc import Callable
+from typing import TypeVar
 
-from oracle.core.model import Piece
+from msgspec.structs import replace
+
+from oracle.core.model import Captured
 from oracle.errors import UsageError
-from oracle.frameworks import torch_export
+from oracle.frameworks import interface, live
 from oracle.frameworks.formats import format_of
-from oracle.frameworks.graph import Graph
-from oracle.generate import model_inputs
+from oracle.frameworks.model_reference import whole_piece
+from oracle.frameworks.pieces import Pieces
+from oracle.frameworks.source_model import SourceModel, observe
+from oracle.generate.model_inputs import size_ranges
 from oracle.judge.exceptions import summary
 from oracle.worker import messages
 
+T = TypeVar("T")
+# The one graph whose values are recorded, by its file and the folder of its check.
+_recorded: dict[tuple[str, str], Pieces] = {}
+
 
 def about_model(
-    request: messages.Open | messages.RecordValues | messages.Cut,
-) -> Piece | messages.Nodes | messages.BadModel:
+    request: messages.Capture | messages.Open | messages.RecordValues | messages.Cut,
+) -> messages.Reply:
     try:
+        if isinstance(request, messages.Capture):
+            return _capture(request)
         if isinstance(request, messages.Open):
             return _open(request)
-        graph = _load(request.whole.file)
-        graph.record_values(request.whole.case)
         if isinstance(request, messages.RecordValues):
-            return messages.Nodes(graph.nodes)
-        return graph.cut(request.places, request.folder, request.static, request.judged)
+            pieces = _pieces(request)
+            return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
+        return _pieces(request.model).cut(
+            request.places, request.model.folder, request.static, request.judged, request.outputs
+        )
     except UsageError as error:
         return messages.BadModel(str(error))
 
 
-def _open(request: messages.Open) -> Piece:
-    file, given = request.model, request.inputs
-    if not Path(file).is_file():
-        module, example = torch_export.from_function(request.model, request.project)
-        own, positional = torch_export.named(module, example)
-        if given is not None:
-            # The function's own inputs give names, dtypes and ranks; the sizes may be others.
-            loose = {
-                name: model_inputs.Declared(a.dtype.name, [f"{name}_{i}" for i in range(a.ndim)])
-                for name, a in own.items()
-            }
-            own = model_inputs.checked(given, loose)
-        file, given = f"{request.folder}/model.pt2", own
-        torch_export.save(module, given, positional, request.dynamic, Path(file))
-    graph = _load(file)
-    ranks = {name: len(each.shape) for name, each in graph.declared.items()}
-    for name, axes in model_inputs.dynamic_axes(request.dynamic, ranks).items():
-        for axis in axes:
-            if isinstance(graph.declared[name].shape[axis], int):
-                raise UsageError(
-                    f"dynamic: the model was exported with a fixed axis {axis} in {name!r}"
-                )
-    given = graph.example() if given is None else given
-    whole = graph.whole(
-        model_inputs.checked(given, graph.declared)
-        if given is not None
-        else model_inputs.random_inputs(graph.declared)
-    )
-    if given is None:
-        whole.reference.notes.append(
-            "the inputs are random floats, and 1 for integers: pass real ones"
-        )
-    return whole
+def _capture(request: messages.Capture) -> Captured:
+    for setup in request.setups:
+        live.function_named(setup, request.project)()
+    made = live.from_function(request.function, request.project)
+    captured = live.capture(*made, request.trial, request.suffixes, request.folder)
+    # The live model is freed before its file is read back.
+    del made
+    gc.collect()
+    return captured
 
 
-@functools.cache
-def _load(file: str) -> Graph:
-    form = format_of(file)
+def _open(request: messages.Open) -> messages.Opened:
+    model, observed, trial = _load(request.file, request.folder), request.observed, request.trial
+    converted = None
+    if request.converted:
+        converted = _read(request.converted, format_of(request.converted).interface)
+    if observed is None:
+        declared = model.declared(trial)
+        size_ranges(trial.dynamic, declared)
+        if converted:
+            declared = interface.narrowed(declared, converted)
+        if not trial.inputs and (example := model.example()):
+            trial = replace(trial, inputs=[example])
+        observed = observe(model.run, declared, trial)
+    source = whole_piece(model, observed)
+    source.file = model.for_routes(request.file, source.case, request.folder)
+    held = interface.held_to(source, converted, request.converted) if converted else None
+    return messages.Opened(source, held)
+
+
+def _pieces(request: messages.RecordValues) -> Pieces:
+    if (key := (request.file, request.folder)) not in _recorded:
+        _recorded.clear()
+        _recorded[key] = Pieces(_load(*key).graph(request.case.runs[0]), request.case)
+    return _recorded[key]
+
+
+@functools.lru_cache(1)
+def _load(file: str, folder: str) -> SourceModel:
+    """Each check has a `folder` of its own, so a later one reads the file again."""
+    return _read(file, format_of(file).open)
+
+
+def _read(file: str, read: Callable[[str], T] | None) -> T:
+    assert read is not None
     try:
-        return form.graph(file)
+        return read(file)
     except UsageError:
         raise
     except Exception as error:
-        raise UsageError(f"cannot load {file} as {form.description}: {summary(error)}") from None
+        description = format_of(file).description
+        raise UsageError(f"cannot load {file} as {description}: {summary(error)}") from None

@@ -14,6 +14,7 @@ from oracle.backends.independent import stages_of
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
+from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
 from oracle.route import Fault, Job, NoOutput, Stage
 from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult
@@ -26,11 +27,14 @@ SHARED_PACKS = 32
 def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
     subject, (backend, route) = request.subject, routes()[request.route]
     job = Job(request.cases, lambda: None, request.settings, request.fast)
+    stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, ModelFile):
         form = format_of(subject.path)
-        return _through(
-            form.stages_after(route), form.load(subject.path, job), job, request.until, progress
-        )
+        assert form.load is not None
+        if "setup" in job.settings:
+            _set_up(job.settings["setup"])
+        later, product = stages[form.entry(route) :], form.load(subject.path, job)
+        return _through(later, product, job, request.until, progress)
     spec = spec_in(subject.source, subject.op)
     call = spec.call(route.source, subject.rewrite)
     assert call is not None
@@ -40,7 +44,6 @@ def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
         _set_up(job.settings["setup"])
     if subject.weights:
         job.cases[0].constants = dict(np.load(subject.weights))
-    stages = stages_of(route, request.experiment) if request.experiment else route.stages
     return _through(stages, None, job, request.until, progress)
 
 
@@ -94,8 +97,9 @@ def _file_of(function: Any) -> str:
 
 
 @functools.cache
-def _set_up(setup: Callable[[], object]) -> None:
-    setup()
+def _set_up(setup: Callable[[], object] | str) -> None:
+    """A function cannot cross the pipe, so `oracle check` names it, as "file.py:function"."""
+    (function_named(setup, "") if isinstance(setup, str) else setup)()
 
 
 def _convert(

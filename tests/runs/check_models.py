@@ -50,3 +50,65 @@ def training():
 
 def no_inputs():
     return nn.ReLU()
+
+
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def grow(x):
+    return x.exp()
+
+
+class WithHelper(nn.Module):
+    def forward(self, x):
+        return grow(x)
+
+
+def with_helper():
+    return WithHelper(), torch.randn(3, 2)
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.block = nn.TransformerEncoderLayer(64, 4, 256, activation="gelu", batch_first=True)
+
+    def forward(self, x):
+        mask = torch.full((x.shape[1], x.shape[1]), -1e9).triu(1)
+        return self.block(x, mask)
+
+
+def attention():
+    return Attention().eval(), torch.randn(2, 12, 64)
+
+
+def convolutional():
+    layers = [nn.Conv2d(3, 32, 3, padding=1), nn.BatchNorm2d(32), nn.SiLU(), nn.MaxPool2d(2)]
+    layers += [
+        nn.Conv2d(32, 32, 3),
+        nn.GroupNorm(4, 32),
+        nn.Upsample(scale_factor=1.7, mode="bilinear"),
+    ]
+    layers += [nn.Conv2d(32, 8, 3, groups=2), nn.InstanceNorm2d(8), nn.ReLU()]
+    nn.init.normal_(layers[1].running_mean)
+    return nn.Sequential(*layers).eval(), torch.randn(2, 3, 20, 20)
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.lstm, self.head = nn.LSTM(16, 32, 2), nn.Linear(32, 10)
+
+    def forward(self, x):
+        scores = self.head(self.lstm(x)[0])
+        return scores.log_softmax(-1), scores.argmax(-1)
+
+
+def recurrent():
+    return Recurrent().eval(), torch.randn(20, 3, 16)

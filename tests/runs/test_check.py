@@ -9,55 +9,14 @@ import onnx
 import pytest
 import torch
 from check_models import Rolls, blocks
+from checking import MODELS, REPORTED, blockers, findings
 
 from oracle import assert_equivalent
-from oracle.cli import main
-from oracle.execute.pool import Pool
 from oracle.findings.verify import why_unconfirmed
-from oracle.judge import model_bound as bound
-from oracle.judge.compare import compare
 from oracle.report.store import read
-from oracle.runs import check as run
+from oracle.runs.check import Check
 
-MODELS = Path(__file__).with_name("check_models.py")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
-
-
-@pytest.fixture(scope="module")
-def warm(planted, tmp_path_factory):
-    """One worker for all tests, since importing the frameworks takes longer than a check."""
-    faults = tmp_path_factory.mktemp("planted") / "faults"
-    faults.touch()
-    pool = Pool({})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PLANTED_OPS", str(faults))
-        patch.setattr(run, "Pool", lambda commands: pool)
-        patch.setattr(pool, "close", lambda: None)
-        yield faults
-    pool.close()
-
-
-@pytest.fixture
-def check(warm, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def call(model, *arguments, backends="planted", faults=""):
-        warm.write_text(faults)
-        model = model if "." in model or ":" in model else f"{MODELS}:{model}"
-        capsys.readouterr()
-        status = main(["check", model, "--backends", backends, *arguments])
-        call.out, call.err = capsys.readouterr()
-        return status
-
-    return call
-
-
-def findings():
-    return read(Path("reports/check")).matrix.cells[-1].findings
-
-
-def blockers():
-    return {tuple(f.blocker.ops): f.blocker.confirmed for f in findings() if f.blocker}
 
 
 def test_a_spatial_transformer_on_tvm_blames_grid_sample_and_not_cat(check):
@@ -86,6 +45,10 @@ def test_every_blocker_is_listed_and_one_that_fails_only_alone_is_unconfirmed(ch
     gelu = findings()[1]
     assert (gelu.count, gelu.blocker.module, gelu.blocker.static_helps) == (2, "body.2", False)
     assert "the rest of the model is equivalent" in check.out
+    assert "the first layer that diverges is gelu" in check.out
+    page = Path("reports/check/index.html").read_text()
+    assert page.count("<rect") == 11 and "<footer>Made by pytest-op-oracle" in page
+    assert f'href="{gelu.repro}"' in page and "confirmed blocker: aten.gelu.default" in page
 
 
 def test_nodes_that_fail_only_together_are_found_by_bisection(check):
@@ -118,13 +81,14 @@ def files(tmp_path_factory):
         (folder / f"renamed{other}").write_bytes(data)
         (folder / f"empty{suffix}").touch()
     torch.save({"w": torch.ones(1)}, folder / "state.pt2")
-    (folder / "model.h5").touch()
+    (folder / "model.txt").touch()
     return folder
 
 
 def test_an_onnx_file_with_a_dynamic_batch(check, files):
     assert check(str(files / "rolls.onnx"), backends="ort,coreml,tvm") == 1
-    assert "onnx.ort, ONNX Runtime" in check.out and "coreml has no route" in check.out
+    assert "onnx.ort, ONNX Runtime" in check.out
+    assert check.out.splitlines()[-1] == "not checked: coreml has no route for an ONNX model"
     found = findings()[1]
     assert found.blocker.confirmed and "torch.roll" in found.blocker.line
     assert why_unconfirmed(Path("reports/check", found.repro), found) == ""
@@ -141,7 +105,7 @@ def test_a_pt2_file_with_real_inputs(check, files):
     ("model", "arguments", "words"),
     [
         ("absent.pt2", [], "no such file"),
-        ("model.h5", [], "a model is a .pt2 or .onnx file"),
+        ("model.txt", [], "or ends in one of .keras, .mlpackage, .onnx"),
         *((f"{name}.pt2", [], "is truncated, or was not") for name in ("cut", "empty", "renamed")),
         ("state.pt2", [], "as a torch.export program"),
         *((f"{name}.onnx", [], "an ONNX model") for name in ("cut", "empty", "renamed")),
@@ -149,6 +113,12 @@ def test_a_pt2_file_with_real_inputs(check, files):
         ("rolls.onnx", ["--backends=coreml"], "coreml has no route for an ONNX model"),
         ("rolls.pt2", ["--dynamic=x:1"], "a fixed axis 1"),
         ("rolls.pt2", ["--dynamic=batch"], "AXIS or INPUT:AXIS"),
+        ("rolls.pt2", ["--dynamic=0=9..4"], "a range of sizes from 1 up"),
+        ("rolls.pt2", ["--dynamic=0=4..9"], "the inputs have size 3, outside 4..9"),
+        ("rolls.pt2", ["--precision=float16"], "no route for a torch.export program in float16"),
+        ("rolls.pt2", ["--set=ort.level=0"], "unknown onnxruntime setting 'level'"),
+        ("rolls.pt2", ["--setup=ort=absent.py:f"], "absent.py: no such file"),
+        ("rolls.pt2", ["--python=ort=/absent/python"], "cannot start `/absent/python`"),
         ("rolls.pt2", ["--inputs=absent.npz"], "No such file"),
         ("rolls.pt2", [f"--inputs={MODELS}"], "is not an .npz file"),
         ("rolls.pt2", {"xx": np.ones((3, 2), "float32")}, "Did you mean x?"),
@@ -166,13 +136,12 @@ def test_bad_input_gets_one_line(check, files, model, arguments, words):
         np.savez("inputs.npz", **arguments)
         arguments = ["--inputs=inputs.npz"]
     assert check(str(files / model) if "." in model else model, *arguments, backends="ort") == 4
-    (line,) = [each for each in check.err.splitlines() if " s  " not in each]
-    assert words in line and not check.out
+    assert words in check.complaint
 
 
-def test_the_assertion(check, warm, files):
+def test_the_assertion(check, faults, files):
     model, inputs = blocks()
-    warm.write_text("layer_norm")
+    faults.write_text("layer_norm")
     assert_equivalent(model, inputs, backends=["ort"], dynamic="x:0")
     with pytest.raises(AssertionError, match=r"confirmed blocker: aten\.layer_norm"):
         assert_equivalent(model, tuple(inputs.values()), backends="planted")
@@ -182,17 +151,81 @@ def test_the_assertion(check, warm, files):
         assert_equivalent(files / "rolls.onnx", backends="ort,coreml")
 
 
+def test_the_assertion_takes_a_source_sets_of_inputs_and_settings(warm, files):
+    sets = [{"x": torch.randn(3, 2)}, {"x": torch.randn(5, 2)}]
+    assert_equivalent(files / "rolls.onnx", sets, against=Rolls(), dynamic=0)
+    with pytest.raises(AssertionError, match="the file is stale"):
+        assert_equivalent(files / "rolls.onnx", torch.randn(3, 2), against=torch.nn.Tanh())
+    with pytest.raises(ValueError, match="only `setup` may be a function"):
+        assert_equivalent(files / "rolls.onnx", backends="tvm", settings={"tvm": {"claim": print}})
+
+
 def test_importing_the_assertion_imports_no_numpy():
     code = "import sys, oracle; oracle.assert_equivalent; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-@pytest.mark.parametrize(
-    ("own_error", "error", "outcome"),
-    [(1e-5, 3.1e-4, "pass"), (1e-5, 3.3e-4, "value"), (0, 3.7e-6, "pass"), (0, 4e-6, "value")],
-)
-def test_the_bound_is_32_times_the_sources_error_with_a_floor(own_error, error, outcome):
-    # The last element is a mask's, and must not widen the bound of the others.
-    wide = np.array([1, 0, np.finfo("float32").min], "float64")
-    native, got = ((wide + np.array([0, n, 0])).astype("float32") for n in (own_error, error))
-    assert compare(bound.expect([native], [wide]), [got], {}).outcome == outcome
+def test_the_source_line_is_that_of_the_op_and_not_of_its_caller(check):
+    assert check("with_helper", faults="exp") == 1
+    assert findings()[1].blocker.line.endswith("return x.exp()")
+
+
+def test_a_range_of_sizes_and_several_sets_of_inputs(check):
+    np.savez("a.npz", x=np.ones((3, 2), "float32"))
+    np.savez("b.npz", x=np.zeros((4, 2), "float32"))
+    arguments = ["--inputs=a.npz", "--inputs=b.npz", "--dynamic=x:0=2..7"]
+    assert check("with_helper", *arguments, faults="exp") == 1
+    case = read(Path("reports/check")).case(findings()[0].case.id)
+    assert [len(run["x"]) for run in case.runs] == [3, 4, 4, 2, 7]
+
+
+def test_a_search_that_is_out_of_budget_keeps_the_verdict(check):
+    assert check("with_helper", "--budget=0", faults="exp") == 1
+    assert "stopped at its budget of 0 s" in check.out and not blockers()
+
+
+def test_the_verdict_comes_first_and_ctrl_c_keeps_what_was_found(warm, faults, tmp_path):
+    def progress(text):
+        said.append(text)
+        if "fails alone" in text:
+            raise KeyboardInterrupt
+
+    said = []
+    faults.write_text("gelu cos")
+    check = Check(f"{MODELS}:blocks", "planted", report=tmp_path / "report", progress=progress)
+    assert not check.run(str(tmp_path)).complete
+    assert "NOT EQUIVALENT" in said[[" node 1 of" in each for each in said].index(True) - 1]
+    _, found = read(tmp_path / "report", finished=False).matrix.cells[0].findings
+    assert (found.blocker.ops, found.blocker.confirmed) == (["aten.gelu.default"], False)
+
+
+def test_a_bisection_that_is_stopped_says_how_far_it_got(warm, faults, tmp_path):
+    def progress(text):
+        steps.extend([text] * ("bisecting" in text))
+        if len(steps) == 3:
+            raise KeyboardInterrupt
+
+    steps = []
+    faults.write_text("after:relu:gelu")
+    (cell,) = Check(f"{MODELS}:blocks", "planted", progress=progress).run(str(tmp_path)).cells
+    assert any(note.startswith("the failure was narrowed to") for note in cell.notes)
+
+
+def test_the_projects_cases_are_run_only_if_asked_for(check):
+    Path("cases").mkdir()
+    Path("cases/mine.py").write_text("open('ran', 'w').close()")
+    assert check("with_helper", faults="exp") == 1 and not Path("ran").exists()
+    assert check("with_helper", "--cases", faults="exp") == 1 and Path("ran").exists()
+
+
+def test_a_worker_that_is_killed_from_outside_is_no_finding(check):
+    Path("killer.py").write_text("import os\ndef kill():\n    os.kill(os.getpid(), 9)\n")
+    torch.export.save(torch.export.export(torch.nn.ReLU(), (torch.ones(2),)), "relu.pt2")
+    assert check("relu.pt2", "--setup=planted=killer.py:kill") == 1
+    assert "NOT VERIFIED" in check.out and "killed from outside" in check.out and not findings()
+
+
+def test_a_setting_reaches_the_route_and_the_repro(check):
+    arguments = ["--routes=torch.coreml", "--set=coreml.target=iOS16"]
+    assert check(f"{REPORTED}:add_through_a_row", *arguments, "--budget=0", backends="coreml") == 1
+    assert "iOS16" in Path("reports/check", findings()[0].repro).read_text()

@@ -4,41 +4,69 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
-from oracle.frameworks.graph import Graph
+from oracle.errors import UsageError
+from oracle.frameworks.interface import Interface
+from oracle.frameworks.source_model import SourceModel
 from oracle.route import Job, Route, Stage
 
 
 @dataclass(frozen=True)
 class ModelFormat:
-    suffix: str
+    # The first is the usual one. A folder that has none is known by a file that it holds.
+    suffixes: tuple[str, ...]
     # For messages, such as "an ONNX model".
     description: str
     # The module that reads it.
     reader: str
-    # The stage whose product such a file holds, and the function that reads that product.
-    stage: Stage
-    load: Callable[[str, Job], Any]
-    # Opens a file, for its right outputs and to cut pieces from it.
-    graph: Callable[[str], Graph]
+    # The stages whose product such a file can stand for. The first that a route has counts.
+    stages: tuple[Stage, ...]
+    _: KW_ONLY
+    # Reads that product. None if routes get another file, from `SourceModel.for_routes`.
+    load: Callable[[str, Job], Any] | None = None
+    # Opens a source, for its right outputs and to cut pieces from it.
+    open: Callable[[str], SourceModel] | None = None
+    # Reads the inputs and outputs of a converted file, and names the backend that it is made for.
+    interface: Callable[[str], Interface] | None = None
+    backend: str = ""
+    # Whether a route is offered for such a file. By default, if it has the first of `stages`.
+    offers: Callable[[Route], bool] | None = None
     # The start of a route's name that says nothing of such a file.
     unknown_source: str = ""
+    # For a folder, a file that it must hold.
+    holds: str = ""
 
-    def stages_after(self, route: Route) -> tuple[Stage, ...]:
-        """Empty if the route has no place for such a file."""
-        stages = route.stages
-        return stages[stages.index(self.stage) + 1 :] if self.stage in stages else ()
+    def is_offered(self, route: Route) -> bool:
+        return self.offers(route) if self.offers else self.stages[0] in route.stages
+
+    def entry(self, route: Route) -> int:
+        """How many of the route's stages such a file has been through."""
+        return next(route.stages.index(each) + 1 for each in self.stages if each in route.stages)
 
 
 @functools.cache
 def formats() -> dict[str, ModelFormat]:
+    """By suffix."""
     modules = pkgutil.iter_modules(__path__, f"{__name__}.")
     found = [importlib.import_module(module.name).FORMAT for module in modules]
-    return {each.suffix: each for each in found}
+    return {suffix: each for each in found for suffix in each.suffixes}
 
 
 def format_of(file: str) -> ModelFormat:
-    return formats()[Path(file).suffix.lower()]
+    path = Path(file)
+    form = formats().get(path.suffix.lower())
+    if path.is_dir():
+        form = form if form and form.holds else formats()[""]
+        if not (path / form.holds).is_file():
+            raise UsageError(f"{file} is a folder without {form.holds}, so not {form.description}")
+    elif form is None or not path.suffix:
+        endings = ", ".join(sorted({each.suffixes[0] for each in formats().values()} - {""}))
+        raise UsageError(
+            f"{file}: a model is a SavedModel folder, module:function, or ends in one of {endings}"
+        )
+    elif form.holds:
+        raise UsageError(f"{file} is a file, and {form.description} is a folder")
+    return form

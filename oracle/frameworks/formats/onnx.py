@@ -1,7 +1,8 @@
 """An ONNX model, from any exporter."""
 
 from oracle.frameworks.formats import ModelFormat
-from oracle.frameworks.graph import Graph
+from oracle.frameworks.interface import Interface
+from oracle.frameworks.source_model import SourceModel
 from oracle.route import Job
 from oracle.stages import to_onnx
 
@@ -13,12 +14,32 @@ def _load(path: str, job: Job) -> bytes:
     return serialised
 
 
-def _graph(path: str) -> Graph:
-    from oracle.frameworks.onnx_graph import OnnxGraph
+def _open(path: str) -> SourceModel:
+    from oracle.frameworks.onnx_graph import OnnxModel
 
-    return OnnxGraph(path)
+    return OnnxModel(path)
+
+
+def _interface(path: str) -> Interface:
+    from oracle.frameworks.onnx_graph import declared_by_value, inputs_of, read
+
+    model = read(path)
+    outputs = {
+        each.name: declared_by_value(each) if each.type.tensor_type.HasField("shape") else None
+        for each in model.graph.output
+    }
+    half = any(each.data_type == each.FLOAT16 for each in model.graph.initializer)
+    return Interface(inputs_of(model), outputs, half)
 
 
 FORMAT = ModelFormat(
-    ".onnx", "an ONNX model", "onnx.reference", to_onnx.FROM_PROGRAM, _load, _graph, "torch."
+    (".onnx",),
+    "an ONNX model",
+    "onnx.reference",
+    (to_onnx.FROM_PROGRAM, to_onnx.LEGACY),
+    load=_load,
+    open=_open,
+    interface=_interface,
+    backend="onnxruntime",
+    unknown_source="torch.",
 )

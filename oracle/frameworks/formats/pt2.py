@@ -5,7 +5,7 @@ from typing import Any
 
 from oracle.errors import UsageError
 from oracle.frameworks.formats import ModelFormat
-from oracle.frameworks.graph import Graph
+from oracle.frameworks.source_model import SourceModel
 from oracle.route import Job
 from oracle.stages import torch_model
 
@@ -17,12 +17,14 @@ def _load(path: str, job: Job) -> Any:
     return program
 
 
-def _graph(path: str) -> Graph:
-    from oracle.frameworks.torch_graph import TorchGraph
+def _open(path: str) -> SourceModel:
+    from oracle.frameworks.torch_models import ExportedModel
 
     if not zipfile.is_zipfile(path):
         raise UsageError(f"{path} is truncated, or was not written by torch.export.save")
-    return TorchGraph(path)
+    return ExportedModel(path)
 
 
-FORMAT = ModelFormat(".pt2", "a torch.export program", "torch", torch_model.EXPORT, _load, _graph)
+FORMAT = ModelFormat(
+    (".pt2",), "a torch.export program", "torch", (torch_model.EXPORT,), load=_load, open=_open
+)

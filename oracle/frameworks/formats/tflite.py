@@ -1,0 +1,50 @@
+"""A TFLite flatbuffer. It has no reference of its own, so it is held to its source."""
+
+from typing import Any
+
+from oracle.frameworks.formats import ModelFormat
+from oracle.frameworks.interface import Interface
+from oracle.generate.model_inputs import Declared
+from oracle.route import Job
+from oracle.stages import tf_model
+
+
+def _load(path: str, job: Job) -> bytes:
+    import pathlib
+
+    flatbuffer = pathlib.Path(path).read_bytes()
+    return flatbuffer
+
+
+def _interface(path: str) -> Interface:
+    from ai_edge_litert.interpreter import Interpreter
+
+    def declared(name: str, details: dict[str, Any]) -> Declared:
+        sizes = enumerate(details["shape_signature"].tolist())
+        shape = [size if size >= 0 else f"{name}_{axis}" for axis, size in sizes]
+        return Declared(details["dtype"].__name__, shape)
+
+    interpreter = Interpreter(model_path=path)
+    if interpreter.get_signature_list():
+        runner = interpreter.get_signature_runner()
+        inputs, outputs = runner.get_input_details(), runner.get_output_details()
+    else:
+        inputs = {each["name"]: each for each in interpreter.get_input_details()}
+        outputs = {each["name"]: each for each in interpreter.get_output_details()}
+    return Interface(
+        {name: declared(name, each) for name, each in inputs.items()},
+        {name: declared(name, outputs[name]) for name in sorted(outputs)},
+        any(each["dtype"].__name__ == "float16" for each in interpreter.get_tensor_details()),
+    )
+
+
+FORMAT = ModelFormat(
+    (".tflite",),
+    "a TFLite model",
+    "ai_edge_litert.interpreter",
+    (tf_model.TO_TFLITE,),
+    load=_load,
+    interface=_interface,
+    backend="litert",
+    unknown_source="tf.",
+)

@@ -1,0 +1,150 @@
+"""Cut pieces from a graph, each with the inputs that it had in the model and its right outputs."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from oracle.core.case import Case
+from oracle.core.model import Arrays, Node, Piece
+from oracle.core.verdict import Reference
+from oracle.errors import OracleError
+from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, LARGE_WEIGHTS, Graph, Part
+from oracle.frameworks.sensitivity import Survey, measure
+from oracle.frameworks.source_model import UNSTABLE, has_size_one, identifier
+from oracle.judge.model_bound import expect
+from oracle.judge.rounding import is_inexact, overflow
+
+
+class Pieces:
+    def __init__(self, graph: Graph, case: Case) -> None:
+        self.graph, self.params, self.precision = graph, case.params, case.precision
+        # Exporters specialise a size of 1, so the run that is traced must not have one.
+        runs = sorted(case.runs, key=lambda run: has_size_one(run, case))
+        recorded = [*filter(None, map(self._record, case.runs[:1] if graph.is_recorded else runs))]
+        # A piece has no branches, so it runs only on inputs that took the same ones.
+        ran = recorded[0][0]
+        self._seen = [values for names, values in recorded if names == ran]
+        self.nodes = [self._unbranched(node) for node in graph.nodes if node.name in ran]
+        self._constant = set(graph.weights)
+        for node in self.nodes:
+            if self._constant.issuperset(node.inputs):
+                self._constant.update(node.outputs)
+            kinds = [(name in self._constant, self._type(name)) for name in node.inputs]
+            weights = [graph.weights[name] for name in node.inputs if name in graph.weights]
+            node.has_large_weights = sum(array.nbytes for array in weights) > LARGE_WEIGHTS
+            node.key = repr((node.op, node.attributes, kinds))
+
+    @property
+    def layers(self) -> list[int]:
+        """The places of the nodes that compute floats from the model's inputs."""
+        return [
+            place
+            for place, node in enumerate(self.nodes)
+            if node.outputs[0] not in self._constant
+            and not (node.computes_sizes or (node.is_view and not node.is_in_place))
+            and is_inexact(self._seen[0].get(node.outputs[0]))
+        ]
+
+    def cut(
+        self, places: Collection[int], folder: str, static: bool, judged: bool, outputs: list[str]
+    ) -> Piece:
+        """Without `outputs`, the piece returns what the rest of the model reads."""
+        part = self._part(places)
+        part = part._replace(outputs=outputs or part.outputs)
+        if places and not part.outputs:
+            raise OracleError("it gives no tensor, only a list of them")
+        runs: list[Arrays] = []
+        for values in self._seen[:1] if static else self._seen:
+            run = {name: values[name] for name in part.feeds}
+            if not any(all(np.array_equal(run[n], other[n]) for n in run) for other in runs):
+                runs.append(run)
+        reference, is_unstable = Reference(name=f"{self.graph.source} in float64"), False
+        paths = [f"[{i}]" * (len(part.outputs) > 1) for i in range(len(part.outputs))]
+        for run in runs if judged else ():
+            measured = measure(self.graph, part, run, paths, Survey(self.precision))
+            reference.runs.append(measured.expected)
+            is_unstable |= measured.is_unstable
+        seen = self._seen[0]
+        if not part.feeds:
+            one = np.ones(1, "float32")
+            part = part._replace(feeds=[DUMMY_INPUT])
+            runs, seen = [{DUMMY_INPUT: one}], seen | {DUMMY_OUTPUT: -one}
+            for expected in reference.runs:
+                expected.append(expect("[-1]", -one, -one, np.zeros(1), self.precision))
+        case = Case(self.params, part.constants, runs, _symbols(runs))
+        piece = self.graph.emit(part, case, reference, seen, folder)
+        piece.unstable = UNSTABLE * is_unstable
+        piece.input_overflows = any(overflow(a, self.precision) for a in runs[0].values())
+        return piece
+
+    def _record(self, run: Arrays) -> tuple[set[str], Arrays] | None:
+        """The nodes that ran, and every value. None if the graph does not hold for this run."""
+        ran, values = set(), self.graph.weights | run
+
+        def watch(node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
+            ran.add(node.name)
+            for name, result in zip(node.outputs, results, strict=True):
+                if isinstance(result, np.ndarray):
+                    # A later node may write to it. A view of a weight is too large to copy.
+                    is_safe = node.is_view and node.inputs[0] in safe
+                    values[name] = result if is_safe else result.copy()
+
+        safe = set(self.graph.weights) - set(self.graph.buffers)
+        try:
+            self.graph.run(self.graph.whole, run, watch=watch)
+        except Exception:
+            return None
+        return ran, values
+
+    def _unbranched(self, node: Node) -> Node:
+        if node.op != "cond":
+            return replace(node, branch=[])
+        # All that is left of it is to pass on the results of the branch that ran.
+        taken = [name for name in node.inputs[1:] if name in self._seen[0]]
+        return replace(node, op="identity", branch=[], inputs=taken)
+
+    def _part(self, places: Collection[int]) -> Part:
+        inside = {self.nodes[place].name for place in places}
+        needed: set[str] = set()
+        nodes: list[Node] = []
+        for node in reversed(self.nodes):
+            # A size, or a list of tensors, cannot be fed, so the node that makes it comes along.
+            follows = node.computes_sizes or not all(n in self._seen[0] for n in node.outputs)
+            if node.name in inside or (follows and not needed.isdisjoint(node.outputs)):
+                nodes.insert(0, node)
+                needed.update(node.inputs)
+        made = {name for node in nodes for name in node.outputs}
+        outside = list(dict.fromkeys(n for node in nodes for n in node.inputs if n not in made))
+        constants = {name: self._seen[0][name] for name in outside if name in self._constant}
+        # What the rest of the model reads, or what nothing here does.
+        wanted = {
+            name
+            for node in self.nodes
+            if node.name not in inside and not node.computes_sizes
+            for name in node.inputs
+        }
+        outputs = [
+            name
+            for node in nodes
+            for name in node.outputs
+            if not node.computes_sizes
+            and name in self._seen[0]
+            and (name in wanted or name in self.graph.outputs or name not in needed)
+        ]
+        return Part(nodes, [name for name in outside if name not in constants], constants, outputs)
+
+    def _type(self, name: str) -> object:
+        arrays = [values.get(name) for values in self._seen]
+        return [each if each is None else (each.dtype.name, each.shape) for each in arrays]
+
+
+def _symbols(runs: Sequence[Arrays]) -> dict[str, list[tuple[int, str]]]:
+    """An axis is symbolic if it moves between runs. Axes that move alike share a symbol."""
+    symbols: dict[str, list[tuple[int, str]]] = {}
+    for name in runs[0]:
+        for axis, sizes in enumerate(zip(*(run[name].shape for run in runs), strict=True)):
+            if len(set(sizes)) > 1:
+                symbols.setdefault(name, []).append((axis, identifier(" ".join(map(str, sizes)))))
+    return symbols

@@ -1,0 +1,147 @@
+"""A TensorFlow function or a Keras model as a source model. Routes get its frozen graph."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+# Every converter freezes a model through this function, which has no public name.
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from oracle.core.case import Case
+from oracle.core.model import Arrays, Captured, Dynamic, Trial
+from oracle.core.tree import leaves
+from oracle.core.verdict import Reference
+from oracle.errors import UsageError
+from oracle.frameworks.graph import Graph
+from oracle.frameworks.source_model import SourceModel, observe
+from oracle.frameworks.tf_graph import TfGraph
+from oracle.generate.model_inputs import Declared, declared_by
+from oracle.judge.exceptions import summary
+
+
+class TfModel(SourceModel):
+    def __init__(self, call: Callable[..., Any], declared: dict[str, Declared]) -> None:
+        """`call` takes the inputs by position."""
+        self._call, self._declared = call, declared
+
+    def declared(self, trial: Trial) -> dict[str, Declared]:
+        return self._declared
+
+    def run(self, inputs: Arrays) -> Arrays:
+        result = self._call(*map(tf.constant, inputs.values()))
+        return {path: np.asarray(leaf) for path, leaf in leaves(result, "tf")}
+
+    def graph(self, inputs: Arrays) -> Graph:
+        return self._frozen
+
+    def for_routes(self, file: str, case: Case, folder: str) -> str:
+        return self._frozen.emit(self._frozen.whole, case, Reference(), {}, folder).file
+
+    @functools.cached_property
+    def _frozen(self) -> TfGraph:
+        def flat(*feeds: Any) -> list[Any]:
+            return [leaf for _, leaf in leaves(self._call(*feeds), "tf")]
+
+        specs = [
+            tf.TensorSpec([None if isinstance(n, str) else n for n in each.shape], each.dtype)
+            for each in self._declared.values()
+        ]
+        try:
+            traced = tf.function(flat, specs, autograph=False).get_concrete_function()
+            frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
+        except Exception as error:
+            raise UsageError(f"TensorFlow cannot freeze the model: {summary(error)}") from None
+        inputs = dict(zip(self._declared, frozen.inputs, strict=True))
+        return TfGraph(frozen.graph, inputs, frozen.outputs)
+
+
+class FrozenModel(TfModel):
+    """A `GraphDef`. Its placeholders are the inputs, and what no op reads is an output."""
+
+    def __init__(self, definition: Any) -> None:
+        def imported() -> None:
+            tf.graph_util.import_graph_def(definition, name="")
+
+        function = tf.compat.v1.wrap_function(imported, [])
+        inputs, outputs = ([*map(function.graph.get_tensor_by_name, x)] for x in ends(definition))
+        named = {plain_name(each.op.name): each for each in inputs}
+        super().__init__(function.prune(inputs, outputs), declared_by_specs(named))
+        self._frozen = TfGraph(function.graph, named, outputs)
+
+
+def ends(definition: Any) -> tuple[list[str], list[str]]:
+    """The names of the input tensors of a `GraphDef`, and of its output tensors."""
+    read = {name.partition(":")[0] for node in definition.node for name in node.input}
+    ops = [node for node in definition.node if node.op not in ("Const", "NoOp", "Assert")]
+    return (
+        [f"{node.name}:0" for node in ops if node.op == "Placeholder"],
+        [f"{node.name}:0" for node in ops if node.op != "Placeholder" and node.name not in read],
+    )
+
+
+def declared_by_specs(specs: Mapping[str, Any]) -> dict[str, Declared]:
+    """From anything that has a shape and a dtype. All inputs share an unknown first size."""
+    for name, spec in specs.items():
+        if getattr(spec.shape, "rank", 0) is None:
+            raise UsageError(f"the input {name!r} has no rank: save the model with its shapes")
+    return {
+        name: Declared(
+            tf.as_dtype(spec.dtype).name,
+            [
+                n if n is not None else f"{name}_{i}" if i else "batch"
+                for i, n in enumerate(spec.shape)
+            ],
+        )
+        for name, spec in specs.items()
+    }
+
+
+def keras_call(model: Any, keys: Sequence[str] | None) -> Callable[..., Any]:
+    """A Keras model takes all its inputs as one argument: a tensor, a list or a dict."""
+
+    def call(*feeds: Any) -> Any:
+        listed = feeds[0] if len(feeds) == 1 else list(feeds)
+        return model(dict(zip(keys, feeds, strict=True)) if keys else listed, training=False)
+
+    return call
+
+
+def parameter_names(model: Any) -> list[str]:
+    if _is_keras(model):
+        return [plain_name(each.name) for each in getattr(model, "inputs", None) or ()]
+    parameters = inspect.signature(model).parameters.values()
+    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+
+
+def capture(model: Any, positional: int, trial: Trial, folder: str) -> Captured:
+    names = [*trial.inputs[0]]
+
+    def call(*feeds: Any) -> Any:
+        if _is_keras(model):
+            return keras_call(model, None if positional else names)(*feeds)
+        return model(*feeds) if positional else model(**dict(zip(names, feeds, strict=True)))
+
+    signature = getattr(model, "input_signature", None) or ()
+    unknown = [
+        Dynamic(name, axis)
+        for name, spec in zip(parameter_names(model), signature, strict=False)
+        if name in names and isinstance(spec, tf.TensorSpec) and spec.shape.rank
+        for axis, size in enumerate(spec.shape)
+        if size is None
+    ]
+    source = TfModel(call, declared_by(trial.inputs[0], [*unknown, *trial.dynamic]))
+    observed = observe(source.run, source.declared(trial), trial)
+    return Captured(observed, {".pb": source.for_routes("", observed.case, folder)})
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"\W", "_", name.partition(":")[0])
+
+
+def _is_keras(model: Any) -> bool:
+    return hasattr(model, "layers")

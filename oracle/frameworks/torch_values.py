@@ -1,0 +1,73 @@
+"""Call a torch module on arrays, and find every tensor in what it returns."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from oracle.core.model import Arrays
+from oracle.errors import UsageError
+from oracle.frameworks.source_model import BFLOAT16
+
+
+def to_array(tensor: Any) -> np.ndarray:
+    """It shares the tensor's memory where it can."""
+    if str(tensor.dtype) == "torch.bfloat16":
+        raise UsageError(BFLOAT16)
+    return tensor.numpy(force=True)
+
+
+def tensors_in(result: Any, path: str = "", around: tuple[int, ...] = ()) -> dict[str, Any]:
+    """By their paths. A dataclass or any other object is searched too, registered or not."""
+    import torch
+
+    if torch.is_tensor(result):
+        return {path: result}
+    if id(result) in around or callable(result):
+        return {}
+    if isinstance(result, Mapping):
+        inside = {f"[{key!r}]": value for key, value in result.items()}
+    elif isinstance(result, list | tuple):
+        inside = {f"[{index}]": value for index, value in enumerate(result)}
+    elif dataclasses.is_dataclass(result):
+        inside = {f".{x.name}": getattr(result, x.name) for x in dataclasses.fields(result)}
+    else:
+        names = [*getattr(result, "__dict__", ()), *getattr(result, "__slots__", ())]
+        inside = {f".{name}": getattr(result, name, None) for name in names}
+    found: dict[str, Any] = {}
+    for step, value in inside.items():
+        found |= tensors_in(value, path + step, (*around, id(result)))
+    return found
+
+
+def outputs_of(module: Any, call: Callable[..., Any], inputs: Arrays) -> Arrays:
+    """`call` gets the inputs as tensors. The module's state is the same afterwards."""
+    import torch
+
+    with torch.no_grad(), state_restored(module):
+        result = call(*map(torch.tensor, inputs.values()))
+        return {path: to_array(tensor).copy() for path, tensor in tensors_in(result).items()}
+
+
+@contextmanager
+def state_restored(module: Any) -> Iterator[None]:
+    """A module may change a buffer or a counter in each call."""
+    import torch
+
+    saved: list[tuple[Any, str, Any, Any]] = []
+    for part in module.modules():
+        plain: dict[str, Any] = {
+            n: v for n, v in vars(part).items() if isinstance(v, torch.Tensor | int | float)
+        }
+        for name, value in (plain | dict(part.named_buffers(recurse=False))).items():
+            saved.append((part, name, value, value.clone() if torch.is_tensor(value) else None))
+    try:
+        yield
+    finally:
+        for part, name, value, copy in saved:
+            if copy is not None and not torch.equal(value, copy):
+                value.detach().copy_(copy)
+            if getattr(part, name) is not value:
+                setattr(part, name, value)

@@ -1,0 +1,251 @@
+"""Simulated rounding errors: how much a correct kernel may err at each node of a model.
+
+A model is run with these errors added, to measure how far they move each element of its outputs.
+Sizes are standard deviations, in units of `u`, the unit roundoff.
+"""
+
+import functools
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from oracle.core.model import Node
+
+# Errors are made this much larger than real ones. See `model_bound.PATTERNS`.
+AMPLIFICATION = 16
+# One rounding is uniform within u, and so has a deviation of about u/2.
+ROUNDING = 0.5
+# Libraries promise their elementary functions to about two units in the last place.
+FUNCTION = 4.0
+# An error in the activations has the effect of one in these weights, and is cheaper to draw.
+LARGE_WEIGHT = 2**16
+
+
+class Kernel(NamedTuple):
+    """The errors of one kind of op."""
+
+    # Which inputs get an error, which is how cancellation inside the op comes to count.
+    inputs: Literal["none", "first", "all"] = "all"
+    # Whether errors grow with the root of the number of terms, as in a sum taken one by one.
+    sums: bool = False
+    # An output's error beyond one rounding.
+    extra: float = 0.0
+    # An output's error is relative to its own size plus this.
+    floor: Literal["", "one", "input", "typical"] = ""
+    # Whether it is exact on numbers with few digits, such as indices and masks.
+    exact_on_short: bool = False
+    # Whether it computes coordinates, whose error grows with the size of the image.
+    samples: bool = False
+
+
+EXACT = Kernel("none")
+SELECTS = Kernel("first")
+OTHER = Kernel(sums=True, extra=FUNCTION)
+# By the op's name in any framework, as `plain_name` gives it. The first match counts.
+KERNELS = {
+    "cat|concat|stack|(un)?pack|split.*|(strided)?slice.*|gather.*|index(select)?|embedding|take.*|"
+    "where|select|masked(fill|select|scatter)|clone|copy|identityn?|liftfreshcopy|.*dropout|cond|"
+    "reshape|flatten|(un)?squeeze|expand(dims)?|transpose|tile|repeat.*|broadcastto|flip|roll|"
+    "reverse.*|(constant|mirror|reflection|replication)?pad(nd|.d)?|tri[lu]u?|neg|abs|sign|relu6?|"
+    "clamp.*|clip.*|hardtanh|a?(max|min)|(max|min)imum|reduce(max|min)|.*maxpool.*|floor|ceil|"
+    "round|trunc|eq|ne|[lg][te]|(not)?equal|(less|greater).*|is(nan|inf|finite)|nonzero|any|all|"
+    "logical.*|(new)?(zeros|ones|full|empty)(like)?|zero|fill|eye(like)?|constant.*|onehot|"
+    "scalartensor|tocopy|cast(like)?|typeas|.*nearest.*|pixel(un)?shuffle|(depth|space|batch)to.*|"
+    "im2col|stopgradient|tensorlist(?!stack).*|sequence.*": EXACT,
+    "arg(max|min|sort)|topk|sort|kthvalue|median": SELECTS,
+    "a?range|linspace": Kernel("none", floor="typical", exact_on_short=True),
+    "(bias)?add|r?sub|mul|(real|floor)?div|(true|floor)divide|(f|floor)?mod|remainder|square|"
+    "squareddifference|leakyrelu|prelu|indexput|.*scatter.*|.*quant.*": Kernel(exact_on_short=True),
+    "(reduce|cum)?sum|addn": Kernel(sums=True, exact_on_short=True),
+    "exp2?|r?sqrt|reciprocal|inv|pow": Kernel("first", extra=FUNCTION),
+    "softmax": Kernel("first", sums=True, extra=FUNCTION),
+    "logsoftmax|.*logsumexp": Kernel("first", sums=True, extra=FUNCTION, floor="one"),
+    # These are computed from terms near 1, so their error does not shrink with the result.
+    "(hard|log)?sigmoid|erfc?|softplus|[sc]?elu|expm1|log(1p|2|10)?|a?(sin|cos|tan)h?|atan2": (
+        Kernel("first", extra=FUNCTION, floor="one")
+    ),
+    "gelu|silu|(hard)?swish|mish": Kernel("first", extra=FUNCTION, floor="input"),
+    ".*(lstm|gru|rnn).*|.*while.*|loop|scan|(stateless)?if|tensorliststack": (
+        Kernel(sums=True, extra=FUNCTION, floor="one")
+    ),
+    "upsample.*|resize.*|gridsampl.*|affinegrid.*|roialign|cropandresize": (
+        Kernel("none", floor="typical", samples=True)
+    ),
+    ".*[fd]ft.*": Kernel(sums=True, extra=FUNCTION, floor="typical"),
+    ".*conv.*|linear|.*mm|.*matmul|einsum|.*mean|.*pool.*|.*batchnorm.*": Kernel(sums=True),
+}
+
+
+@functools.cache
+def plain_name(op: str) -> str:
+    """ "aten.add_.Tensor", "Add" and "AddV2" are all "add"."""
+    name = op.split(".")[1] if "." in op else re.sub(r"V\d$", "", op)
+    return name.replace("_", "").lower()
+
+
+def kernel_of(node: Node) -> Kernel:
+    name = plain_name(node.op)
+    is_nearest = name == "resize" and node.attributes.get("mode", "nearest") == "nearest"
+    if node.computes_sizes or is_nearest or (node.is_view and not node.is_in_place):
+        return EXACT
+    return _kernel_named(name)
+
+
+@functools.cache
+def _kernel_named(name: str) -> Kernel:
+    return next((kernel for names, kernel in KERNELS.items() if re.fullmatch(names, name)), OTHER)
+
+
+def is_inexact(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "fc" and value.size > 0
+
+
+def typical(array: np.ndarray) -> float:
+    """The median magnitude, without zeros. A few large elements do not move it."""
+    sizes = np.abs(array.ravel()[:: array.size // 4099 + 1])
+    sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
+    return float(np.median(sizes.astype("float64"))) if sizes.size else 0.0
+
+
+def overflow(array: np.ndarray, precision: str) -> float:
+    """The largest magnitude, if that is beyond the range of `precision`. Otherwise 0."""
+    if not is_inexact(array):
+        return 0.0
+    # The lowest finite number is a mask's, and may become minus infinity.
+    sizes = np.abs(array)
+    largest = float(sizes.max(initial=0, where=sizes < np.finfo(array.dtype).max / 4))
+    return largest if largest > float(np.finfo(precision).max) else 0.0
+
+
+def count_terms(node: Node, inputs: list[np.ndarray], output: np.ndarray) -> float:
+    """About how many terms one element of the output is a sum of."""
+    name, first = plain_name(node.op), inputs[0]
+    sizes = sorted((each.size for each in inputs), reverse=True)
+    if "batchnorm" in name:
+        return 1
+    if re.search("conv|linear|mm$|matmul|einsum", name) and len(sizes) > 1:
+        # Exact for a product of matrices. A convolution has a weight for each term and channel.
+        per_channel = inputs[1].size / max(inputs[1].shape, default=1) if "conv" in name else 1
+        return max(math.sqrt(sizes[0] * sizes[1] / output.size), per_channel)
+    if re.search("(group|instance)norm", name):
+        return first.size / len(first)
+    if sizes[0] > output.size and len(inputs) == 1:
+        return sizes[0] / output.size
+    return max(first.shape, default=1)
+
+
+@dataclass
+class Errors:
+    """One pattern of rounding errors. With the other `sign`, each error is the opposite."""
+
+    seed: int
+    sign: int
+    # The dtype that the backend stores values in, where that is narrower than the model's.
+    precision: str
+    # Node -> the number of terms in its sums.
+    terms: dict[str, float]
+    weights: Collection[str]
+    # The axes of an image's height and width.
+    spatial: slice
+    _random: np.random.Generator = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._random = np.random.default_rng(self.seed)
+
+    def stored(self, value: Any) -> Any:
+        """An input of the model, as a backend of a lower precision reads it."""
+        if not is_inexact(value) or self._units(value)[0] == self._units(value)[1]:
+            return value
+        return self._moved(value, ROUNDING * self._units(value)[0], spares_short=True)
+
+    def before(self, node: Node, arguments: dict[str, Any]) -> dict[str, Any]:
+        kernel = kernel_of(node)
+        names = {"none": [], "first": node.inputs[:1], "all": node.inputs}[kernel.inputs]
+        moved = dict(arguments)
+        for name in names:
+            value, is_weight = arguments.get(name, 0), name in self.weights
+            written = node.is_in_place and name == node.inputs[0]
+            if written or not is_inexact(value) or (is_weight and np.size(value) > LARGE_WEIGHT):
+                continue
+            assert isinstance(value, np.ndarray)
+            # A softmax subtracts the largest input first, so its sum does not spread that error.
+            sums = kernel.sums and kernel.inputs == "all"
+            size = self._size(value, self.terms.get(node.name, 1) if sums else 0, 0)
+            # Zeros tie too, and a backend may break a tie either way.
+            floor = math.sqrt(np.finfo(value.dtype).smallest_normal) * (kernel is SELECTS)
+            # A constant scalar, such as an exponent or a bound, is not computed.
+            spares = kernel.exact_on_short or (is_weight and value.size == 1)
+            moved[name] = self._moved(value, size, floor, spares)
+        return moved
+
+    def after(self, node: Node, arguments: dict[str, Any], results: list[Any]) -> list[Any]:
+        kernel = kernel_of(node)
+        if kernel is EXACT or kernel is SELECTS:
+            return results
+        first = next(filter(is_inexact, arguments.values()), np.zeros(()))
+        moved = list(results)
+        for place, value in enumerate(results):
+            if not is_inexact(value):
+                continue
+            extra = kernel.extra
+            if kernel.samples:
+                extra = ROUNDING * max(*first.shape[self.spatial], *value.shape[self.spatial], 2)
+            floor: Any = float(kernel.floor == "one")
+            if kernel.floor in ("input", "typical"):
+                floor = np.abs(first) if kernel.floor == "input" else typical(value)
+            size = self._size(value, self.terms.get(node.name, 1) * kernel.sums, extra)
+            moved[place] = self._moved(value, size, floor, kernel.exact_on_short)
+            if node.is_in_place:
+                value[...], moved[place] = moved[place], value
+        return moved
+
+    def _units(self, value: np.ndarray) -> tuple[float, float]:
+        """The unit roundoff of a stored value, and that of the model's own dtype."""
+        own = float(np.finfo(value.dtype).eps) / 2
+        return max(own, 2.0**-11 * (self.precision == "float16")), own
+
+    def _size(self, value: np.ndarray, terms: float, extra: float) -> float:
+        stored, own = self._units(value)
+        # Inside an op, float16 is taken to be computed in float32. The k-th of n roundings in a
+        # sum is relative to k terms, which makes about a third of the root of n in all.
+        return ROUNDING * stored + min(own, 2.0**-24) * (math.sqrt(terms) / 3 + extra)
+
+    def _moved(
+        self, value: np.ndarray, size: float, floor: Any = 0.0, spares_short: bool = False
+    ) -> np.ndarray:
+        magnitude = np.abs(value).astype(np.promote_types(value.real.dtype, "float32"), copy=False)
+        # The lowest finite number stands for minus infinity in a mask, and must stay as it is.
+        moves = magnitude < np.finfo(value.dtype).max / 4
+        if spares_short and value.dtype.kind == "f":
+            moves &= ~self._is_short(value)
+        if self._units(value)[0] >= 2.0**-11:
+            # Below its least normal number, the steps of float16 stop shrinking.
+            floor = floor + np.float32(2.0**-14) * (magnitude > 0)
+        noise = self._normal(value.shape)
+        if value.dtype.kind == "c":
+            noise = noise + 1j * self._normal(value.shape)
+        error = np.where(moves, magnitude + floor, 0) * (self.sign * AMPLIFICATION * size) * noise
+        # In the same layout, which a later view may rely on.
+        return np.add(value, error, out=np.empty_like(value), casting="same_kind")
+
+    def _is_short(self, value: np.ndarray) -> np.ndarray:
+        """Where a number has so few binary digits that no rounding is likely to have made it."""
+        digits = min(11 if self.precision == "float16" else 16, np.finfo(value.dtype).nmant - 3)
+        single = value.astype("float32", copy=False)
+        return (single.view("uint32") & (2 ** (24 - digits) - 1) == 0) & (single == value)
+
+    def _normal(self, shape: tuple[int, ...]) -> np.ndarray:
+        table, count = _normal_numbers(), math.prod(shape)
+        start = int(self._random.integers(len(table) // 2))
+        window = table[start : start + min(count, len(table) // 2)]
+        return (window if len(window) == count else np.resize(window, count)).reshape(shape)
+
+
+@functools.cache
+def _normal_numbers() -> np.ndarray:
+    """Drawing fresh ones would cost more than running the model. Half the length is a prime."""
+    return np.random.default_rng(0).standard_normal(2 * 1_000_003, "float32")

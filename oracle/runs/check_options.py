@@ -1,0 +1,46 @@
+"""The options of `oracle check`, from their text."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from oracle.core.model import Dynamic
+from oracle.core.precision import DEFAULT
+from oracle.errors import UsageError
+from oracle.runs import plan
+
+# Those for which a model's bound is defined.
+PRECISIONS = (DEFAULT, "float16")
+
+
+def parse_dynamic(texts: Sequence[str]) -> list[Dynamic]:
+    """Each is "AXIS" for every input, or "INPUT:AXIS", and may end in "=LEAST..MOST"."""
+    found = []
+    for text in filter(None, map(str.strip, ",".join(texts).split(","))):
+        match = re.fullmatch(r"(?:(.*):)?\s*(-?[0-9]+)(?:\s*=\s*([0-9]+)\.\.([0-9]+))?", text)
+        sizes = (int(match[3]), int(match[4])) if match and match[3] else None
+        if not match or (sizes and not 1 <= sizes[0] <= sizes[1]):
+            raise UsageError(
+                "dynamic takes AXIS or INPUT:AXIS, and perhaps a range of sizes from 1 up, "
+                f"such as 0, x:1 or x:1=4..64, not {text!r}"
+            )
+        found.append(Dynamic((match[1] or "").strip(), int(match[2]), sizes))
+    return found
+
+
+def parse_settings(texts: list[str], setups: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """By backend. A `setup` stays text, with the file's absolute path."""
+    settings = plan.parse_settings("--set", texts)
+    for text in setups:
+        match = re.fullmatch(r"([\w, ]+)=(.+\.py):(\w+)", text)
+        if not match:
+            raise UsageError(f"--setup takes BACKEND=FILE.py:FUNCTION, not {text!r}")
+        file = Path(match[2]).expanduser().absolute()
+        if not file.is_file():
+            raise UsageError(f"--setup: {match[2]}: no such file")
+        if not re.search(rf"\b{match[3]}\b".encode(), file.read_bytes()):
+            raise UsageError(f"--setup: {match[2]} has no function {match[3]!r}")
+        for backend in plan.choose_backends(match[1]):
+            settings.setdefault(backend.name, {})["setup"] = f"{file}:{match[3]}"
+    return settings
