@@ -1,31 +1,204 @@
-"""Public models for `oracle check`. They need `transformers`, which downloads them.
+"""Real architectures for `oracle check`: false alarms, and errors of 0.1% that it catches.
 
-oracle check benchmarks/models.py:minilm --backends ort,tvm,coreml
+    python benchmarks/models.py [NAME ...]
+    oracle check benchmarks/models.py:minilm --backends ort,tvm,coreml
+
+It needs `transformers`, which downloads the pretrained models. A torch model is checked on ONNX
+Runtime, and on the tests' faulty backend, where one op's results are 0.1% too large. A Keras model
+is checked on ONNX Runtime, and against a TFLite file in which one layer's kernel is.
 """
 
+import contextlib
+import functools
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-import torch
-import transformers
-
 SENTENCES = ["The cat sat on the mat today.", "The dog ran to the park today."]
+PLANTED = Path(__file__).parents[1] / "tests" / "planted"
+
+TEXT = {"vocab_size": 100, "hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+ENCODER = TEXT | {"intermediate_size": 128}
+DECODER = ENCODER | {"num_key_value_heads": 2, "use_cache": False, "pad_token_id": 0}
+VISION = {k: v for k, v in ENCODER.items() if k != "vocab_size"} | {"image_size": 32}
+AUDIO = ENCODER | {"conv_dim": (32,) * 7, "num_conv_pos_embeddings": 16}
+STAGES = {"hidden_sizes": [16, 32, 48, 64], "depths": [1, 1, 1, 1]}
+# A `transformers` model type -> its input, the op that gets the error, and a small configuration.
+# The op is the activation, or the convolution where the activation is a ReLU.
+SMALL: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "bert": ("text", "gelu", ENCODER),
+    "roberta": ("text", "gelu", ENCODER),
+    "distilbert": ("text", "gelu", TEXT | {"hidden_dim": 128}),
+    "albert": ("text", "tanh", ENCODER | {"embedding_size": 32}),
+    "electra": ("text", "gelu", ENCODER | {"embedding_size": 32}),
+    "mpnet": ("text", "gelu", ENCODER),
+    "gpt2": ("text", "tanh", TEXT | {"use_cache": False}),
+    "gpt_neox": ("text", "gelu", ENCODER | {"use_cache": False}),
+    "llama": ("text", "silu", DECODER),
+    "qwen2": ("text", "silu", DECODER),
+    "gemma": ("text", "gelu", DECODER | {"head_dim": 16}),
+    "phi": ("text", "tanh", DECODER),
+    "vit": ("image", "gelu", VISION | {"patch_size": 8}),
+    "dinov2": ("image", "gelu", VISION | {"patch_size": 8}),
+    "clip_vision_model": ("image", "sigmoid", VISION | {"patch_size": 8}),
+    "swin": (
+        "image",
+        "gelu",
+        {"image_size": 32, "embed_dim": 24, "depths": [2], "num_heads": [3], "window_size": 4},
+    ),
+    "convnext": ("image", "gelu", STAGES | {"layer_scale_init_value": 1.0}),
+    "regnet": ("image", "conv2d", STAGES | {"groups_width": 8}),
+    "poolformer": ("image", "gelu", STAGES | {"layer_scale_init_value": 1.0}),
+    "segformer": ("image", "gelu", STAGES | {"num_attention_heads": [1, 2, 3, 4]}),
+    "wav2vec2": ("audio", "gelu", AUDIO),
+    "hubert": ("audio", "gelu", AUDIO),
+}
+PRETRAINED = {"minilm": "gelu", "resnet": "conv2d", "distilgpt2": "tanh"}
+# From `keras.applications`, and then two of our own.
+APPLICATIONS = {
+    "MobileNet": {"alpha": 0.25},
+    "MobileNetV2": {"alpha": 0.35},
+    "MobileNetV3Small": {},
+}
+KERAS = [*APPLICATIONS, "keras_lstm", "keras_attention"]
 
 
 def tokens(name: str) -> dict[str, Any]:
+    import transformers
+
     return dict(transformers.AutoTokenizer.from_pretrained(name)(SENTENCES, return_tensors="pt"))
 
 
 def minilm() -> tuple[Any, Any]:
+    import transformers
+
     name = "sentence-transformers/all-MiniLM-L6-v2"
     return transformers.AutoModel.from_pretrained(name).eval(), tokens(name)
 
 
 def resnet() -> tuple[Any, Any]:
+    import torch
+    import transformers
+
     model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
     return model.eval(), torch.randn(1, 3, 224, 224)
 
 
 def distilgpt2() -> tuple[Any, Any]:
+    import transformers
+
     name = "distilbert/distilgpt2"
     model = transformers.AutoModelForCausalLM.from_pretrained(name, use_cache=False)
     return model.eval(), tokens(name)
+
+
+def wav2vec2_base() -> tuple[Any, Any]:
+    """At its full size, 378 MB, with random weights."""
+    import torch
+    import transformers
+
+    return transformers.Wav2Vec2Model(transformers.Wav2Vec2Config()).eval(), torch.randn(1, 16000)
+
+
+def small(name: str) -> tuple[Any, Any]:
+    import torch
+    import transformers
+
+    kind, _, options = SMALL[name]
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(name, **options))
+    if kind == "text":
+        mask = torch.tensor([[1] * 12, [1] * 9 + [0] * 3])
+        return model.eval(), {"input_ids": torch.randint(3, 100, (2, 12)), "attention_mask": mask}
+    return model.eval(), torch.randn((2, 3, 32, 32) if kind == "image" else (1, 4000))
+
+
+def keras_model(name: str) -> Any:
+    import keras
+    import numpy as np
+
+    keras.utils.set_random_seed(0)
+    layers = keras.layers
+    if name in APPLICATIONS:
+        options = {"input_shape": (64, 64, 3), "include_top": False, "weights": None}
+        model = getattr(keras.applications, name)(**options, **APPLICATIONS[name])
+        # With its initial statistics, an untrained model's outputs vanish.
+        for layer in model.layers:
+            if isinstance(layer, layers.BatchNormalization):
+                layer.momentum = 0.0
+        model(np.random.randn(8, 64, 64, 3).astype("float32"), training=True)
+        return model
+    x = keras.Input((12, 16), batch_size=2)
+    if name == "keras_lstm":
+        y = layers.LSTM(32, return_sequences=True)(layers.Dense(16)(x))
+    else:
+        y = layers.Dense(16)(x)
+        y = layers.LayerNormalization()(y + layers.MultiHeadAttention(4, 8)(y, y))
+    return keras.Model(x, layers.Dense(8, activation="tanh")(y))
+
+
+globals().update({name: functools.partial(small, name) for name in SMALL})
+
+
+def check_torch(name: str, folder: Path, run: Callable[..., Any]) -> list[Any]:
+    Path(os.environ["PLANTED_OPS"]).write_text(PRETRAINED.get(name) or SMALL[name][1])
+    return run(f"{__file__}:{name}", "ort,planted")
+
+
+def check_keras(name: str, folder: Path, run: Callable[..., Any]) -> list[Any]:
+    import tensorflow as tf
+
+    model, source = keras_model(name), str(folder / "model.keras")
+    model.save(source)
+    kernels = [each for each in model.weights if each.path.endswith("kernel")]
+    kernels[len(kernels) // 2].assign(kernels[len(kernels) // 2] * 1.001)
+    with contextlib.redirect_stdout(sys.stderr):
+        flatbuffer = tf.lite.TFLiteConverter.from_keras_model(model).convert()
+    (folder / "wrong.tflite").write_bytes(flatbuffer)
+    return [*run(source, "ort"), run(str(folder / "wrong.tflite"), None, against=source)[0]]
+
+
+def main(names: list[str], root: str) -> None:
+    sys.path.insert(0, str(PLANTED))
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(PLANTED), os.environ.get("PYTHONPATH", "")])
+    os.environ["PLANTED_OPS"] = f"{root}/faults"
+    from oracle.errors import UsageError
+    from oracle.execute.pool import Pool
+    from oracle.runs.check import Check
+
+    def run(model: str, backends: str | None, **options: Any) -> list[Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            return Check(model, backends, budget=0, **options).run(folder, pool).cells
+
+    pool = Pool({})
+    pool.model("transformers.modeling_utils")
+    for name in names or [*SMALL, *PRETRAINED, *KERAS]:
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                right, wrong = (check_keras if name in KERAS else check_torch)(
+                    name, Path(folder), run
+                )
+        except UsageError as error:
+            print(f"{name:<20} not checked: {error}", flush=True)
+            continue
+        problems = [each.message[:160] for each in right.findings] or right.notes[:1] * (
+            right.status != "pass"
+        )
+        caught = (
+            "caught"
+            if wrong.silent
+            else f"MISSED: {wrong.status}, at {wrong.worst:.0%} of the bound"
+        )
+        print(
+            f"{name:<20} {right.status} at {right.worst:.0%} of the bound; {caught}",
+            *problems,
+            flush=True,
+        )
+    pool.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(sys.argv[1:], temporary)
