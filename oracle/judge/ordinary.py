@@ -53,7 +53,8 @@ def why_edge_data(
 
 def data_dtype(case: Case) -> str:
     """The dtype that a reader would say the case is of. Indices and masks do not count."""
-    named = {v for name, v in case.params.items() if name.endswith("dtype") and isinstance(v, str)}
+    given = (case.params.get(name) for name in ("dtype", "other_dtype"))
+    named = {each for each in given if isinstance(each, str)}
     if not named:
         kinds = [array.dtype for array in case.inputs(0).values()]
         named = {"float"} if any(each.kind == "f" for each in kinds) else {kinds[0].name}

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from oracle.judge.ordinary import why_edge_data
+from oracle.core.case import Case
+from oracle.judge.ordinary import data_dtype, why_edge_data
 
 X = np.float32([[1, -2], [0, 300]])
 MASK = np.float32([[0, -np.inf], [0, 0]])
@@ -36,3 +37,16 @@ FLOAT = np.finfo("float32")
 def test_the_rule(arguments, inputs, output, why):
     found = why_edge_data(arguments, inputs, [output])
     assert why in found and bool(why) == bool(found)
+
+
+@pytest.mark.parametrize(
+    ("params", "dtype"),
+    [
+        ({"dtype": "float", "index_dtype": "int64"}, "float32"),
+        ({"index_dtype": "int64"}, "float32"),
+        ({"dtype": "float", "other_dtype": "int64"}, "mixed"),
+        ({"dtype": "int32"}, "int32"),
+    ],
+)
+def test_indices_do_not_count_for_the_dtype_of_a_case(params, dtype):
+    assert data_dtype(Case(params, {}, [{"index": np.int64([0]), "x": X}])) == dtype
