@@ -117,11 +117,15 @@ class _Search:
         try:
             result = self.runner.experiment(self.case, experiment)
         except OracleError as error:
-            self.log.append(f"{what}: it could not be run ({str(error).splitlines()[0][:120]})")
+            self.log.append(f"{what}: it could not be run ({_first_line(str(error))})")
             return None
-        detail = "" if result.outcome == "pass" else f" ({result.message.splitlines()[0][:120]})"
+        detail = "" if result.outcome == "pass" else f" ({_first_line(result.message)})"
         self.log.append(f"{what}: {result.outcome}{detail}")
         return result
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0][:120]
 
 
 def _same_result(one: Verdict, other: Verdict) -> bool:
