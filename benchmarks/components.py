@@ -37,7 +37,9 @@ def main() -> None:
             by_cause[name], key=lambda each: each.params.get("precision") == "float16"
         ):
             entry, (backend, route) = entries[known.op], routes()[known.route]
-            case = known.case(Space(entry.spec, route.source))
+            case = known.case(
+                Space(entry.spec, route.source, schemes=route.schemes(known.precision))
+            )
             runner = engine.runner(Task(entry, backend, route, case.shapes, case.precision))
             verdict = runner.verdict(case, alone=True)
             if verdict.outcome == known.kind and known.error in verdict.signature:

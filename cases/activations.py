@@ -36,6 +36,7 @@ relu = Spec(
     torch=lambda torch, p, x: torch.relu(x),
     tf=lambda tf, p, x: tf.nn.relu(x),
     error="exact",
+    int8=True,
 )
 
 relu6 = Spec(
@@ -44,6 +45,7 @@ relu6 = Spec(
     torch=lambda torch, p, x: torch.nn.functional.relu6(x),
     tf=lambda tf, p, x: tf.nn.relu6(x),
     error="exact",
+    int8=True,
 )
 
 leaky_relu = Spec(
@@ -54,6 +56,7 @@ leaky_relu = Spec(
     ),
     tf=lambda tf, p, x: tf.nn.leaky_relu(x, p.negative_slope or 0.01),
     error="arithmetic",
+    int8=True,
 )
 
 prelu = Spec(
@@ -67,6 +70,7 @@ prelu = Spec(
         label="a composition of simpler ops",
     ),
     error="formula",
+    int8=True,
 )
 
 elu = Spec(
@@ -91,6 +95,7 @@ gelu = Spec(
     torch=lambda torch, p, x: torch.nn.functional.gelu(x, **given(approximate=p.approximate)),
     tf=lambda tf, p, x: tf.nn.gelu(x, approximate=p.approximate == "tanh"),
     error="gated",
+    int8=True,
 )
 
 silu = Spec(
@@ -99,6 +104,7 @@ silu = Spec(
     torch=lambda torch, p, x: torch.nn.functional.silu(x),
     tf=lambda tf, p, x: tf.nn.silu(x),
     error="gated",
+    int8=True,
 )
 
 mish = Spec(
@@ -115,6 +121,7 @@ sigmoid = Spec(
     torch=lambda torch, p, x: torch.sigmoid(x),
     tf=Call(lambda tf, p, x: tf.sigmoid(x), only=is_float),
     error="transcendental",
+    int8=True,
 )
 
 logsigmoid = Spec(
@@ -131,6 +138,7 @@ tanh = Spec(
     torch=lambda torch, p, x: torch.tanh(x),
     tf=Call(lambda tf, p, x: tf.tanh(x), only=is_float),
     error="transcendental",
+    int8=True,
 )
 
 softplus = Spec(
@@ -149,6 +157,7 @@ hardsigmoid = Spec(
     torch=lambda torch, p, x: torch.nn.functional.hardsigmoid(x),
     tf=Call(lambda tf, p, x: tf.nn.relu6(x + 3) / 6, label="a composition of simpler ops"),
     error="transcendental",
+    int8=True,
 )
 
 hardswish = Spec(
@@ -157,6 +166,7 @@ hardswish = Spec(
     torch=lambda torch, p, x: torch.nn.functional.hardswish(x),
     tf=Call(lambda tf, p, x: x * tf.nn.relu6(x + 3) / 6, label="a composition of simpler ops"),
     error="gated",
+    int8=True,
 )
 
 hardtanh = Spec(
@@ -165,6 +175,7 @@ hardtanh = Spec(
     torch=lambda torch, p, x: torch.nn.functional.hardtanh(x, *p.limits),
     tf=lambda tf, p, x: tf.clip_by_value(x, *(p.limits or (-1, 1))),
     error="exact",
+    int8=True,
 )
 
 glu = Spec(

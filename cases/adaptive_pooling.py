@@ -24,6 +24,7 @@ adaptive_avg_pool2d = Spec(
     **adaptive(),
     torch=lambda torch, p, x: torch.nn.functional.adaptive_avg_pool2d(x, p.output_size),
     error="average",
+    int8=True,
 )
 
 adaptive_max_pool2d = Spec(

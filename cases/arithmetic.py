@@ -52,6 +52,7 @@ add = Spec(
         only=lambda p: is_plain(p) and not p.alpha,
     ),
     error=lambda p: "formula" if p.alpha else "arithmetic",
+    int8=True,
 )
 
 sub = Spec(
@@ -65,6 +66,7 @@ sub = Spec(
         only=lambda p: is_plain(p) and not p.alpha,
     ),
     error=lambda p: "formula" if p.alpha else "arithmetic",
+    int8=True,
 )
 
 mul = Spec(
@@ -76,6 +78,7 @@ mul = Spec(
         only=lambda p: is_plain(p) and is_number(p),
     ),
     error="arithmetic",
+    int8=True,
 )
 
 div = Spec(
@@ -161,6 +164,7 @@ maximum = Spec(
         only=lambda p: is_plain(p) and is_number(p),
     ),
     error="exact",
+    int8=True,
 )
 
 minimum = Spec(
@@ -172,4 +176,5 @@ minimum = Spec(
         only=lambda p: is_plain(p) and is_number(p),
     ),
     error="exact",
+    int8=True,
 )

@@ -116,6 +116,7 @@ conv_norm_activation = Spec(
     torch=conv_norm_torch,
     tf=conv_norm_tf,
     error="saturating",
+    int8={"weights": ("constant",)},
 )
 
 pad_conv = Spec(
@@ -137,6 +138,7 @@ pad_conv = Spec(
         only=can_mirror,
     ),
     error="sum_of_products",
+    int8={"weights": ("constant",)},
 )
 
 pad_pool = Spec(
@@ -155,6 +157,7 @@ pad_pool = Spec(
         only=can_mirror,
     ),
     error=lambda p: "exact" if p.pool == "max_pool2d" else "average",
+    int8=True,
 )
 
 clamp_clamp = Spec(
@@ -164,6 +167,7 @@ clamp_clamp = Spec(
     torch=clamps_torch,
     tf=clamps_tf,
     error="exact",
+    int8=True,
 )
 
 transpose_matmul = Spec(
@@ -180,6 +184,7 @@ transpose_matmul = Spec(
     torch=transpose_matmul_torch,
     tf=transpose_matmul_tf,
     error="sum_of_products",
+    int8=True,
 )
 
 guarded_log = Spec(

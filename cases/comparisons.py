@@ -173,6 +173,7 @@ clamp = Spec(
     ),
     tf=Call(clamp_tf, only=clamp_tf_can),
     error="exact",
+    int8=True,
 )
 
 where = Spec(

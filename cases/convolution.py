@@ -129,4 +129,5 @@ conv2d = Spec(
     tf=Call(conv2d_tf, only=tf_can),
     numpy=conv2d_numpy,
     error="sum_of_products",
+    int8={"weights": ("constant",), "filters": (1, 3, 32)},
 )

@@ -131,10 +131,20 @@ BACKWARD: Fields = {
 }
 
 conv1d = Spec(
-    "conv1d", **convolution(1, one_window, padding=paddings), **FORWARD, error="sum_of_products"
+    "conv1d",
+    **convolution(1, one_window, padding=paddings),
+    **FORWARD,
+    error="sum_of_products",
+    int8={"weights": ("constant",)},
 )
 conv3d = Spec(
     "conv3d", **convolution(3, one_window, padding=paddings), **FORWARD, error="sum_of_products"
 )
 conv_transpose1d = Spec("conv_transpose1d", **transposed(1), **BACKWARD, error="sum_of_products")
-conv_transpose2d = Spec("conv_transpose2d", **transposed(2), **BACKWARD, error="sum_of_products")
+conv_transpose2d = Spec(
+    "conv_transpose2d",
+    **transposed(2),
+    **BACKWARD,
+    error="sum_of_products",
+    int8={"weights": ("constant",)},
+)

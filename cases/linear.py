@@ -67,6 +67,7 @@ linear = Spec(
         else tf.matmul(x, other, transpose_b=True)
     ),
     error="sum_of_products",
+    int8={"weights": ("constant",), "columns": (1, 2, 3, 4, 32)},
 )
 
 matmul = Spec(
@@ -78,6 +79,7 @@ matmul = Spec(
         only=lambda p: min(map(len, p.shapes.split(","))) > 1,
     ),
     error="sum_of_products",
+    int8={"columns": (1, 2, 3, 4, 32)},
 )
 
 bmm = Spec(
@@ -86,6 +88,7 @@ bmm = Spec(
     torch=lambda torch, p, x, other: torch.bmm(x, other),
     tf=lambda tf, p, x, other: tf.matmul(x, other),
     error="sum_of_products",
+    int8=True,
 )
 
 addmm = Spec(

@@ -168,6 +168,7 @@ softmax = Spec(
     torch=lambda torch, p, x: torch.softmax(x, p.dim),
     tf=lambda tf, p, x: tf.nn.softmax(x, p.dim),
     error="stable",
+    int8=True,
 )
 
 log_softmax = Spec(
@@ -176,4 +177,5 @@ log_softmax = Spec(
     torch=lambda torch, p, x: torch.log_softmax(x, p.dim),
     tf=lambda tf, p, x: tf.nn.log_softmax(x, p.dim),
     error="saturating",
+    int8=True,
 )

@@ -157,13 +157,19 @@ PICKED: Fields = {"dilation": (None, 2), "return_indices": (None, True)}
 COUNTED: Fields = {"count_include_pad": (None, False), "divisor_override": (None, 3)}
 
 avg_pool1d = Spec(
-    "avg_pool1d", **pool(1, **COUNTED | {"divisor_override": (None,)}), tf=IN_TF, **AVERAGE
+    "avg_pool1d",
+    **pool(1, **COUNTED | {"divisor_override": (None,)}),
+    tf=IN_TF,
+    **AVERAGE,
+    int8=True,
 )
-avg_pool2d = Spec("avg_pool2d", **planar(**COUNTED), tf=IN_TF, **AVERAGE)
+avg_pool2d = Spec("avg_pool2d", **planar(**COUNTED), tf=IN_TF, **AVERAGE, int8=True)
 avg_pool3d = Spec("avg_pool3d", **pool(3, **COUNTED), tf=IN_TF, **AVERAGE)
 
-max_pool1d = Spec("max_pool1d", **pool(1, **PICKED), tf=IN_TF, **MAXIMUM)
-max_pool2d = Spec("max_pool2d", **planar(dilation=(None, 2, (1, 2))), tf=IN_TF, **MAXIMUM)
+max_pool1d = Spec("max_pool1d", **pool(1, **PICKED), tf=IN_TF, **MAXIMUM, int8=True)
+max_pool2d = Spec(
+    "max_pool2d", **planar(dilation=(None, 2, (1, 2))), tf=IN_TF, **MAXIMUM, int8=True
+)
 max_pool3d = Spec("max_pool3d", **pool(3, **PICKED), tf=IN_TF, **MAXIMUM)
 max_pool2d_with_indices = Spec(
     "max_pool2d_with_indices", **pool(2, dilation=(None, 2), return_indices=(True,)), **MAXIMUM

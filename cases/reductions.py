@@ -69,6 +69,7 @@ mean = Spec(
     torch=lambda torch, p, x: torch.mean(x, **given(dim=p.dim, keepdim=p.keepdim)),
     tf=lambda tf, p, x: tf.reduce_mean(x, p.dim, keepdims=bool(p.keepdim)),
     error="average",
+    int8=True,
 )
 
 prod = Spec(

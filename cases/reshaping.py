@@ -67,6 +67,7 @@ reshape = Spec(
         ],
     ),
     error="exact",
+    int8=True,
 )
 
 flatten = Spec(
@@ -82,6 +83,7 @@ permute = Spec(
     torch=lambda torch, p, x: x.permute(p.dims),
     tf=lambda tf, p, x: tf.transpose(x, [dim % p.rank for dim in p.dims]),
     error="exact",
+    int8=True,
 )
 
 squeeze = Spec(
@@ -131,6 +133,7 @@ cat = Spec(
         only=lambda p: not p.promotes,
     ),
     error="exact",
+    int8=True,
 )
 
 stack = Spec(

@@ -187,4 +187,5 @@ pad = Spec(
         only=lambda p: p.mode in (None, "reflect") and min(p.pad) >= 0 and can_mirror(p),
     ),
     error="exact",
+    int8=True,
 )

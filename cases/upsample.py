@@ -148,4 +148,5 @@ upsample = Spec(
     tf=Call(upsample_tf, only=tf_can),
     numpy=upsample_numpy,
     error=lambda p: error_model(p.mode),
+    int8=True,
 )

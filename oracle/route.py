@@ -1,7 +1,7 @@
 """What a backend is made of. A backend's module imports its framework only inside functions."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from oracle.codegen.stages import StageBody
 from oracle.core.case import Case
 from oracle.core.finding import Part
+from oracle.core.precision import precision_of
 from oracle.core.verdict import Kind
 
 # A route's source -> the module to import.
@@ -153,6 +154,16 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Quantised:
+    """A route in int8."""
+
+    # The choices of a case's `int8_scheme`.
+    schemes: tuple[str, ...]
+    # In place of the route's own. The last but one quantises, and the last reads every tensor.
+    stages: tuple[Stage, ...]
+
+
+@dataclass(frozen=True)
 class Route:
     name: str
     source: Literal["torch", "tf"]
@@ -173,10 +184,22 @@ class Route:
     # For a repro where the runtime may be absent. Given the job, what is wrong, and the lines
     # that run and check the model, returns lines that also work without the runtime.
     inspection: Callable[[Job, str, str], str] | None = None
+    quantised: Quantised | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lowers_to", self.lowers_to or ("float16",) * self.lowers_to_half)
         object.__setattr__(self, "lowers_to_half", "float16" in self.lowers_to)
+
+    def in_precision(self, precision: str) -> "Route":
+        """The route with the stages that it has in this precision."""
+        if self.quantised and precision_of(precision).quantised:
+            return replace(self, stages=self.quantised.stages)
+        return self
+
+    def schemes(self, precision: str) -> tuple[str, ...]:
+        """Its ways to quantise. Empty in a float precision."""
+        is_quantised = precision_of(precision).quantised
+        return self.quantised.schemes if self.quantised and is_quantised else ()
 
     def source_case(self, case: Case) -> Case:
         """The case as the source model gets it."""

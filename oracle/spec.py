@@ -31,7 +31,7 @@ class Tensor:
     """One input of a case."""
 
     shape: Sequence[int]
-    # "float" is the precision of the cell: float32 or float16.
+    # "float" is the precision of the cell: float32 or float16. In int8 it is float32.
     dtype: str = "float"
     _: KW_ONLY
     # A weight is tried both as a constant of the graph and as a runtime input.
@@ -78,6 +78,8 @@ class Spec:
     # backend -> {setting: value}
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     aliases: Sequence[str] = ()
+    # Whether it has int8 cells. A mapping also gives some parameters other choices in them.
+    int8: bool | Mapping[str, Choices] = False
     # The file and line that made it, which tell a second import of a spec from a namesake.
     origin: tuple[str, int] = field(init=False, repr=False)
 
@@ -110,7 +112,7 @@ class Spec:
             ):
                 return f"parameter {name!r} needs a list of choices, not {choices!r}"
         used = [*self.dynamic, *(name for example in self.examples for name in example)]
-        for name in used:
+        for name in [*used, *(self.int8 if isinstance(self.int8, Mapping) else ())]:
             if name not in self.params and name not in SHARED:
                 return unknown("parameter", name, [*self.params, *SHARED])
         for name, calls in self.rewrites.items():

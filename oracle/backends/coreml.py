@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from oracle.backends import coreml_int8 as int8
 from oracle.errors import unknown
-from oracle.route import Backend, Job, NoOutput, Route, Stage
+from oracle.route import Backend, Job, NoOutput, Quantised, Route, Stage
 from oracle.stages import tf_model, torch_model
 
 NATIVE = sys.platform == "darwin"
@@ -62,7 +63,7 @@ def _convert(frontend: Frontend) -> Stage:
         options: dict[str, Any] = {"minimum_deployment_target": ct.target[_target(job)]}
         if _is_program(job):
             options["package_dir"] = f"{job.folder}/model.mlpackage"
-            options["compute_precision"] = ct.precision[job.precision.upper()]
+            options["compute_precision"] = ct.precision["FLOAT16" if job.half else "FLOAT32"]
         if not job.optimize:
             options["pass_pipeline"] = ct.PassPipeline.EMPTY
         order = None
@@ -211,6 +212,9 @@ def _route(name: str, frontend: Frontend, *stages: Stage, tier: Any = "quick") -
         lowers_to=("float16",),
         narrows=NARROWS,
         inspection=_inspection,
+        quantised=Quantised(
+            int8.SCHEMES, (*stages, _convert(frontend), int8.QUANTISE, int8.examined(LOAD))
+        ),
     )
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from oracle.route import Backend, Job, Route, Stage
+from oracle.backends import litert_int8 as int8
+from oracle.route import Backend, Job, Quantised, Route, Stage
 from oracle.stages import tf_model
 
 
@@ -59,6 +60,9 @@ BACKEND = Backend(
             (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE, LOAD),
             tier="quick",
             lowers_to=tf_model.TFLITE_PRECISIONS,
+            quantised=Quantised(
+                int8.SCHEMES, (tf_model.FUNCTION, tf_model.TRACE, int8.QUANTISE, int8.LOAD)
+            ),
         ),
     ),
     module="ai_edge_litert",

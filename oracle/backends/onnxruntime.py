@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from oracle.route import Backend, Job, Route, Stage
+from oracle.backends import onnxruntime_int8 as int8
+from oracle.route import Backend, Job, Quantised, Route, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 
 
@@ -36,22 +37,21 @@ LOAD = Stage(
     part="kernel",
     optimiser="onnxruntime",
 )
+
+
+def _route(name: str, source: Any, *exporting: Stage, tier: Any = "quick") -> Route:
+    quantised = Quantised(int8.SCHEMES, (*exporting, int8.QUANTISE, int8.LOAD))
+    return Route(name, source, (*exporting, LOAD), tier=tier, quantised=quantised)
+
+
 BACKEND = Backend(
     "onnxruntime",
     (
-        Route(
-            "torch.onnx.ort",
-            "torch",
-            (torch_model.MODULE, torch_model.EXPORT, to_onnx.FROM_PROGRAM, LOAD),
-            tier="quick",
+        _route(
+            "torch.onnx.ort", "torch", torch_model.MODULE, torch_model.EXPORT, to_onnx.FROM_PROGRAM
         ),
-        Route("torch.onnx-legacy.ort", "torch", (torch_model.MODULE, to_onnx.LEGACY, LOAD)),
-        Route(
-            "tf.onnx.ort",
-            "tf",
-            (tf_model.FUNCTION, tf_model.TRACE, to_onnx.FROM_TF, LOAD),
-            tier="quick",
-        ),
+        _route("torch.onnx-legacy.ort", "torch", torch_model.MODULE, to_onnx.LEGACY, tier="full"),
+        _route("tf.onnx.ort", "tf", tf_model.FUNCTION, tf_model.TRACE, to_onnx.FROM_TF),
     ),
     module="onnxruntime",
     requirement="pytest-op-oracle[onnxruntime]",

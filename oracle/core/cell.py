@@ -8,6 +8,7 @@ from oracle.core.cause import Cause
 from oracle.core.finding import Finding, Fixed
 from oracle.core.host import Host
 from oracle.core.precision import DEFAULT
+from oracle.core.quantisation import Diagnosis
 
 Status = Literal["pass", "partial", "fail", "unsupported", "unverified", "not-applicable", "broken"]
 
@@ -74,6 +75,9 @@ class Cell(Struct):
     # Against the baseline, under the gate.
     changes: list[Change] = []
     seconds: float = 0.0
+    # In int8: the median relative error of the cases that pass; and what a check made of a model.
+    loss: float | None = None
+    diagnosis: Diagnosis | None = None
 
     @property
     def name(self) -> str:

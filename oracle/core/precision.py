@@ -10,13 +10,20 @@ DEFAULT = "float32"
 
 @dataclass(frozen=True)
 class Precision:
-    # The NumPy dtype of a spec's "float" inputs, and the cell's `dtype`.
+    # The cell's `dtype`.
     name: str
     # The range of magnitudes in the `tiny` and `large` styles of values, as powers of ten.
     tiny: tuple[float, float]
     large: tuple[float, float]
     # Whether a correct kernel may flush subnormal numbers to zero.
     flushes_subnormals: bool
+    # Whether a quantiser makes it from a float32 model. Only some specs and routes have it.
+    quantised: bool = False
+
+    @property
+    def dtype(self) -> str:
+        """The NumPy dtype of a spec's "float" inputs."""
+        return DEFAULT if self.quantised else self.name
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from oracle.core.case import Case
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.judge.compare import combine, compare, fits
+from oracle.judge.quantised import compare_quantised
 from oracle.route import Route
 from oracle.worker.messages import RunResult
 
@@ -31,7 +32,11 @@ def assess(
     for run, (expected, results) in enumerate(zip(reference.runs, result.runs, strict=False)):
         failures = [each.failure for each in results[outputs] if each.failure]
         actual = [each.array for each in results[outputs]]
-        verdict = combine(failures) if failures else compare(expected, actual, narrows)
+        evidence = [each.evidence for each in results[outputs] if each.evidence]
+        if evidence and not failures:
+            verdict = compare_quantised(expected, actual, evidence, narrows)
+        else:
+            verdict = combine(failures) if failures else compare(expected, actual, narrows)
         verdicts.append(replace(verdict, stage="run", run=run))
     if result.failure:
         verdicts.append(result.failure)

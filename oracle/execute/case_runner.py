@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from oracle.core.case import Case
 from oracle.core.experiment import Experiment
+from oracle.core.quantisation import PER_CHANNEL, SCHEME
 from oracle.core.verdict import Reference, Verdict
 from oracle.execute.assess import is_nested, unjudgeable
 from oracle.execute.executor import Executor
@@ -68,7 +69,8 @@ class CaseRunner:
         kinds = defaultdict(list)
         for case, reference in zip(new, self.references.of(self.executor.route, new), strict=True):
             if self._is_packable(case, reference):
-                kinds[len(case.runs), case.precision].append((case, reference))
+                quantiser = map(case.params.get, (SCHEME, PER_CHANNEL))
+                kinds[len(case.runs), case.precision, *quantiser].append((case, reference))
         for alike in kinds.values():
             for pack in chunks(alike, self.options.pack):
                 self._run_pack(pack)

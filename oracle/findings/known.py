@@ -12,6 +12,7 @@ from oracle.core.case import Case
 from oracle.core.cause import Cause, cause_id
 from oracle.core.finding import Finding
 from oracle.core.host import Host
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Kind
 from oracle.findings.stored_inputs import Stored
 from oracle.generate.build import build
@@ -58,6 +59,10 @@ class Known(
     def digest(self) -> int:
         """Changes with the entry or its cause, for the result cache."""
         return zlib.crc32(repr((self, self.of_cause)).encode())
+
+    @property
+    def precision(self) -> str:
+        return self.params.get("precision", DEFAULT)
 
     def point(self, space: Space) -> Point:
         return space.pinned({name: conditions.unspell(v) for name, v in self.params.items()})

@@ -110,7 +110,8 @@ def _check(known: Known, specs: Mapping[str, Spec], whole: bool, installed: bool
     if known.op not in specs or known.route not in routes():
         known.condition = conditions.parse(known.condition, None)
         return
-    space = Space(specs[known.op], routes()[known.route][1].source)
+    route = routes()[known.route][1]
+    space = Space(specs[known.op], route.source, schemes=route.schemes(known.precision))
     known.op = space.spec.name
     known.condition = conditions.parse(known.condition, [*space.declared, *space.spec.traits])
     for name in known.params.keys() - space.declared.keys():

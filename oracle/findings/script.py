@@ -13,6 +13,7 @@ from oracle.codegen.stages import inline, stage_lines
 from oracle.core.case import Case
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.execute.executor import Executor
+from oracle.findings import quantised
 from oracle.frameworks.formats import ModelFormat
 from oracle.route import Job
 
@@ -119,6 +120,9 @@ def literal(array: np.ndarray) -> str:
 
 def _check(verdict: Verdict, reference: Callable[[], Reference]) -> Iterator[str]:
     if not verdict.silent or verdict.stage != "run":
+        return
+    if quantised.is_about_a_node(verdict):
+        yield from quantised.check_lines(verdict)
         return
     expected = reference().runs[verdict.run]
     yield 'print("got", *outputs, sep="\\n")'

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from oracle.core.case import Case, in_float64
-from oracle.core.precision import DEFAULT
+from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.tree import leaves
 from oracle.core.verdict import Expected, Reference
 from oracle.errors import OracleError, unknown
@@ -65,13 +65,14 @@ def _expect(
     floats = {array.dtype.name for array in case.inputs(run).values() if array.dtype.kind == "f"}
     integer = _largest_integer(wide)
     # Only the converter lowers such a case, so it promotes to float16 and the source to float32.
-    lowered = case.precision != DEFAULT and DEFAULT in floats
+    computed_in = precision_of(case.precision).dtype
+    lowered = computed_in != DEFAULT and DEFAULT in floats
     expected = []
     for path, own in native.items():
         allowance, value = Allowance(0.0), values[path]
         if own.dtype.kind == "f":
             # Integers divided in a float16 case still give float32.
-            precision = np.finfo(case.precision if own.dtype == "float32" else own.dtype)
+            precision = np.finfo(computed_in if own.dtype == "float32" else own.dtype)
             value = value.astype("float64")
             problem = Problem(
                 wide,

@@ -6,8 +6,9 @@ import zlib
 import numpy as np
 
 from oracle.core.case import Case
-from oracle.core.precision import DEFAULT
+from oracle.core.precision import DEFAULT, precision_of
 from oracle.errors import OracleError
+from oracle.generate.quantised import can_be_quantised
 from oracle.generate.space import Point, Space
 from oracle.generate.values import draw
 from oracle.spec import Params, Tensor
@@ -27,6 +28,8 @@ def layout(space: Space, point: Point) -> dict[str, Tensor]:
 def meaningful(space: Space, point: Point) -> bool:
     """False for a point that only repeats another: nothing is dynamic, or nothing is a float."""
     if point["dynamic"] != "static" and not _symbols(space, point):
+        return False
+    if space.schemes and not can_be_quantised(space.spec, point):
         return False
     return point["precision"] == DEFAULT or any(
         tensor.dtype == "float" for tensor in layout(space, point).values()
@@ -85,9 +88,9 @@ def _fill(space: Space, point: Point, run: int) -> dict[str, np.ndarray]:
         raise OracleError(
             f"the case has {elements:,} input elements; the limit is {MAX_ELEMENTS:,}"
         )
-    arrays = {}
+    arrays, floats = {}, precision_of(point["precision"]).dtype
     for place, (name, tensor) in enumerate(tensors.items()):
-        dtype = np.dtype(point["precision"] if tensor.dtype == "float" else tensor.dtype)
+        dtype = np.dtype(floats if tensor.dtype == "float" else tensor.dtype)
         shape = tuple(tensor.shape)
         rng = np.random.default_rng([point["seed"], run, zlib.crc32(name.encode())])
         drawn = draw(point["values"], shape, dtype, rng, place)

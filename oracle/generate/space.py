@@ -9,6 +9,7 @@ from typing import Any
 from oracle.core.case import frozen
 from oracle.core.precision import precisions
 from oracle.errors import OracleError, unknown
+from oracle.generate import quantised
 from oracle.judge.error_models import MODELS
 from oracle.spec import Choices, Params, Spec
 
@@ -34,12 +35,14 @@ class Space:
     # The source framework: its call may cover only a part of the space.
     source: str
     nan: bool = False
+    # The route's ways to quantise, in the space of an int8 cell.
+    schemes: tuple[str, ...] = ()
 
     @cached_property
     def declared(self) -> dict[str, Choices]:
         own = dict(self.spec.params)
-        return {
-            "precision": tuple(precisions()),
+        floats: dict[str, Choices] = {
+            "precision": tuple(name for name, each in precisions().items() if not each.quantised),
             "dynamic": DYNAMIC if self.spec.dynamic else DYNAMIC[:2],
             "weights": own.pop("weights", ("constant", "runtime")),
             "batch": own.pop("batch", lambda p: (1, 2, 3, 0)),
@@ -47,6 +50,7 @@ class Space:
             "values": own.get("values", self._styles),
             "seed": SEEDS,
         }
+        return quantised.declared(self.spec, floats, self.schemes) if self.schemes else floats
 
     def choices(self, name: str, point: Mapping[str, Any]) -> Sequence[Any]:
         """What `name` may be, given the parameters declared before it."""

@@ -1,5 +1,6 @@
 """A cell's counts, status and notes, from its findings and the verdicts on its cases."""
 
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 
@@ -20,6 +21,9 @@ def tally(cell: Cell, verdicts: Sequence[Verdict]) -> None:
     cell.worst = round(max((each.worst for each in passes), default=0.0), 4)
     cell.reference = ", or ".join(sorted({each.reference for each in verdicts} - {""}))
     cell.notes += [f"{count} unverified: {why}" for why, count in reasons.most_common(3)]
+    if losses := [each.loss for each in passes if each.loss is not None]:
+        cell.loss = float(f"{statistics.median(losses):.3g}")
+        cell.notes.append(f"honest loss: the median error is {cell.loss:.2%} of the result")
     # Of notes that differ only in their details, the fullest is kept.
     notes = sorted((note for verdict in verdicts for note in verdict.notes), key=len)
     cell.notes += sorted({note.partition(":")[0]: note for note in notes}.values())

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from oracle.core.precision import precisions
+from oracle.core.quantisation import INT8
 from oracle.discovery import catalogue
 from oracle.errors import UsageError
 from oracle.execute.options import PROFILES, Options
@@ -69,6 +70,8 @@ def parse(
     run = plan.Plan(
         plan.tasks(ops, routes, dtypes), options, name, findings, folder, None, baseline
     )
+    if INT8 in dtypes and not baseline:
+        run.notes += plan.without_int8(ops, routes, option("ops") is not None, len(dtypes) == 1)
     if baseline:
         insisted = {kind for kind in ("ops", "routes", "dtypes") if option(kind) is not None}
         insisted |= set() if _is_all(config) or "routes" in insisted else {"backends"}

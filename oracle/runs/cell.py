@@ -8,8 +8,10 @@ from oracle.core.case import Case
 from oracle.core.cause import Cause
 from oracle.core.cell import CellResult, Record
 from oracle.core.finding import Fixed, Origin
+from oracle.core.quantisation import INT8, UNFAIR
 from oracle.core.verdict import SILENT
 from oracle.execute.case_runner import CaseRunner, chunks
+from oracle.findings import quantised
 from oracle.findings.causes import assign_cause
 from oracle.findings.component import attribute
 from oracle.findings.describe import Described, describe_group
@@ -36,13 +38,14 @@ class CellRun:
         self, task: Task, runner: CaseRunner, known: Sequence[Known], deadline: float
     ) -> None:
         self.task, self.runner, self.deadline = task, runner, deadline
-        self.space = space = Space(task.entry.spec, task.route.source, runner.options.nan)
+        schemes = task.route.schemes(task.dtype)
+        self.space = space = Space(task.entry.spec, task.route.source, runner.options.nan, schemes)
         self.result = CellResult(task.cell())
         self.cell = self.result.cell
         self.cases: dict[str, tuple[Case, Origin]] = {}
-        self.known = known
+        self.known = known = [k for k in known if schemes or k.precision != INT8]
         own = [k for k in known if (k.op, k.route) == (space.spec.name, task.route.name)]
-        self.groups = [FailureGroup(k.kind, k.error, k.condition, k.case(space), k) for k in own]
+        self.groups = [*map(self._group_of, own)]
         # False once a time limit has cut the work short.
         self.is_complete = True
         runner.expects_error = self._expects_error
@@ -115,12 +118,20 @@ class CellRun:
         result.cases |= {name: wire.encode(case) for name, case in stored.items()}
         return result
 
+    def _group_of(self, known: Known) -> FailureGroup:
+        if self.space.schemes and known.precision != INT8:
+            # A fault of the float route shows in int8 too, but never as that of a quantised kernel.
+            signature = UNFAIR if known.kind == "value" else known.error
+            return FailureGroup(known.kind, signature, known.condition, None, known)
+        return FailureGroup(known.kind, known.error, known.condition, known.case(self.space), known)
+
     def _cause(self, group: FailureGroup, described: Described) -> Cause:
         finding = described.finding
         if group.known:
             return group.known.of_cause
         if time.monotonic() < self.deadline and group.gate != "unchanged":
-            attribute(finding, self.runner, described.case)
+            blame = quantised.attribute if self.space.schemes else attribute
+            blame(finding, self.runner, described.case)
         return assign_cause(finding, self.cell, self.space.facts(described.case.params), self.known)
 
     def _candidates(self, keep: Callable[[Point], bool] = bool) -> Iterator[Point]:

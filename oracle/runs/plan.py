@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from oracle.backends import BUILT_IN, backends, routes
 from oracle.core.cell import Cell
+from oracle.core.precision import precision_of
 from oracle.discovery.catalogue import Entry
 from oracle.errors import UsageError, unknown
 from oracle.execute.options import Options
@@ -188,12 +189,31 @@ def tasks(entries: Sequence[Entry], names: Sequence[str], dtypes: Sequence[str])
     for entry in entries:
         check_settings(f"{entry.path}: {entry.spec.name}", entry.spec.settings)
     return [
-        Task(entry, *routes()[name], shapes, dtype)
+        Task(entry, backend, route.in_precision(dtype), shapes, dtype)
         for entry in entries
         for dtype in dtypes
         for shapes in SHAPES
-        for name in names
+        for backend, route in map(routes().__getitem__, names)
+        if not precision_of(dtype).quantised
+        or (entry.spec.int8 and route.quantised and shapes == "static")
     ]
+
+
+def without_int8(
+    entries: Sequence[Entry], names: Sequence[str], ops_named: bool, alone: bool
+) -> list[str]:
+    """Notes on what a run in int8 leaves out. If it runs `alone`, that may not be everything."""
+    ops = [each.spec.name for each in entries if not each.spec.int8]
+    others = [name for name in names if not routes()[name][1].quantised]
+    if alone and len(others) == len(names):
+        having = ", ".join(n for n, b in backends().items() if any(r.quantised for r in b.routes))
+        raise UsageError(f"no int8 cells on {', '.join(others)}: choose from the backends {having}")
+    listed = ", ".join(ops) if ops_named or len(ops) < 8 else f"{len(ops)} ops"
+    of_ops = f"int8 cells for {listed}: a spec asks for them with `int8=True`"
+    if alone and len(ops) == len(entries):
+        raise UsageError(f"no {of_ops}")
+    of_routes = f"No int8 cells on {', '.join(others)}, for lack of a quantiser."
+    return [f"No {of_ops}."] * bool(ops) + [of_routes] * bool(others)
 
 
 def shard(planned: Sequence[Task], index: int, count: int) -> list[Task]:

@@ -11,6 +11,7 @@ from oracle.core.case import Case
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
 from oracle.core.model import Captured, Node, Observed, Piece, Trial
+from oracle.core.quantisation import Evidence
 from oracle.core.verdict import Reference, Verdict
 from oracle.discovery.sources import Source
 
@@ -137,6 +138,7 @@ class Progress(Struct, tag=True):
 class Output(Struct):
     array: np.ndarray
     failure: Verdict | None = None
+    evidence: Evidence | None = None
 
 
 class RunResult(Struct, tag=True):

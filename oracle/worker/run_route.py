@@ -16,6 +16,7 @@ from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
 from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
+from oracle.quantised.evidence import QuantisedOutput
 from oracle.route import Fault, Job, NoOutput, Stage
 from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult
 
@@ -27,6 +28,7 @@ SHARED_PACKS = 32
 def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
     subject, (backend, route) = request.subject, routes()[request.route]
     job = Job(request.cases, lambda: None, request.settings, request.fast)
+    route = route.in_precision(job.precision)
     stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, ModelFile):
         form = format_of(subject.path)
@@ -129,5 +131,7 @@ def _output(result: Any, run: int) -> Output:
             result.outcome, "run", result.message, exceptions.signature(result.message), run
         )
         return Output(np.empty(0), failure)
+    if isinstance(result, QuantisedOutput):
+        return Output(np.array(result.array), evidence=result.evidence)
     # A copy, since a runtime may reuse its buffer in the next run.
     return Output(np.array(result))

@@ -3,7 +3,7 @@ from oracle.route import Route
 
 
 def test_precisions_are_found_by_their_modules_with_the_default_first():
-    assert list(precisions()) == ["float32", "float16"]
+    assert list(precisions()) == ["float32", "float16", "int8"]
     assert (
         precision_of("float64").flushes_subnormals
         and not precision_of("float16").flushes_subnormals

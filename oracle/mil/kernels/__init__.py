@@ -6,6 +6,7 @@ Parameter names are MIL's. A default is given only where MIL itself fills in non
 from oracle.mil.kernels import (  # noqa: F401
     activation,
     blocks,
+    compression,
     convolution,
     creation,
     elementwise,

@@ -1,0 +1,89 @@
+"""Run a cell's quantised graph, and gather what the judge needs to know of each output."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from oracle.core.quantisation import SATURATION, Evidence
+from oracle.core.verdict import Verdict
+from oracle.judge import quanta
+from oracle.judge.compare import combine
+from oracle.quantised.graph import Array, Node, Recording, Undefined
+from oracle.quantised.intervals import propagate
+from oracle.quantised.kernels import judge_node
+
+# A second run has inputs this many times the calibrated ones, so that every range saturates.
+OVERDRIVE = 4
+UNFAITHFUL = "the runtime gives another result when its inner tensors are read"
+
+
+class QuantisedOutput(NamedTuple):
+    array: Array
+    evidence: Evidence
+
+
+@dataclass
+class Examiner:
+    """What the last stage of an int8 route returns."""
+
+    record: Callable[[Sequence[Array]], Recording]
+
+    def __call__(self, arrays: Sequence[Array]) -> list[QuantisedOutput]:
+        plain = self.record(arrays)
+        loud = self.record([x * OVERDRIVE if x.dtype.kind == "f" else x for x in arrays])
+        return [_examine(plain, loud, place) for place in range(len(plain.outputs))]
+
+
+def stayed_in_float(nodes: Sequence[Node]) -> str:
+    """Why these nodes do not count as having run quantised. Empty if they do."""
+    working = [node for node in nodes if node.arithmetic != "convert"]
+    if any(node.is_dynamic for node in nodes):
+        # Dynamic quantisation scales and adds in float, by design.
+        working = [node for node in working if node.arithmetic == "product"]
+    elif any(node.arithmetic != "layout" for node in working):
+        working = [node for node in working if node.arithmetic != "layout"]
+    ops = sorted({node.op for node in working if not node.is_integer})
+    if ops or not any(node.is_integer for node in nodes):
+        return f"it stayed in float ({', '.join(ops) or 'no tensor is quantised'})"
+    return ""
+
+
+def fair_bound(recording: Recording, place: int) -> Array:
+    """How far the runtime's output is from the furthest result that a fair source could give."""
+    name, got = recording.outputs[place], recording.results[place]
+    low, high = propagate(recording, recording.leading_to([name])).get(name, (got, got))
+    if low.shape != got.shape:
+        raise Undefined(f"the oracle reads the graph as giving the shape {low.shape}")
+    with np.errstate(all="ignore"):
+        bound = np.maximum(high - got, got - low) + quanta.FLOAT_STEPS * np.abs(got)
+    return np.asarray(np.where(np.isnan(bound), np.inf, bound))
+
+
+def _examine(plain: Recording, loud: Recording, place: int) -> QuantisedOutput:
+    name, got = plain.outputs[place], plain.results[place]
+    nodes = plain.leading_to([name])
+    evidence = Evidence(Verdict("unverified", "run", stayed_in_float(nodes)))
+    if not any(node.is_integer for node in nodes):
+        return QuantisedOutput(got, evidence)
+    if not (plain.is_faithful(place) and loud.is_faithful(place)):
+        return QuantisedOutput(got, Evidence(Verdict("unverified", "run", UNFAITHFUL)))
+    verdicts = [judge_node(plain, node).verdict for node in nodes]
+    verdicts += [_overdriven(judge_node(loud, node).verdict) for node in loud.leading_to([name])]
+    verdicts += [evidence.kernels] * bool(evidence.kernels.message)
+    # Saturation is documented, and must not hide a fault that is not.
+    evidence.kernels = combine(sorted(verdicts, key=lambda each: each.signature == SATURATION))
+    try:
+        evidence.bound = fair_bound(plain, place)
+    except Undefined as error:
+        evidence.kernels = combine([evidence.kernels, Verdict("unverified", "run", str(error))])
+    return QuantisedOutput(got, evidence)
+
+
+def _overdriven(verdict: Verdict) -> Verdict:
+    if not verdict.failed:
+        return verdict
+    message = f"on {OVERDRIVE} times the calibrated inputs, {verdict.message}"
+    return replace(verdict, message=message, input_gain=OVERDRIVE)

@@ -1,0 +1,89 @@
+"""The first question: did each node compute what the graph says, from the inputs that it got?"""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from oracle.core.quantisation import KERNEL, SATURATION
+from oracle.core.verdict import Verdict
+from oracle.judge import quanta
+from oracle.quantised.graph import Array, Node, Recording, Undefined
+
+SATURATES = (
+    "The result is exactly what adding pairs of uint8 x int8 products in 16 bits gives, as ONNX "
+    "Runtime documents for x86 CPUs without VNNI. Quantise with reduce_range=True, or with uint8 "
+    "weights"
+)
+
+
+class Judged(NamedTuple):
+    verdict: Verdict
+    # What saturation added to the node's real result, if that explains a failure.
+    saturated: Array | None = None
+
+
+def judge_node(recording: Recording, node: Node) -> Judged:
+    stored = [recording.values[each.name] for each in node.inputs]
+    real = [each.real(array) for each, array in zip(node.inputs, stored, strict=True)]
+    got = recording.values[node.output.name]
+    try:
+        results = [node(*real, compute=each) for each in (node.compute, *node.alternatives)]
+        if results[0].shape != got.shape:
+            raise Undefined(
+                f"the oracle reads the node {node.name} ({node.op}) as giving the shape "
+                f"{results[0].shape}, and the runtime gave {got.shape}"
+            )
+        bound = _bound(node, real, results[0])
+    except Undefined as error:
+        return Judged(Verdict("unverified", "run", str(error)))
+    verdict = quanta.judge_kernel([_stored(node, each) for each in results], bound, got)
+    if not verdict.failed:
+        return Judged(verdict)
+    assert verdict.element and verdict.difference
+    unit = "in quanta" if node.output.is_narrow else "in float"
+    failure = replace(
+        verdict,
+        stage="run",
+        message=f"the node {node.name} ({node.op}), {unit}: {verdict.message.partition(': ')[2]}",
+        signature=f"{KERNEL} {node.op}",
+        element=replace(verdict.element, output=recording.places[node.output.name]),
+        difference=replace(verdict.difference, output=node.name),
+    )
+    if node.pair_error:
+        added = node.pair_error(*stored)
+        if not quanta.judge_kernel([_stored(node, results[0] + added)], bound, got).failed:
+            message = f"{failure.message}. {SATURATES}"
+            return Judged(replace(failure, message=message, signature=SATURATION), added)
+    return Judged(failure)
+
+
+def _stored(node: Node, real: Array) -> Array:
+    exact, limits = node.output.stored(node.activation(real)), node.output.limits
+    return np.asarray(np.clip(exact, *limits) if limits else exact)
+
+
+def _bound(node: Node, real: list[Array], result: Array) -> Array:
+    """In the units in which the output is stored."""
+    output, largest = node.output, max(map(_largest, real))
+    if output.is_narrow:
+        step = np.min(1.0 if output.scale is None else output.scale)
+        scales = [np.max(1.0 if x.scale is None else x.scale) for x in node.inputs if x.is_narrow]
+        gain = float(max(scales, key=lambda s: (s != step, s)) / step) if scales else None
+        # Integer sums are exact. Anything else may pass through float32 on its way.
+        floats = 2**8 if node.arithmetic == "product" else 2**8 + largest / step
+        return np.asarray(quanta.quanta(node.arithmetic, gain) + quanta.FLOAT_STEPS * floats)
+    if node.arithmetic == "product":
+        sizes = [*map(np.abs, real)]
+        terms = np.abs(node(*sizes))
+        if node.is_hybrid:
+            sizes[0] = sizes[0] + quanta.hidden_rounding(real[0])
+            return np.abs(node(*sizes)) - terms + quanta.FLOAT_SUM * terms
+        return quanta.FLOAT_SUM * terms
+    if node.arithmetic in ("convert", "layout", "select"):
+        return quanta.FLOAT_STEPS * np.abs(np.nan_to_num(result))
+    return np.asarray(quanta.FLOAT_OP * max(largest, _largest(result)))
+
+
+def _largest(array: Array) -> float:
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))

@@ -1,0 +1,140 @@
+"""A TFLite flatbuffer as a recording."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oracle.judge.quanta import Arithmetic
+from oracle.quantised import functions
+from oracle.quantised.graph import Array, Compute, Node, Operand, Recording, along, undefined
+from oracle.quantised.tflite_ops import READERS
+
+# By the number of a fused activation.
+ACTIVATIONS: dict[int, Compute] = {
+    0: functions.identity,
+    1: functions.relu,
+    2: lambda y: np.clip(y, -1, 1),
+    3: lambda y: np.clip(y, 0, 6),
+    4: np.tanh,
+}
+
+
+@dataclass
+class Operator:
+    """One operator, with the values that its inputs had: what each op's reader starts from."""
+
+    op: str
+    options: Any
+    # None for an optional input that is left out.
+    inputs: list[Operand | None]
+    outputs: list[Operand]
+    values: Mapping[str, Array]
+    name: str
+
+    def value(self, place: int) -> Array:
+        operand = self.inputs[place]
+        assert operand is not None
+        return self.values[operand.name]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values[self.outputs[0].name].shape
+
+    def node(self, arithmetic: Arithmetic, compute: Compute, *places: int, output: int = 0) -> Node:
+        """With no `places`, all inputs are data."""
+        chosen = [self.inputs[i] for i in places if i < len(self.inputs)] or self.inputs
+        inputs = [each for each in chosen if each]
+        node = Node(self.name, self.op, arithmetic, compute, inputs, self.outputs[output])
+        node.activation = ACTIVATIONS[getattr(self.options, "fusedActivationFunction", 0)]
+        node.is_dynamic = arithmetic == "product" and node.is_integer and not inputs[0].is_narrow
+        return node
+
+
+def constants_of(model: Any, flatbuffer: bytes) -> dict[int, Array]:
+    """By the index of the tensor."""
+    from ai_edge_litert import schema_py_generated as schema
+
+    dtypes = {number: name.lower() for name, number in vars(schema.TensorType).items()}
+    found = {}
+    for index, tensor in enumerate(model.subgraphs[0].tensors):
+        buffer = model.buffers[tensor.buffer]
+        data = flatbuffer[buffer.offset :][: buffer.size] if buffer.offset > 1 else buffer.data
+        if data is not None and len(data) and dtypes[tensor.type] in np.sctypeDict:
+            shape = () if tensor.shape is None else tensor.shape
+            found[index] = np.frombuffer(bytes(data), dtypes[tensor.type]).reshape(shape)
+    return found
+
+
+def read(
+    model: Any,
+    constants: Mapping[int, Array],
+    feeds: Mapping[int, Array],
+    tensors: Mapping[int, Array],
+    results: Mapping[int, Array],
+    order: Sequence[int],
+) -> Recording:
+    """`feeds` and `results` are real values, and `order` has the indices of the results.
+
+    `tensors` has the inputs and every operator's outputs as stored, in a repro script's order.
+    """
+    from ai_edge_litert import schema_py_generated as schema
+
+    graph = model.subgraphs[0]
+    ops = {number: name for name, number in vars(schema.BuiltinOperator).items()}
+    values = {str(index): array for index, array in {**constants, **tensors}.items()}
+    operands = {int(i): _operand(i, graph.tensors[int(i)], array) for i, array in values.items()}
+    nodes = []
+    for index, array in feeds.items():
+        values[f"input {index}"] = array
+        fed = [Operand(f"input {index}", array.dtype)]
+        name = _name(graph.tensors[index])
+        nodes.append(Node(name, "input", "convert", functions.identity, fed, operands[index]))
+    for place, each in enumerate(graph.operators or ()):
+        code = model.operatorCodes[each.opcodeIndex]
+        operator = Operator(
+            ops[max(code.builtinCode, code.deprecatedBuiltinCode)],
+            each.builtinOptions,
+            [operands.get(index) for index in each.inputs],
+            [operands[index] for index in each.outputs],
+            values,
+            f"#{place} {_name(graph.tensors[each.outputs[0]])}",
+        )
+        is_read = all(index in operands or index < 0 for index in each.inputs)
+        nodes += _nodes(operator, is_read)
+    for index in order:
+        stored, real = operands[index], Operand(f"output {index}", results[index].dtype)
+        values[real.name] = stored.real(values[stored.name]).astype(real.dtype)
+        name = _name(graph.tensors[index])
+        nodes.append(Node(name, "output", "convert", functions.identity, [stored], real))
+    places = {str(index): len(order) + place for place, index in enumerate(tensors)}
+    places |= {f"output {index}": place for place, index in enumerate(order)}
+    inputs, outputs = [f"input {i}" for i in feeds], [f"output {i}" for i in order]
+    return Recording(nodes, values, inputs, outputs, [results[i] for i in order], places)
+
+
+def _nodes(operator: Operator, is_read: bool) -> list[Node]:
+    result = operator.outputs[0]
+    if result.scale is None and result.dtype.kind != "f":
+        # Shapes and indices are taken as the runtime had them.
+        return []
+    if is_read and operator.op in READERS:
+        made = READERS[operator.op](operator)
+        return made if isinstance(made, list) else [made]
+    return [operator.node("other", undefined, output=i) for i in range(len(operator.outputs))]
+
+
+def _operand(name: str, tensor: Any, value: Array) -> Operand:
+    given = tensor.quantization
+    if given is None or given.scale is None or not len(given.scale) or value.dtype.kind == "f":
+        return Operand(name, value.dtype)
+    # Some converters give a bias the axis of its filters.
+    axis = min(given.quantizedDimension, value.ndim - 1)
+    zero = 0 if given.zeroPoint is None else given.zeroPoint
+    return Operand(name, value.dtype, *(along(x, axis, value.ndim) for x in (given.scale, zero)))
+
+
+def _name(tensor: Any) -> str:
+    """A fused operator's tensor has the names of all that went into it."""
+    return (tensor.name or b"").decode(errors="replace").partition(";")[0]
