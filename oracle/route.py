@@ -50,6 +50,10 @@ class Job:
     optimize: bool = True
     # True while a stage is written into a repro script, which cannot import the oracle.
     is_repro: bool = False
+    # If set, the folder in which a stage saves the converted model, as `model` with its suffix.
+    output: str = ""
+    # Whether an ONNX model is handed on as the path of a file, and not as bytes.
+    onnx_file: bool = False
     # The earlier name of `fast`.
     hurry: bool = False
 
@@ -146,6 +150,8 @@ class Stage:
     needs: tuple[str, ...] = ()
     # Whether the product is immutable and ignores settings, so that routes can share it.
     shared: bool = False
+    # Whether it also reads an ONNX model from a path, which saves copies of large weights.
+    takes_onnx_file: bool = False
 
     def __post_init__(self) -> None:
         if self.script is None:

@@ -45,6 +45,18 @@ def _is_program(job: Job) -> bool:
     return _target(job) not in ("iOS13", "iOS14")
 
 
+def _float32_values(job: Job) -> list[str]:
+    """The values whose ops stay in float32 when the rest of a model is lowered to float16."""
+    names = job.settings.get("float32", "").replace(",", " ").split()
+    return names if job.half and _is_program(job) else []
+
+
+def _values_of(op: Any) -> list[Any]:
+    """All that a MIL op reads and writes. An argument may be a tuple of values."""
+    read = [x if isinstance(x, list | tuple) else [x] for x in op.inputs.values()]
+    return [*op.outputs, *(var for each in read for var in each)]
+
+
 def _fed_dtypes(job: Job) -> dict[str, str]:
     return {f.name: NARROWS.get(f.example.dtype.name, f.example.dtype.name) for f in job.feeds}
 
@@ -63,12 +75,19 @@ def _convert(frontend: Frontend) -> Stage:
         if _is_program(job):
             options["package_dir"] = f"{job.folder}/model.mlpackage"
             options["compute_precision"] = ct.precision[job.precision.upper()]
+        if _float32_values(job):
+            kept = set(_float32_values(job))
+            options["compute_precision"] = ct.transform.FP16ComputePrecision(
+                lambda op: kept.isdisjoint(var.name for var in _values_of(op))
+            )
         if not job.optimize:
             options["pass_pipeline"] = ct.PassPipeline.EMPTY
         order = None
         if frontend == "exported":
             # An exported program carries its own inputs, and `inputs=` is not supported with one.
-            program = program.run_decompositions({})
+            # Decomposing it again would rename the values that are to stay in float32.
+            if not _float32_values(job) or program.dialect == "TRAINING":
+                program = program.run_decompositions({})
         else:
             ranges = {s: ct.RangeDim(1, LARGEST, default=n) for s, n in job.symbols.items()}
             dtypes = _declared_dtypes(job)
@@ -82,6 +101,8 @@ def _convert(frontend: Frontend) -> Stage:
         # Left to guess the source, coremltools loads a TensorFlow graph twice.
         source = "tensorflow" if frontend == "tf" else "pytorch"
         converted = ct.convert(program, source, compute_units=ct.ComputeUnit.CPU_ONLY, **options)
+        if job.output:
+            converted.save(f"{job.output}/model.{'mlpackage' if _is_program(job) else 'mlmodel'}")
         product = converted, order
         return product
 
@@ -227,5 +248,5 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[coreml]",
     label=lambda: "Core ML" if NATIVE else "Core ML (converter, MIL interpreted)",
     aliases=("coremltools",),
-    settings=("target",),
+    settings=("target", "float32"),
 )

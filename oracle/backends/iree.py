@@ -1,6 +1,7 @@
 """IREE on the CPU, through ONNX. It is found by its entry point, as another package's would be."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def _compile(imported: tuple[str, str, list[str]], job: Job) -> Any:
 
     text, name, inputs = imported
     binary = compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args=FLAGS)
+    if job.output:
+        Path(job.output, "model.vmfb").write_bytes(binary)
     function = runtime.load_vm_flatbuffer(binary, driver="local-sync")[name]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """LiteRT, through its own interpreter. The converter is TensorFlow's."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from oracle.stages import tf_model
 def _load(flatbuffer: bytes, job: Job) -> Any:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+    if job.output:
+        Path(job.output, "model.tflite").write_bytes(flatbuffer)
     kernels = OpResolverType.AUTO if job.optimize else OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=flatbuffer, experimental_op_resolver_type=kernels)
 

@@ -1,6 +1,7 @@
 """ONNX Runtime on the CPU."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from oracle.stages import tf_model, to_onnx, torch_model
 def _load(serialised: bytes, job: Job) -> Any:
     import onnxruntime
 
+    if job.output and not job.onnx_file:
+        Path(job.output, "model.onnx").write_bytes(serialised)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     if not job.optimize:
@@ -35,6 +38,7 @@ LOAD = Stage(
     component="onnxruntime",
     part="kernel",
     optimiser="onnxruntime",
+    takes_onnx_file=True,
 )
 BACKEND = Backend(
     "onnxruntime",

@@ -71,7 +71,10 @@ def _compile(imported: Imported, job: Job) -> Any:
     target = tvm.target.Target({"kind": "llvm", "opt-level": 0} if job.fast else {"kind": "llvm"})
     pipeline = tvm.relax.get_default_pipeline(target) if _is_fused(job) else "default"
     executable = tvm.compile(module, target, relax_pipeline=pipeline)
-    if job.fast and shutil.which("cc"):
+    if job.output:
+        executable.export_library(library := f"{job.output}/model.so")
+        executable = tvm.runtime.load_module(library)
+    elif job.fast and shutil.which("cc"):
         # TVM's JIT ignores opt-level, so export a library instead.
         executable.export_library(library := f"{job.folder}/model.so")
         executable = tvm.runtime.load_module(library)

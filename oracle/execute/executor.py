@@ -59,14 +59,18 @@ class Executor:
         until: str = "",
         expects_crash: bool = False,
         experiment: Experiment | None = None,
+        output: str = "",
     ) -> Verdict:
-        """With `until`, the subject passes once it is through that stage."""
+        """With `until`, the subject passes once it is through that stage.
+
+        With `output`, the converted model is saved in that folder.
+        """
         reason = unjudgeable(self.route, case, reference)
         # With no reference, the source's own route still shows its refusal or its crash.
         if reason and not self.route.eager:
             return Verdict(outcome="unverified", message=reason)
         request = messages.Run(
-            subject, self.route.name, [case], fast, self.overrides, until, experiment
+            subject, self.route.name, [case], fast, self.overrides, until, experiment, output
         )
         result = self._run(request, repeat=not expects_crash)
         if isinstance(result, messages.OracleFault):

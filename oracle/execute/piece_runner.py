@@ -52,7 +52,7 @@ class LoadedModel:
     def request(self, request: Any) -> Any:
         try:
             fork = [*map(self.pool.model, self.readers)][-1]
-            # Most models pass, and then a large one need not stay in memory beside the backend's.
+            # The recorded values are dear to compute again, however much memory they take.
             keep = isinstance(request, messages.RecordValues | messages.Cut)
             reply = dataclasses.replace(fork, keep=keep).request(request, self.timeout)
         except WorkerDied as death:

@@ -1,6 +1,7 @@
 """Keep workers warm, and replace those that die."""
 
 import sys
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,8 @@ class Pool:
     def __init__(self, commands: Mapping[str, Sequence[str]]) -> None:
         self._commands = commands
         self._workers: dict[tuple[str, ...], Worker] = {}
+        # What the frameworks printed during each of the latest requests.
+        self.printed: deque[bytes] = deque(maxlen=1000)
         self._private: set[Worker] = set()
         self._broken: dict[str, str] = {}
         self._identities: dict[str, Any] = {}
@@ -133,7 +136,7 @@ class Pool:
         if key in self._workers and not self._workers[key].alive:
             self._workers.pop(key).close()
         if key not in self._workers:
-            self._workers[key] = Worker(command)
+            self._workers[key] = Worker(command, self.printed)
         return self._workers[key]
 
     def _prepare(self, worker: Worker, request: messages.Prepare) -> messages.Ready:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from oracle.worker import messages
 # For starting Python and importing frameworks, perhaps from a cold disk.
 STARTUP_SECONDS = 600
 GRACE_SECONDS = 30
+# Bytes that are kept of what one request prints.
+MOST_PRINTED = 2**16
 
 
 class WorkerDied(Exception):
@@ -48,8 +51,9 @@ class Fork:
 
 
 class Worker:
-    def __init__(self, command: Sequence[str]) -> None:
-        self.command = shlex.join(command)
+    def __init__(self, command: Sequence[str], printed: deque[bytes]) -> None:
+        """`printed` gets what the frameworks print during each request."""
+        self.command, self._printed = shlex.join(command), printed
         # A route's name, or "import MODULE" -> the worker's answer once it had imported that.
         self.ready: dict[str, messages.Ready] = {}
         self._folder = tempfile.TemporaryDirectory(prefix="oracle-")
@@ -77,6 +81,13 @@ class Worker:
         return self._process.poll() is None
 
     def request(self, request: messages.WorkerRequest, seconds: float) -> messages.Reply:
+        try:
+            return self._request(request, seconds)
+        finally:
+            if self._log.exists() and (text := self._log.read_bytes()):
+                self._printed.append(text[-MOST_PRINTED:])
+
+    def _request(self, request: messages.WorkerRequest, seconds: float) -> messages.Reply:
         if not self._connected:
             self._handshake()
         assert self._process.stdin is not None

@@ -45,8 +45,7 @@ class Script:
         """`path` is an expression for the model's file."""
         assert form.load is not None
         lines, product = inline(form.load, self._job, path)
-        route = self.executor.route
-        scripts = [each.script for each in route.stages[form.entry(route) :]]
+        scripts = [each.script for each in form.later_stages(self.executor.route)]
         return self._text(lines, stage_lines(scripts, self._job, product), spell)
 
     @property

@@ -18,6 +18,8 @@ DUMMY_INPUT = "dummy"
 DUMMY_OUTPUT = "dummy_out"
 # Bytes of weights above which moving them costs more than converting the nodes.
 LARGE_WEIGHTS = 2**24
+# Bytes of a model's file above which copies of its weights are avoided.
+LARGE_FILE = 2**27
 WIDER = {"f": "float64", "c": "complex128"}
 NARROWER = {"float64": "float32", "complex128": "complex64"}
 

@@ -9,7 +9,12 @@ from oracle.core.model import Arrays, Captured, Dynamic, Trial
 from oracle.core.verdict import Verdict
 from oracle.errors import UsageError
 from oracle.frameworks.source_model import TRAINING, observe
-from oracle.frameworks.torch_values import outputs_of, state_restored, tensors_in
+from oracle.frameworks.torch_values import (
+    in_plain_containers,
+    outputs_of,
+    state_restored,
+    tensors_in,
+)
 from oracle.generate import model_inputs
 from oracle.generate.model_inputs import Declared
 from oracle.judge.exceptions import verdict_of
@@ -17,7 +22,7 @@ from oracle.route import Job
 from oracle.stages import to_onnx, torch_model
 from oracle.stages.torch_private import whole_stack_traces
 
-# The entry of a `.pt2` that holds the names of the inputs, which the wrapper's own would hide.
+# The entry of a `.pt2` that holds the names of the inputs, which the export may have changed.
 NAMES = "oracle-input-names"
 # The suffix of each file that a module can become -> the stage of a route that makes it.
 STAGES = {".pt2": torch_model.EXPORT, ".pt": torch_model.TRACE, ".onnx": to_onnx.LEGACY}
@@ -44,7 +49,7 @@ def capture(
         return module(*args[:positional], **dict(list(zip(given, args, strict=True))[positional:]))
 
     class Flat(torch.nn.Module):
-        """Outputs of a library's own classes could not be loaded without that library."""
+        """A tracer takes and gives only tuples of tensors."""
 
         def __init__(self) -> None:
             super().__init__()
@@ -61,7 +66,7 @@ def capture(
     failures: dict[str, Verdict] = {}
     try:
         with torch.no_grad(), state_restored(module), whole_stack_traces():
-            program = _export(flat, given, trial.dynamic)
+            program = _export(module, positional, given, trial.dynamic)
         torch.export.save(program, f"{folder}/model.pt2", extra_files={NAMES: "\n".join(given)})
         files[".pt2"], declared = f"{folder}/model.pt2", declared_by_program(program, [*given])
     except Exception as error:
@@ -105,17 +110,22 @@ def declared_by_program(program: Any, names: Sequence[str]) -> dict[str, Declare
     }
 
 
-def _export(flat: Any, given: Arrays, dynamic: Sequence[Dynamic]) -> Any:
+def _export(module: Any, positional: int, given: Arrays, dynamic: Sequence[Dynamic]) -> Any:
     import torch
 
     axes = model_inputs.dynamic_axes(dynamic, {name: each.ndim for name, each in given.items()})
-    # Exporters specialise a dimension that is traced at size 1.
-    args = tuple(
-        torch.tensor(model_inputs.resized(each, {a: max(each.shape[a], 2) for a in axes[name]}))
-        for name, each in given.items()
-    )
-    shapes = tuple(dict.fromkeys(each, torch.export.Dim.DYNAMIC) for each in axes.values())
-    return torch.export.export(flat, args, dynamic_shapes=(shapes,) if dynamic else None)
+    tensors, shapes = {}, torch.export.ShapesCollection()
+    for name, each in given.items():
+        # Exporters specialise a dimension that is traced at size 1.
+        sizes = {axis: max(each.shape[axis], 2) for axis in axes[name]}
+        tensors[name] = torch.tensor(model_inputs.resized(each, sizes))
+        shapes[tensors[name]] = dict.fromkeys(axes[name], torch.export.Dim.DYNAMIC)
+    args, keywords = tuple(tensors.values())[:positional], dict([*tensors.items()][positional:])
+    # Outputs of a library's own classes could not be loaded without that library.
+    with module.register_forward_hook(lambda module, args, result: in_plain_containers(result)):
+        return torch.export.export(
+            module, args, keywords, dynamic_shapes=shapes if dynamic else None
+        )
 
 
 def _is_random_or_adapts(module: Any) -> bool:

@@ -32,8 +32,7 @@ class ExportedModel(SourceModel):
             else Value(next(names))
             for each in program.graph_signature.input_specs
         ]
-        scope = "model" * bool(extra[NAMES])
-        self._graph = graph = TorchGraph(program.graph_module, given, [*self._declared], scope)
+        self._graph = graph = TorchGraph(program.graph_module, given, [*self._declared])
         # A functional program also returns the new values of its buffers.
         kinds = [each.kind.name for each in program.graph_signature.output_specs]
         own = [r for r, kind in zip(graph.results, kinds, strict=True) if kind == "USER_OUTPUT"]

@@ -25,21 +25,42 @@ def tensors_in(result: Any, path: str = "", around: tuple[int, ...] = ()) -> dic
 
     if torch.is_tensor(result):
         return {path: result}
+    is_container = isinstance(result, Mapping | list | tuple)
+    found: dict[str, Any] = {}
+    for key, value in _items(result, around).items():
+        step = f"[{key!r}]" if is_container else f".{key}"
+        found |= tensors_in(value, path + step, (*around, id(result)))
+    return found
+
+
+def in_plain_containers(result: Any, around: tuple[int, ...] = ()) -> Any:
+    """The same tensors in the same order. An object becomes a dict, and all else is left out."""
+    import torch
+
+    if torch.is_tensor(result):
+        return result
+    within = (*around, id(result))
+    kept = {
+        key: in_plain_containers(value, within)
+        for key, value in _items(result, around).items()
+        if tensors_in(value, "", within)
+    }
+    if isinstance(result, list | tuple):
+        return [*kept.values()] if isinstance(result, list) else tuple(kept.values())
+    return kept
+
+
+def _items(result: Any, around: tuple[int, ...]) -> dict[Any, Any]:
     if id(result) in around or callable(result):
         return {}
     if isinstance(result, Mapping):
-        inside = {f"[{key!r}]": value for key, value in result.items()}
-    elif isinstance(result, list | tuple):
-        inside = {f"[{index}]": value for index, value in enumerate(result)}
-    elif dataclasses.is_dataclass(result):
-        inside = {f".{x.name}": getattr(result, x.name) for x in dataclasses.fields(result)}
-    else:
-        names = [*getattr(result, "__dict__", ()), *getattr(result, "__slots__", ())]
-        inside = {f".{name}": getattr(result, name, None) for name in names}
-    found: dict[str, Any] = {}
-    for step, value in inside.items():
-        found |= tensors_in(value, path + step, (*around, id(result)))
-    return found
+        return dict(result.items())
+    if isinstance(result, list | tuple):
+        return dict(enumerate(result))
+    if dataclasses.is_dataclass(result):
+        return {each.name: getattr(result, each.name) for each in dataclasses.fields(result)}
+    names = [*getattr(result, "__dict__", ()), *getattr(result, "__slots__", ())]
+    return {name: getattr(result, name, None) for name in names}
 
 
 def outputs_of(module: Any, call: Callable[..., Any], inputs: Arrays) -> Arrays:

@@ -13,11 +13,13 @@ from oracle.report.store import CASES, MATRIX, read_matrix
 
 # Of a repro script, and of the files that go with it.
 ENDINGS = (".py", ".md", ".npz", ".onnx", ".pt2", ".pt", ".pb")
+LOG, LOG_HEADING = "oracle-check.log", b"What the frameworks printed during the check:\n"
 # What every release has written into each file. A damaged report still has it.
 MARKS = {
     "index.html": rb"<footer>Made by pytest-op-oracle",
     "matrix.md": rb"\A\W*# Op compatibility matrix\s+Profile ",
     MATRIX: rb'(?s)\A(?=.*"format":)(?=.*"seed":)(?=.*"profile":)',
+    LOG: re.escape(LOG_HEADING),
     CASES: rb"(?s)\APK.{28}index\.json",
 }
 

@@ -37,6 +37,8 @@ class Report:
     cases: dict[str, bytes] = field(default_factory=dict)
     # A script's path -> ending -> a file beside it: its bytes, or the Path of one to copy.
     attachments: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # What the frameworks printed, if that was kept.
+    log: bytes | None = None
 
     def cell(self, name: str) -> Cell:
         return next(cell for cell in self.matrix.cells if cell.name == name)

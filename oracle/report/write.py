@@ -12,7 +12,7 @@ import msgspec
 from oracle.errors import UsageError
 from oracle.report import history, html, markdown
 from oracle.report.changes import compare
-from oracle.report.folder import check_writable, own_repros, replace_all
+from oracle.report.folder import LOG, LOG_HEADING, check_writable, own_repros, replace_all
 from oracle.report.records import Matrix
 from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report, read
 
@@ -38,6 +38,8 @@ def write(report: Report, folder: Path, page: Callable[[Matrix], str] | None = N
     files: dict[str, bytes | Path] = {name: text.encode() for name, text in texts.items()}
     for script, beside in report.attachments.items():
         files |= {script.removesuffix(".py") + ending: data for ending, data in beside.items()}
+    if report.log is not None:
+        files[LOG] = LOG_HEADING + report.log
     files[CASES] = _archive(report)
     # Last, so that it never names a file that is not there yet.
     files[MATRIX] = msgspec.json.format(msgspec.json.encode(matrix), indent=1) + b"\n"

@@ -99,6 +99,7 @@ class Check:
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         report = Report(Matrix(seed=0, profile="check", complete=True, started=now, cells=[]))
         with nullcontext(warm) if warm else closing(Pool(self.commands)) as pool:
+            pool.printed.clear()
             worker = LoadedModel(pool, [], folder, self.timeout)
             source = self._source(worker)
             chosen, report.matrix.notes = self._choose(source, converted, backends)
@@ -117,6 +118,7 @@ class Check:
             except KeyboardInterrupt:
                 report.matrix.complete = False
                 report.matrix.notes.append("interrupted: this is what had been found by then")
+            report.log = b"".join(pool.printed)
             self._finish(report, checks, time.monotonic() - started)
         return report.matrix
 

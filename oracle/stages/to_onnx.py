@@ -16,13 +16,16 @@ def names(job: Job) -> list[str]:
     return job.names
 
 
-def _from_program(program: Any, job: Job) -> bytes:
+def _from_program(program: Any, job: Job) -> bytes | str:
     import torch
 
     exported = torch.onnx.export(
         program, input_names=job.names, verbose=False, optimize=job.optimize
     )
-    serialised = exported.model_proto.SerializeToString()
+    if job.onnx_file:
+        exported.save(serialised := f"{job.output or job.folder}/model.onnx", external_data=True)
+    else:
+        serialised = exported.model_proto.SerializeToString()
     return serialised
 
 

@@ -79,6 +79,25 @@ def _trace(model: Any, job: Job) -> Any:
     return program
 
 
+def _as_module(program: Any, job: Job) -> Any:
+    import torch
+
+    class Model(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.inner, self.training = program.module(check_guards=False), False
+
+        def forward(self, *feeds: Any) -> Any:
+            args, keywords = program.call_spec.in_spec.unflatten(feeds)
+            return tuple(program.call_spec.out_spec.flatten_up_to(self.inner(*args, **keywords)))
+
+    args = tuple(map(torch.tensor, job.example))  # noqa: F841
+    model = Model()
+    return model
+
+
+# Stands in for `MODULE`, where a route that does not export is given an exported program.
+AS_MODULE = Stage("build", _as_module, needs=("torch",))
 MODULE = Stage("build", _build, needs=("torch",))
 EXPORT = Stage(
     "export",

@@ -125,6 +125,8 @@ class Run(Struct, tag=True):
     # Stop after this stage.
     until: str = ""
     experiment: Experiment | None = None
+    # The folder in which to save the converted model, if it is wanted.
+    output: str = ""
 
 
 class Progress(Struct, tag=True):

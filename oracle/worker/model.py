@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import os
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from oracle.core.model import Captured
 from oracle.errors import UsageError
 from oracle.frameworks import interface, live
 from oracle.frameworks.formats import format_of
+from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.model_reference import whole_piece
 from oracle.frameworks.pieces import Pieces
 from oracle.frameworks.source_model import SourceModel, observe
@@ -68,6 +70,11 @@ def _open(request: messages.Open) -> messages.Opened:
     source = whole_piece(model, observed)
     source.file = model.for_routes(request.file, source.case, request.folder)
     held = interface.held_to(source, converted, request.converted) if converted else None
+    if os.path.getsize(source.file) > LARGE_FILE:
+        # Most models pass, so this one need not stay in memory beside the backend's copy.
+        del model
+        _load.cache_clear()
+        gc.collect()
     return messages.Opened(source, held)
 
 

@@ -3,6 +3,7 @@
 import functools
 import gc
 import inspect
+import os
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -14,9 +15,11 @@ from oracle.backends.independent import stages_of
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
+from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
 from oracle.route import Fault, Job, NoOutput, Stage
+from oracle.stages import to_onnx
 from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult
 
 # Exported packs, kept for the next route that starts with the same stages.
@@ -26,15 +29,25 @@ SHARED_PACKS = 32
 
 def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
     subject, (backend, route) = request.subject, routes()[request.route]
-    job = Job(request.cases, lambda: None, request.settings, request.fast)
+    job = Job(request.cases, lambda: None, request.settings, request.fast, output=request.output)
     stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, ModelFile):
         form = format_of(subject.path)
         assert form.load is not None
         if "setup" in job.settings:
             _set_up(job.settings["setup"])
-        later, product = stages[form.entry(route) :], form.load(subject.path, job)
-        return _through(later, product, job, request.until, progress)
+        later = form.later_stages(route)
+        if request.experiment:
+            # It changes one stage, by which a file may find its place in the route.
+            changed = dict(zip(route.stages, stages, strict=True))
+            later = tuple(changed.get(each, each) for each in later)
+        job.onnx_file = (
+            os.path.getsize(subject.path) > LARGE_FILE
+            and later[0] is to_onnx.FROM_PROGRAM
+            and later[1].takes_onnx_file
+        )
+        load = functools.partial(form.load, subject.path, job)
+        return _through(later, load, job, request.until, progress)
     spec = spec_in(subject.source, subject.op)
     call = spec.call(route.source, subject.rewrite)
     assert call is not None
@@ -44,12 +57,12 @@ def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
         _set_up(job.settings["setup"])
     if subject.weights:
         job.cases[0].constants = dict(np.load(subject.weights))
-    return _through(stages, None, job, request.until, progress)
+    return _through(stages, lambda: None, job, request.until, progress)
 
 
 def _through(
     stages: tuple[Stage, ...],
-    start: Any,
+    start: Callable[[], Any],
     job: Job,
     until: str,
     progress: Callable[[Progress], None],
@@ -62,7 +75,8 @@ def _through(
     gc.freeze()
     # Converters make objects by the million, and few of them are garbage before the job ends.
     gc.set_threshold(200_000)
-    result, at = RunResult(), Progress("")
+    # In a list, so that the first stage can take the only reference to it.
+    result, at, first = RunResult(), Progress(""), [start()]
 
     def enter(stage: str, run: int = 0) -> None:
         at.stage, at.run = stage, run
@@ -71,7 +85,7 @@ def _through(
     with tempfile.TemporaryDirectory() as job.folder:
         runs = range(0 if until else len(job.cases[0].runs))
         try:
-            function = _convert(stages, start, job, enter)
+            function = _convert(stages, first.pop(), job, enter)
             for run in runs:
                 enter("run", run)
                 result.runs.append([_output(each, run) for each in function(job.arrays(run))])
@@ -116,6 +130,8 @@ def _convert(
         enter(stage.name)
         stage.speed_up()
         product = stage.run(product, job)
+        if job.onnx_file:
+            gc.collect()
         if packed and stage.shared:
             _shared[stages[:count], identity] = product
             if len(_shared) > SHARED_PACKS:

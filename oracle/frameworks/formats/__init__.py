@@ -27,6 +27,8 @@ class ModelFormat:
     _: KW_ONLY
     # Reads that product. None if routes get another file, from `SourceModel.for_routes`.
     load: Callable[[str, Job], Any] | None = None
+    # For a route with none of `stages`: makes from that product what its first stage would.
+    builder: Stage | None = None
     # Opens a source, for its right outputs and to cut pieces from it.
     open: Callable[[str], SourceModel] | None = None
     # Reads the inputs and outputs of a converted file, and names the backend that it is made for.
@@ -42,9 +44,12 @@ class ModelFormat:
     def is_offered(self, route: Route) -> bool:
         return self.offers(route) if self.offers else self.stages[0] in route.stages
 
-    def entry(self, route: Route) -> int:
-        """How many of the route's stages such a file has been through."""
-        return next(route.stages.index(each) + 1 for each in self.stages if each in route.stages)
+    def later_stages(self, route: Route) -> tuple[Stage, ...]:
+        """Those that such a file has yet to go through."""
+        for each in filter(route.stages.__contains__, self.stages):
+            return route.stages[route.stages.index(each) + 1 :]
+        assert self.builder is not None
+        return (self.builder, *route.stages[1:])
 
 
 @functools.cache

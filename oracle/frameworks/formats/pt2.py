@@ -26,5 +26,11 @@ def _open(path: str) -> SourceModel:
 
 
 FORMAT = ModelFormat(
-    (".pt2",), "a torch.export program", "torch", (torch_model.EXPORT,), load=_load, open=_open
+    (".pt2",),
+    "a torch.export program",
+    "torch",
+    (torch_model.EXPORT,),
+    load=_load,
+    builder=torch_model.AS_MODULE,
+    open=_open,
 )
