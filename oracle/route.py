@@ -196,11 +196,12 @@ class Route:
         object.__setattr__(self, "lowers_to", self.lowers_to or ("float16",) * self.lowers_to_half)
         object.__setattr__(self, "lowers_to_half", "float16" in self.lowers_to)
 
-    def in_precision(self, precision: str) -> "Route":
-        """The route with the stages that it has in this precision."""
-        if self.quantised and precision_of(precision).quantised:
-            return replace(self, stages=self.quantised.stages)
-        return self
+    def in_precision(self, precision: str, is_file: bool = False) -> "Route":
+        """The route with the stages that it has in this precision. A file is quantised already."""
+        if not (self.quantised and precision_of(precision).quantised):
+            return self
+        stages = self.quantised.stages
+        return replace(self, stages=(*self.stages[:-1], stages[-1]) if is_file else stages)
 
     def schemes(self, precision: str) -> tuple[str, ...]:
         """Its ways to quantise. Empty in a float precision."""

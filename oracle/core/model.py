@@ -95,6 +95,8 @@ class Piece(Struct, tag=True):
     unstable: str = ""
     # Whether an input is already beyond the range of the case's precision.
     input_overflows: bool = False
+    # For a quantised file: an `.npz` file for each run, with what its source computed.
+    source_values: list[str] = []
 
 
 class Layer(Struct):

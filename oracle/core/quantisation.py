@@ -14,7 +14,8 @@ SCHEME, PER_CHANNEL = "int8_scheme", "int8_per_channel"
 # but for the 16-bit sums of some CPUs; or the graph is no fair quantisation of its source.
 KERNEL, SATURATION, UNFAIR = "kernel", "saturation", "unfair"
 
-Answer = Literal["bug", "bad calibration", "saturation", "honest loss", "not verified"]
+# The worst first.
+Answer = Literal["bug", "bad calibration", "saturation", "not verified", "honest loss"]
 
 
 class Evidence(Struct):

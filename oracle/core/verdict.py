@@ -97,9 +97,9 @@ class Verdict(Struct):
     notes: list[str] = []
     # Whether the case had a graph to itself, at the backend's default settings.
     alone: bool = False
-    # In int8: what the inputs were multiplied by in the run that failed; and for a pass, the error
-    # that quantisation has made, relative to the size of the right values.
+    # In int8: what the inputs were multiplied by in the run that failed.
     input_gain: int = 1
+    # The relative error that quantisation has made. For a model that fails, what would be honest.
     loss: float | None = None
 
     @property

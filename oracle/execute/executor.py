@@ -105,6 +105,18 @@ class Executor:
         result = self._run(request, repeat=False)
         return result.runs if isinstance(result, messages.RunResult) else []
 
+    def unjudged(
+        self, subject: messages.Subject, case: Case, experiment: Experiment | None = None
+    ) -> messages.RunResult:
+        """For a subject that the worker judges itself, since its values are too many to send."""
+        request = messages.Run(
+            subject, self.route.name, [case], False, self.overrides, "", experiment
+        )
+        result = self._run(request, repeat=True)
+        if isinstance(result, messages.OracleFault):
+            raise OracleError(result.message)
+        return result
+
     def _run(
         self, request: messages.Run, repeat: bool
     ) -> messages.RunResult | messages.OracleFault:

@@ -1,6 +1,8 @@
 """What differs for a finding in int8: whose fault it is, and how its repro checks a kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from oracle.core.case import Case
 from oracle.core.experiment import Experiment
@@ -50,3 +52,13 @@ def check_lines(verdict: Verdict) -> Iterator[str]:
     yield f"worst = outputs[{element.output}][{element.index}].item()"
     test = f"np.isclose(worst, {element.expected}, 0, {element.bound:.6g}, equal_nan=True)"
     yield f'assert {test}, f"wrong value: {{worst}}"'
+
+
+def loss_lines(
+    verdict: Verdict, expected: Sequence[np.ndarray], spell: Callable[[np.ndarray], str]
+) -> Iterator[str]:
+    """For the repro of a model that loses more than rounding explains. `loss` is what it may lose."""
+    yield f"expected = [{', '.join(map(spell, expected))}]"
+    yield "norm = np.linalg.norm"
+    yield "loss = max(norm(y - x) / norm(x) for x, y in zip(expected, outputs))"
+    yield f'assert loss <= {verdict.loss:.4g}, f"wrong value: off by {{loss:.2%}}"'

@@ -60,7 +60,7 @@ class Script:
         def listed(run: int) -> str:
             return "[" + "".join(f"\n    {spell(a)}," for a in self.case.runs[run].values()) + "]"
 
-        check = [*_check(verdict, self.reference)]
+        check = [*_check(verdict, self.reference, spell)]
         if verdict.signature == GUARDED:
             # Later stages drop the guard, and may then be wrong without failing.
             steps = steps[: [stage.name for stage in route.stages].index("export") + 1]
@@ -117,7 +117,9 @@ def literal(array: np.ndarray) -> str:
     return f'np.array([{values}], "{array.dtype}").reshape({array.shape})'
 
 
-def _check(verdict: Verdict, reference: Callable[[], Reference]) -> Iterator[str]:
+def _check(
+    verdict: Verdict, reference: Callable[[], Reference], spell: Callable[[np.ndarray], str]
+) -> Iterator[str]:
     if not verdict.silent or verdict.stage != "run":
         return
     if quantised.is_about_a_node(verdict):
@@ -125,7 +127,9 @@ def _check(verdict: Verdict, reference: Callable[[], Reference]) -> Iterator[str
         return
     expected = reference().runs[verdict.run]
     yield 'print("got", *outputs, sep="\\n")'
-    if verdict.outcome == "structure":
+    if verdict.outcome == "value" and not verdict.element:
+        yield from quantised.loss_lines(verdict, [each.value for each in expected], spell)
+    elif verdict.outcome == "structure":
         yield f'assert len(outputs) == {len(expected)}, "wrong structure"'
     elif verdict.outcome == "shape":
         shapes = [each.value.shape for each in expected]

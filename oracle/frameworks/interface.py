@@ -23,6 +23,7 @@ class Interface(NamedTuple):
     # None where the file does not state the shape.
     outputs: Mapping[str, Declared | None]
     has_float16: bool
+    is_quantised: bool = False
 
 
 def narrowed(declared: dict[str, Declared], interface: Interface) -> dict[str, Declared]:

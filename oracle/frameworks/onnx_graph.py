@@ -20,6 +20,7 @@ from oracle.frameworks.onnx_kernels import KERNELS
 from oracle.frameworks.source_model import BFLOAT16, NoReference, SourceModel, by_position
 from oracle.generate.model_inputs import Declared
 from oracle.judge.exceptions import summary
+from oracle.quantised.onnx_graph import is_quantised
 
 FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16)
 # Ops through which exporters compute a shape.
@@ -39,6 +40,7 @@ class OnnxModel(SourceModel):
             raise UsageError(BFLOAT16)
         self._declared = inputs_of(model)
         self._graph = OnnxGraph(model)
+        self.is_quantised = is_quantised(model)
 
     def declared(self, trial: Trial) -> dict[str, Declared]:
         return self._declared

@@ -27,6 +27,7 @@ class NoReference(Exception):
 class SourceModel(abc.ABC):
     # Limits that the file states.
     notes: Sequence[str] = ()
+    is_quantised = False
 
     @abc.abstractmethod
     def declared(self, trial: Trial) -> dict[str, Declared]:

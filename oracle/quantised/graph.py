@@ -38,6 +38,11 @@ class Operand:
             return None
         return np.iinfo(self.dtype).min, np.iinfo(self.dtype).max
 
+    @property
+    def step(self) -> Any:
+        """The real size of a quantum."""
+        return 1.0 if self.scale is None else self.scale
+
     def real(self, stored: Array) -> Array:
         wide = np.asarray(stored, np.float64)
         return wide if self.scale is None else (wide - self.zero) * self.scale

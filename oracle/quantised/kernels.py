@@ -67,8 +67,8 @@ def _bound(node: Node, real: list[Array], result: Array) -> Array:
     """In the units in which the output is stored."""
     output, largest = node.output, max(map(_largest, real))
     if output.is_narrow:
-        step = np.min(1.0 if output.scale is None else output.scale)
-        scales = [np.max(1.0 if x.scale is None else x.scale) for x in node.inputs if x.is_narrow]
+        step = np.min(output.step)
+        scales = [np.max(x.step) for x in node.inputs if x.is_narrow]
         gain = float(max(scales, key=lambda s: (s != step, s)) / step) if scales else None
         # Integer sums are exact. Anything else may pass through float32 on its way.
         floats = 2**8 if node.arithmetic == "product" else 2**8 + largest / step

@@ -64,7 +64,7 @@ def convolve(window: Window, x: Array, filters: Array) -> Array:
     groups = x.shape[-1] // depth
     by_tap = filters.reshape(-1, depth, groups, count // groups)
     shape = (len(x), *window.counts(x.shape[1:-1]))
-    total = np.zeros((np.prod(shape), groups, count // groups))
+    total = np.zeros((np.prod(shape), groups, count // groups), np.result_type(x, filters))
     for seen, weights in zip(window.taps(x, 0), by_tap, strict=True):
         rows = seen.reshape(-1, groups, depth)
         if depth == 1:

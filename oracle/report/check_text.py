@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from oracle.core.finding import Finding
-from oracle.report import words
+from oracle.report import diagnosis_text, words
 from oracle.report.records import Matrix
 
 # Starts the note on a backend that was named and got no verdict.
@@ -23,7 +23,11 @@ def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
     for cell in matrix.cells:
         title = f"{cell.route}, {words.label(matrix, cell.backend)}, {cell.shapes} shapes"
         margin = f" (the largest error is {cell.worst:.0%} of its bound)" * (cell.status == "pass")
-        yield f"{title}, {cell.dtype}: {verdict_words(cell.status)}{margin}"
+        if cell.diagnosis:
+            yield f"{title}, {cell.dtype}: {diagnosis_text.headline(cell.diagnosis)}"
+            yield from diagnosis_text.lines(cell.diagnosis)
+        else:
+            yield f"{title}, {cell.dtype}: {verdict_words(cell.status)}{margin}"
         for finding in cell.findings:
             yield from _finding(finding, report)
         yield from (f"  note: {note}" for note in cell.notes)

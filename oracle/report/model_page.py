@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jinja2
 
 from oracle.core.model import Layer
-from oracle.report import check_text, words
+from oracle.report import check_text, diagnosis_text, words
 from oracle.report.records import Matrix
 
 # The plot's range, in powers of ten of the bound.
@@ -35,6 +35,7 @@ def page(name: str, layers: Mapping[str, Sequence[Layer]], matrix: Matrix) -> st
         bound_at=_length(1),
         fields=check_text.fields,
         verdict_words=check_text.verdict_words,
+        diagnosis_text=diagnosis_text,
         label=words.label,
         side_by_side=words.side_by_side,
     )

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from oracle.core.cell import Cell
 from oracle.core.model import Captured, Piece, Trial
 from oracle.core.precision import DEFAULT
+from oracle.core.quantisation import INT8
 from oracle.errors import UsageError
 from oracle.execute.executor import Executor
 from oracle.execute.piece_runner import LoadedModel, PieceRunner
@@ -30,6 +31,7 @@ from oracle.report.store import Report
 from oracle.report.write import write
 from oracle.route import Backend
 from oracle.runs import check_routes, plan
+from oracle.runs.check_quantised import QuantisedCheck
 from oracle.runs.check_route import RouteCheck
 from oracle.runs.check_routes import Target
 from oracle.stages.torch_private import EXPORTER
@@ -110,7 +112,7 @@ class Check:
             try:
                 # Every verdict comes before the first search, which may be long.
                 failed = [each for each in checks if each.judge().failed]
-                if converted and failed:
+                if converted and failed and failed[0].cell.dtype != INT8:
                     checks += self._convert_again(failed[0], worker, source, opened.source)
                 for each in checks:
                     each.explain(self.budget, with_layers=bool(self.report))
@@ -189,8 +191,9 @@ class Check:
             worker.pool.target(each.backend, each.route)
         self.progress("measuring how rounding errors move the model's outputs")
         observed = source.captured.observed if source.captured else None
+        diagnoses = all(each.route.quantised for each in chosen)
         return worker.request(
-            messages.Open(source.file, worker.folder, self.trial, observed, converted)
+            messages.Open(source.file, worker.folder, self.trial, observed, converted, diagnoses)
         )
 
     def _on(
@@ -208,6 +211,8 @@ class Check:
         executor = Executor(worker.pool, backend, route, self.timeout)
         executor.overrides = self.settings.get(backend.name, {})
         runner = PieceRunner(worker, piece, source.file, executor)
+        if piece.case.precision == INT8:
+            return QuantisedCheck(cell, runner, piece, self.progress, [], None, budget=self.budget)
         graphs = [] if converted else [source.file]
         check = RouteCheck(cell, runner, converted or piece, self.progress, graphs, self.project)
         if source.captured and target.suffix:

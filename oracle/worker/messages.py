@@ -11,7 +11,7 @@ from oracle.core.case import Case
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
 from oracle.core.model import Captured, Node, Observed, Piece, Trial
-from oracle.core.quantisation import Evidence
+from oracle.core.quantisation import Diagnosis, Evidence
 from oracle.core.verdict import Reference, Verdict
 from oracle.discovery.sources import Source
 
@@ -110,6 +110,9 @@ class ModelFile(Struct, tag=True):
     """A subject: a file that enters a route after the stage whose product it holds."""
 
     path: str
+    # For a quantised file: `Piece.source_values`, and the seconds for measuring each layer's cost.
+    source_values: list[str] = []
+    budget: float = 0
 
 
 Subject = SpecCall | ModelFile
@@ -140,7 +143,9 @@ class Progress(Struct, tag=True):
 class Output(Struct):
     array: np.ndarray
     failure: Verdict | None = None
+    # In int8: for an output of a case, or else for a whole model, whose verdict is `failure`.
     evidence: Evidence | None = None
+    diagnosis: Diagnosis | None = None
 
 
 class RunResult(Struct, tag=True):
@@ -186,6 +191,8 @@ class Open(Struct, tag=True):
     observed: Observed | None = None
     # A converted file that is to be held to the model.
     converted: str = ""
+    # Whether every route can diagnose a quantised file.
+    diagnoses: bool = False
 
 
 class Opened(Struct, tag=True):

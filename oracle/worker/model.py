@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from oracle.core.model import Captured
 from oracle.errors import UsageError
-from oracle.frameworks import interface, live
+from oracle.frameworks import interface, live, quantised_source
 from oracle.frameworks.formats import format_of
 from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.model_reference import whole_piece
@@ -66,7 +66,17 @@ def _open(request: messages.Open) -> messages.Opened:
             declared = interface.narrowed(declared, converted)
         if not trial.inputs and (example := model.example()):
             trial = replace(trial, inputs=[example])
+        if request.diagnoses and model.is_quantised and not converted:
+            # Only the inputs are wanted, and ONNX's evaluator refuses valid quantised graphs.
+            inputs = observe(lambda arrays: arrays, declared, trial)
+            piece = quantised_source.by_itself(inputs, request.file)
+            return messages.Opened(piece, piece)
         observed = observe(model.run, declared, trial)
+    if request.diagnoses and converted and converted.is_quantised:
+        piece = quantised_source.held_to_source(
+            model, observed, converted, request.converted, request.folder
+        )
+        return messages.Opened(piece, piece)
     source = whole_piece(model, observed)
     source.file = model.for_routes(request.file, source.case, request.folder)
     held = interface.held_to(source, converted, request.converted) if converted else None

@@ -12,15 +12,18 @@ import numpy as np
 
 from oracle.backends import routes
 from oracle.backends.independent import stages_of
+from oracle.core.quantisation import INT8
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
 from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
+from oracle.quantised.diagnosis import Diagnosed
 from oracle.quantised.evidence import QuantisedOutput
 from oracle.route import Fault, Job, NoOutput, Stage
 from oracle.stages import to_onnx
+from oracle.worker.diagnose import diagnosing
 from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult
 
 # Exported packs, kept for the next route that starts with the same stages.
@@ -31,7 +34,7 @@ SHARED_PACKS = 32
 def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
     subject, (backend, route) = request.subject, routes()[request.route]
     job = Job(request.cases, lambda: None, request.settings, request.fast, output=request.output)
-    route = route.in_precision(job.precision)
+    route = route.in_precision(job.precision, isinstance(subject, ModelFile))
     stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, ModelFile):
         form = format_of(subject.path)
@@ -43,6 +46,8 @@ def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
             # It changes one stage, by which a file may find its place in the route.
             changed = dict(zip(route.stages, stages, strict=True))
             later = tuple(changed.get(each, each) for each in later)
+        if job.precision == INT8:
+            later = (diagnosing(later[-1], subject),)
         job.onnx_file = (
             os.path.getsize(subject.path) > LARGE_FILE
             and later[0] is to_onnx.FROM_PROGRAM
@@ -149,5 +154,7 @@ def _output(result: Any, run: int) -> Output:
         return Output(np.empty(0), failure)
     if isinstance(result, QuantisedOutput):
         return Output(np.array(result.array), evidence=result.evidence)
+    if isinstance(result, Diagnosed):
+        return Output(np.empty(0), result.verdict, diagnosis=result.diagnosis)
     # A copy, since a runtime may reuse its buffer in the next run.
     return Output(np.array(result))

@@ -3,6 +3,7 @@
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.interface import Interface
 from oracle.frameworks.source_model import SourceModel
+from oracle.quantised.onnx_graph import is_quantised
 from oracle.route import Job
 from oracle.stages import to_onnx
 
@@ -29,7 +30,7 @@ def _interface(path: str) -> Interface:
         for each in model.graph.output
     }
     half = any(each.data_type == each.FLOAT16 for each in model.graph.initializer)
-    return Interface(inputs_of(model), outputs, half)
+    return Interface(inputs_of(model), outputs, half, is_quantised(model))
 
 
 FORMAT = ModelFormat(

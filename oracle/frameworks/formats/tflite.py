@@ -22,7 +22,10 @@ def _interface(path: str) -> Interface:
     def declared(name: str, details: dict[str, Any]) -> Declared:
         sizes = enumerate(details["shape_signature"].tolist())
         shape = [size if size >= 0 else f"{name}_{axis}" for axis, size in sizes]
-        return Declared(details["dtype"].__name__, shape)
+        # An input or an output with a scale stands for floats.
+        return Declared(
+            "float32" if details["quantization"][0] else details["dtype"].__name__, shape
+        )
 
     interpreter = Interpreter(model_path=path)
     if interpreter.get_signature_list():
@@ -35,6 +38,7 @@ def _interface(path: str) -> Interface:
         {name: declared(name, each) for name, each in inputs.items()},
         {name: declared(name, outputs[name]) for name in sorted(outputs)},
         any(each["dtype"].__name__ == "float16" for each in interpreter.get_tensor_details()),
+        any(len(x["quantization_parameters"]["scales"]) for x in interpreter.get_tensor_details()),
     )
 
 

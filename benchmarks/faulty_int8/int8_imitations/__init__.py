@@ -1,0 +1,1 @@
+"""Imitations of an int8 runtime, right and wrong, for measuring the judge."""

@@ -1,0 +1,57 @@
+"""Each int8 variant as a route: ONNX Runtime's quantiser and optimiser, and then the imitation."""
+
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from unittest import mock
+
+import onnx
+import onnxruntime
+
+from oracle.backends import onnxruntime as real
+from oracle.backends import onnxruntime_int8
+from oracle.route import Backend, Quantised, Route, Stage
+from oracle.stages import to_onnx, torch_model
+
+from .runtime import Plain
+from .variants import CORRECT, FAULTY
+
+SCHEMES = tuple(each for each in onnxruntime_int8.SCHEMES if each.startswith("static"))
+# All variants get the same cases, and so can share their graphs.
+QUANTISE = replace(onnxruntime_int8.QUANTISE, shared=True)
+
+
+def _load(variant, serialised, job):
+    runtime, start = variant if isinstance(variant, type) else Plain, onnxruntime.InferenceSession
+    if runtime is not variant:
+        variant(model := onnx.load_from_string(serialised))
+        serialised = model.SerializeToString()
+
+    def session(model, options, *others, **more):
+        started, saved = start(model, options, *others, **more), options.optimized_model_filepath
+        run = runtime(onnx.load(saved) if saved else onnx.load_from_string(model)).run
+        return SimpleNamespace(
+            run=run, get_inputs=started.get_inputs, get_outputs=started.get_outputs
+        )
+
+    with mock.patch.object(onnxruntime, "InferenceSession", session):
+        return onnxruntime_int8.LOAD.run(serialised, job)
+
+
+def _route(variant):
+    exporting, load = (
+        (torch_model.MODULE, to_onnx.LEGACY),
+        Stage("load", partial(_load, variant), ""),
+    )
+    quantised = Quantised(SCHEMES, (*exporting, QUANTISE, load))
+    return Route(f"int8.{variant.__name__}", "torch", (*exporting, real.LOAD), quantised=quantised)
+
+
+ROUTES = {variant: _route(variant) for variant in (*CORRECT, *FAULTY)}
+BACKEND = Backend(
+    "int8_imitations",
+    tuple(ROUTES.values()),
+    module="numpy",
+    requirement="numpy",
+    label=lambda: "NumPy imitations in int8",
+)

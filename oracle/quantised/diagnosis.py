@@ -1,0 +1,160 @@
+"""Is a quantised model's error a bug, bad calibration, or honest loss?"""
+
+import math
+import statistics
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from oracle.core.quantisation import SATURATION, UNFAIR, Answer, Diagnosis
+from oracle.core.verdict import Verdict
+from oracle.judge.compare import WIDEST_BOUND, combine
+from oracle.quantised import losses
+from oracle.quantised.evidence import UNFAITHFUL
+from oracle.quantised.fairness import judge_fairness
+from oracle.quantised.graph import Array, Node, Recording, Undefined
+from oracle.quantised.kernels import Judged, judge_node
+from oracle.quantised.simulation import Simulation
+from oracle.quantised.source_values import SourceValues
+
+# Giving up one bit doubles the error of rounding, which is to add one that is √3 times as large.
+# Wider ranges or narrower weights cure clipping and saturation at that price.
+ONE_BIT = math.sqrt(3)
+# Values that span less of their range than this have lost half of their bits.
+LEAST_USED = 1 / 16
+
+
+class Diagnosed(NamedTuple):
+    verdict: Verdict
+    diagnosis: Diagnosis
+    # The graph's outputs with no activation rounded, if it came to computing them.
+    exact: list[Array]
+
+
+def diagnose(recording: Recording, source: SourceValues | None, seconds: float) -> Diagnosed:
+    """`seconds` is the time for measuring what each layer costs."""
+    found = _Diagnosis(recording, source, seconds)
+    try:
+        answer, verdict = found.answer()
+    except Undefined as error:
+        answer, verdict = "not verified", Verdict("unverified", "run", str(error))
+    honest = min(2 * (found.result.rounding or 0), WIDEST_BOUND)
+    verdict = replace(verdict, notes=found.notes, loss=honest if verdict.failed else None)
+    return Diagnosed(verdict, replace(found.result, answer=answer), found.exact)
+
+
+class _Diagnosis:
+    def __init__(self, recording: Recording, source: SourceValues | None, seconds: float) -> None:
+        self.recording, self.source, self.seconds = recording, source, seconds
+        self.nodes = recording.leading_to(recording.outputs)
+        self.exact: list[Array] = []
+        self.result, self.notes = Diagnosis("not verified"), _left_in_float(self.nodes)
+
+    def answer(self) -> tuple[Answer, Verdict]:
+        recording, result = self.recording, self.result
+        if self.source:
+            for got, right in zip(recording.results, self.source.outputs, strict=True):
+                if got.shape != right.shape:
+                    message = f"expected an output of shape {right.shape}, got {got.shape}"
+                    return "bug", Verdict("shape", "run", message)
+            result.error = losses.output_error(recording.results, self.source.outputs)
+        judged = [(node, judge_node(recording, node)) for node in self.nodes]
+        saturated = [(node, each) for node, each in judged if each.verdict.signature == SATURATION]
+        others = [(node, each) for node, each in judged if each.verdict.signature != SATURATION]
+        if wrong := [(node, each) for node, each in others if each.verdict.failed]:
+            if more := ", ".join(node.name for node, _ in wrong[1:6]):
+                self.notes.append(f"{len(wrong) - 1} later nodes are wrong too, first {more}")
+            return "bug", self._blame(wrong[0][0], wrong[0][1].verdict)
+        kernels = combine([each.verdict for _, each in others])
+        if kernels.outcome != "pass":
+            raise Undefined(kernels.message)
+        if not all(map(recording.is_faithful, range(len(recording.outputs)))):
+            raise Undefined(UNFAITHFUL)
+        if not set(recording.outputs) <= recording.producers.keys():
+            raise Undefined("an output holds indices or a constant: export the scores instead")
+        simulation = Simulation(recording, self.source)
+        self.exact = simulation.outputs()
+        if failure := self._calibration(simulation):
+            return "bad calibration", failure
+        if failure := self._fairness(simulation):
+            return "bug", failure
+        if saturated and (failure := self._saturation(simulation, saturated)):
+            return "saturation", failure
+        result.costs, left = losses.costs(simulation, self.seconds)
+        if left and self.seconds:
+            self.notes.append(f"the cost of {left} quieter layers was not measured: raise --budget")
+        return "honest loss", kernels
+
+    def _calibration(self, simulation: Simulation) -> Verdict | None:
+        result, everything = self.result, simulation.exact.keys()
+        rounding = result.rounding = losses.error_of(simulation, simulation.outputs(everything))
+        clipping = result.clipping = losses.error_of(simulation, simulation.outputs(clipped=True))
+        if not self.source:
+            result.error = losses.error_of(simulation, self.recording.results)
+        result.clipped = losses.clipped_tensors(simulation)
+        worst = result.clipped[0] if result.clipped else None
+        # Where rounding alone ruins the outputs, clipping cannot add much more.
+        if worst and (clipping > ONE_BIT * rounding or min(clipping, worst.error) > WIDEST_BOUND):
+            message = (
+                f"{len(result.clipped)} tensors clip, and worst that of {worst.node}. "
+                "Calibrate on inputs like these, with the same preprocessing"
+            )
+            return Verdict("value", "run", message, "clipping")
+        used = losses.range_used(simulation)
+        if narrow := [name for name, share in used.items() if share < LEAST_USED]:
+            message = (
+                f"{len(narrow)} tensors use under a sixteenth of their range, first {narrow[0]}. "
+                "Calibrate on inputs like these, and without outliers"
+            )
+            typical = min(next(iter(used.values())), statistics.median(used.values()))
+            if typical < LEAST_USED and rounding > WIDEST_BOUND:
+                return Verdict("value", "run", message, "wide ranges")
+            self.notes.append(message)
+        return None
+
+    def _fairness(self, simulation: Simulation) -> Verdict | None:
+        if not self.source:
+            self.notes.append("the quantiser was not checked: for that, pass --against SOURCE")
+            return None
+        fairness = judge_fairness(simulation, self.source)
+        if fairness.culprit:
+            node = losses.layer_of(self.recording, fairness.culprit)
+            message = (
+                f"from the node {node.name} ({node.op}) on, the graph is not a fair quantisation of "
+                f"its source. Unrounded, its output is off by {fairness.error:.2%}, and rounded "
+                f"weights explain {fairness.bound:.2%}. The file may also be of another model"
+            )
+            return self._blame(node, Verdict("value", "run", message, UNFAIR))
+        if fairness.is_too_wide:
+            raise Undefined(
+                f"every kernel is right, but rounded weights can move an output by "
+                f"{fairness.bound:.0%}, which would hide a fault of the quantiser"
+            )
+        if names := ", ".join(node.name for node in fairness.unmatched[:5]):
+            self.notes.append(
+                f"these match no tensor of the source, though the outputs do: {names}"
+            )
+        return None
+
+    def _saturation(
+        self, simulation: Simulation, saturated: list[tuple[Node, Judged]]
+    ) -> Verdict | None:
+        added = {n.output.name: x.saturated for n, x in saturated if x.saturated is not None}
+        cost = self.result.saturation = losses.error_of(simulation, simulation.outputs(added=added))
+        node, worst = max(saturated, key=lambda pair: pair[1].verdict.worst)
+        self.notes.append(f"{len(saturated)} nodes saturate on this CPU, which lacks VNNI")
+        if cost > ONE_BIT * (self.result.rounding or 0):
+            return self._blame(node, worst.verdict)
+        self.notes[-1] += f". The worst is {worst.verdict.message}"
+        return None
+
+    def _blame(self, node: Node, verdict: Verdict) -> Verdict:
+        self.result.node, self.result.op = node.name, node.op
+        return verdict
+
+
+def _left_in_float(nodes: list[Node]) -> list[str]:
+    working = [node for node in nodes if node.arithmetic not in ("convert", "layout")]
+    floats = [node.op for node in working if not node.is_integer]
+    ops = ", ".join(sorted(set(floats)))
+    return [f"{len(floats)} of {len(working)} layers ran in float: {ops}"] * bool(floats)

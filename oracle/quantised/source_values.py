@@ -1,0 +1,42 @@
+"""What a quantised model is held to: the values that its source computed on the same inputs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oracle.quantised.graph import Array
+
+
+@dataclass
+class SourceValues:
+    # In the order of the quantised model's outputs.
+    outputs: list[Array] = field(default_factory=list)
+    activations: list[Array] = field(default_factory=list)
+    # (elements, low, high) for each op that only clamps, such as a relu. A quantiser may replace
+    # such an op by the range of a tensor.
+    clamps: list[Sequence[float]] = field(default_factory=list)
+
+    def add(self, result: Array, inputs: Iterable[Array]) -> None:
+        self.activations.append(result)
+        low, high = float(result.min()), float(result.max())
+        for x in (each for each in inputs if each.shape == result.shape):
+            ends = low if x.min() < low else -np.inf, high if x.max() > high else np.inf
+            if np.isfinite(ends).any() and np.array_equal(x.clip(low, high), result):
+                self.clamps.append((result.size, *ends))
+
+    def by_size(self) -> dict[int, list[Array]]:
+        found = defaultdict(list)
+        for each in self.activations:
+            found[each.size].append(each)
+        return found
+
+    def save(self, file: str) -> None:
+        counts, clamps = np.array(len(self.outputs)), np.array(self.clamps)
+        np.savez(file, counts, clamps, *self.outputs, *self.activations)
+
+    @classmethod
+    def load(cls, file: str) -> "SourceValues":
+        count, clamps, *arrays = np.load(file).values()
+        return cls(arrays[:count], arrays[count:], clamps.tolist())
