@@ -11,7 +11,7 @@ import tempfile
 import time
 import types
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +35,9 @@ def images(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def for_onnxruntime(name: str, data: np.ndarray, folder: Path) -> tuple[Path, Quantiser]:
-    """Pretrained, and quantised by channel in the QDQ form, with the default signed types."""
+    """Quantised by channel in the QDQ form: a pretrained model with the default, signed types; or
+    one with random weights and batch norms fitted to the data, with unsigned activations.
+    """
     import torch
     import transformers
     from onnxruntime import quantization
@@ -44,7 +46,15 @@ def for_onnxruntime(name: str, data: np.ndarray, folder: Path) -> tuple[Path, Qu
         def __init__(self) -> None:
             super().__init__()
             kind = transformers.AutoModelForImageClassification
-            self.model = kind.from_pretrained(name, use_kernels=False)
+            if "/" in name:
+                self.model = kind.from_pretrained(name, use_kernels=False)
+                return
+            torch.manual_seed(0)
+            self.model = kind.from_config(transformers.AutoConfig.for_model(name, num_labels=1000))
+            for layer in self.model.modules():
+                if isinstance(layer, torch.nn.BatchNorm2d):
+                    layer.momentum = 1.0
+            self.model.train()(torch.tensor(data))
 
         def forward(self, x: torch.Tensor) -> torch.Tensor:
             return self.model(x).logits
@@ -56,8 +66,13 @@ def for_onnxruntime(name: str, data: np.ndarray, folder: Path) -> tuple[Path, Qu
     def quantise(samples: np.ndarray) -> bytes:
         batches = ({"x": each[None]} for each in samples)
         reader = types.SimpleNamespace(get_next=lambda: next(batches, None))
+        kind = quantization.QuantType["QInt8" if "/" in name else "QUInt8"]
         quantization.quantize_static(
-            folder / "float.onnx", folder / "made.onnx", reader, per_channel=True
+            folder / "float.onnx",
+            folder / "made.onnx",
+            reader,
+            per_channel=True,
+            activation_type=kind,
         )
         return (folder / "made.onnx").read_bytes()
 
@@ -85,14 +100,16 @@ def for_litert(name: str, data: np.ndarray, folder: Path) -> tuple[Path, Quantis
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.representative_dataset = lambda: ([each[None]] for each in samples)
         converter.inference_input_type = converter.inference_output_type = tf.int8
-        return converter.convert()
+        # The converter prints every variable of a Keras model.
+        with redirect_stdout(None):
+            return converter.convert()
 
     return folder / "source.keras", quantise
 
 
 MODELS = {
     "microsoft/resnet-50": ("onnxruntime", ".onnx", for_onnxruntime),
-    "google/mobilenet_v2_1.0_224": ("onnxruntime", ".onnx", for_onnxruntime),
+    "mobilenet_v2": ("onnxruntime", ".onnx", for_onnxruntime),
     "ResNet50": ("litert", ".tflite", for_litert),
     "MobileNetV2": ("litert", ".tflite", for_litert),
 }

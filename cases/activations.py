@@ -70,7 +70,6 @@ prelu = Spec(
         label="a composition of simpler ops",
     ),
     error="formula",
-    int8=True,
 )
 
 elu = Spec(

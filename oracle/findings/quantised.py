@@ -57,7 +57,7 @@ def check_lines(verdict: Verdict) -> Iterator[str]:
 def loss_lines(
     verdict: Verdict, expected: Sequence[np.ndarray], spell: Callable[[np.ndarray], str]
 ) -> Iterator[str]:
-    """For the repro of a model that loses more than rounding explains. `loss` is what it may lose."""
+    """For the repro of a model that loses more than `verdict.loss`, which would be honest."""
     yield f"expected = [{', '.join(map(spell, expected))}]"
     yield "norm = np.linalg.norm"
     yield "loss = max(norm(y - x) / norm(x) for x, y in zip(expected, outputs))"

@@ -120,8 +120,8 @@ class _Diagnosis:
         if fairness.culprit:
             node = losses.layer_of(self.recording, fairness.culprit)
             message = (
-                f"from the node {node.name} ({node.op}) on, the graph is not a fair quantisation of "
-                f"its source. Unrounded, its output is off by {fairness.error:.2%}, and rounded "
+                f"from the node {node.name} ({node.op}) on, the graph is not a fair quantisation "
+                f"of its source. Unrounded, an output is off by {fairness.error:.2%}, and rounded "
                 f"weights explain {fairness.bound:.2%}. The file may also be of another model"
             )
             return self._blame(node, Verdict("value", "run", message, UNFAIR))

@@ -33,7 +33,9 @@ class Examiner:
 
     def __call__(self, arrays: Sequence[Array]) -> list[QuantisedOutput]:
         plain = self.record(arrays)
-        loud = self.record([x * OVERDRIVE if x.dtype.kind == "f" else x for x in arrays])
+        loud = self.record(
+            [np.asarray(x * OVERDRIVE) if x.dtype.kind == "f" else x for x in arrays]
+        )
         return [_examine(plain, loud, place) for place in range(len(plain.outputs))]
 
 

@@ -1,6 +1,6 @@
 """The second question, for a whole model: is each layer a fair quantisation of its source's?
 
-The graph runs with no activation rounded, beside twins whose weights are each off by half a quantum.
+The graph runs with no activation rounded, beside twins whose weights are off by half a quantum.
 A tensor that is as close to one of the source's as the twins are to it takes the source's values.
 So errors do not pile up, and each layer is judged on its own.
 """
@@ -82,7 +82,7 @@ def judge_fairness(simulation: Simulation, source: SourceValues) -> Fairness:
 def _counterpart(
     real: Array, candidates: Sequence[Array], bound: float
 ) -> tuple[bool, Array | None]:
-    """Whether one of the source's tensors is within the bound; and its values, if it is clear which."""
+    """Whether a tensor of the source is within the bound; and its values, if no other is near."""
     places = np.random.default_rng(0).choice(real.size, min(real.size, SAMPLE), replace=False)
     found = []
     for axes in _layouts(real.ndim):

@@ -1,7 +1,8 @@
 """The second question: what could the source give, if this graph is a fair quantisation of it?
 
 Each rounded constant stands for any number within half a quantum of it, and each end of a range for
-any within one quantum. Interval arithmetic carries that to the outputs. Activations are not rounded.
+any within one quantum. Interval arithmetic carries that to the outputs,
+with no activation rounded.
 """
 
 import itertools
@@ -42,8 +43,10 @@ def propagate(recording: Recording, nodes: Sequence[Node]) -> dict[str, Interval
             low, high = (node.output.stored(node.activation(y)) for y in _through(node, inputs))
         low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
         if limits := node.output.limits:
-            low = np.clip(low, limits[0] - RANGE_END, limits[1] - RANGE_END)
-            high = np.clip(high, limits[0] + RANGE_END, limits[1] + RANGE_END)
+            # A scale is itself a float32.
+            slack = quanta.FLOAT_STEPS * (limits[1] - limits[0])
+            low = np.clip(low - slack, limits[0] - RANGE_END, limits[1] - RANGE_END)
+            high = np.clip(high + slack, limits[0] + RANGE_END, limits[1] + RANGE_END)
         found[node.output.name] = Interval(low, high)
     return found
 

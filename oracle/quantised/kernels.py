@@ -39,7 +39,8 @@ def judge_node(recording: Recording, node: Node) -> Judged:
         return Judged(Verdict("unverified", "run", str(error)))
     verdict = quanta.judge_kernel([_stored(node, each) for each in results], bound, got)
     if not verdict.failed:
-        return Judged(verdict)
+        # A single rounding always comes close to its bound, which says nothing.
+        return Judged(replace(verdict, worst=0) if node.arithmetic == "convert" else verdict)
     assert verdict.element and verdict.difference
     unit = "in quanta" if node.output.is_narrow else "in float"
     failure = replace(

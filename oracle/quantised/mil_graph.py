@@ -1,4 +1,4 @@
-"""A MIL program with quantised weights as a recording. Only its constants and inputs have values."""
+"""A MIL program with quantised weights as a recording, in which no inner tensor has a value."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,8 +17,8 @@ from oracle.quantised.graph import Array, Node, Operand, Recording
 OPS: dict[Arithmetic, str] = {
     "convert": "cast identity",
     "layout": "transpose reshape squeeze expand_dims",
-    "select": "pad concat stack split slice_by_index slice_by_size gather tile crop relu relu6 clip "
-    "max_pool space_to_batch batch_to_space",
+    "select": "pad concat stack split slice_by_index slice_by_size gather tile crop relu relu6 "
+    "clip max_pool space_to_batch batch_to_space",
     "average": "avg_pool reduce_mean reduce_sum",
     "product": "conv conv_transpose linear matmul einsum",
     "elementwise": "add sub mul real_div maximum minimum sigmoid silu tanh gelu leaky_relu prelu "

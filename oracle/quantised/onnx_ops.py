@@ -169,8 +169,8 @@ ELEMENTWISE: dict[str, Callable[..., Array]] = {
 # (arithmetic, the inputs that are data) -> ops that ONNX's evaluator computes.
 EVALUATED: dict[tuple[Arithmetic, tuple[int, ...]], str] = {
     ("layout", (0,)): "Transpose Reshape Flatten Squeeze Unsqueeze Identity",
-    ("select", (0,)): "Slice Split Gather Expand Tile DepthToSpace SpaceToDepth Relu ReduceMax "
-    "ReduceMin GlobalMaxPool",
+    ("select", (0,)): "Slice Split Gather GatherND Expand Tile DepthToSpace SpaceToDepth Relu "
+    "ReduceMax ReduceMin GlobalMaxPool",
     ("select", (0, 2)): "Pad",
     ("select", (1, 2)): "Where",
     ("select", ()): "Concat Clip",

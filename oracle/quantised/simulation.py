@@ -1,4 +1,4 @@
-"""A quantised model in float, with rounding and clipping turned on only where they are asked for."""
+"""A quantised model in float, with rounding and clipping only where they are asked for."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 

@@ -57,7 +57,8 @@ def lines(diagnosis: Diagnosis) -> Iterator[str]:
     for title, rows in tables(diagnosis).items():
         yield f"  {title}"
         for row in rows[:ROWS]:
-            yield f"    {'#' * round(WIDTH * row.length):<{WIDTH}} {row.node} ({row.op}): {row.text}"
+            bar = "#" * round(WIDTH * row.length)
+            yield f"    {bar:<{WIDTH}} {row.node} ({row.op}): {row.text}"
         if len(rows) > ROWS:
             yield f"    and {len(rows) - ROWS} more"
 
