@@ -6,6 +6,7 @@ quick profile's generated cases. Exits with 1 if a target is missed.
 
 import argparse
 import os
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -81,9 +82,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--match", default="", help="only the variants whose names match this")
+    parser.add_argument("--ops", default=",".join(CORRECT_OPS), help="for the correct variants")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
-    results = measure(seeds, ROUTES, CORRECT_OPS)
+    variants = [each for each in ROUTES if re.search(arguments.match, each.__name__)]
+    results = measure(seeds, variants, arguments.ops.split(","))
     for name, caught in results.caught.items():
         print(f"{name:<28} caught on {sum(caught)} of {len(caught)} seeds")
     print(f"correct variants: {dict(results.cases)}; worst share of a bound {results.worst:.2f}")

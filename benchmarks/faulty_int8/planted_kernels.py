@@ -35,7 +35,9 @@ def in_litert():
 
     start = interpreter.Interpreter
 
-    def faulty(model_content, **more):
+    def faulty(model_content=None, **more):
+        if model_content is None:
+            return start(**more)
         model, builder = schema.ModelT.InitFromPackedBuf(model_content), flatbuffers.Builder()
         graph = model.subgraphs[0]
         node = [x for x in graph.operators if isinstance(x.builtinOptions, schema.Conv2DOptionsT)][

@@ -48,7 +48,9 @@ def examined(load: Stage) -> Stage:
         def examine(arrays: Sequence[np.ndarray]) -> list[Any]:
             results = dict(zip(job.output_names, predict(arrays), strict=True))
             feeds = dict(zip(fed_as, arrays, strict=True))
-            recording = mil_graph.read(converted._mil_program, feeds, [*map(results.get, declared)])
+            recording = mil_graph.read(
+                converted._mil_program, feeds, [results[n] for n in declared]
+            )
             return [
                 each
                 if isinstance(each, NoOutput)

@@ -8,6 +8,7 @@ from oracle.core import conditions
 from oracle.core.case import Case, frozen
 from oracle.core.finding import Workaround
 from oracle.core.model import Node, Piece, argument
+from oracle.core.quantisation import INT8
 from oracle.core.verdict import Verdict
 from oracle.discovery.catalogue import Entry
 from oracle.errors import OracleError
@@ -69,7 +70,7 @@ def known_finding(
     # An optional argument that the node lacks was omitted.
     optional = {n: None for n, c in entry.spec.params.items() if not callable(c) and None in c}
     told = optional | facts
-    for each in known:
+    for each in (k for k in known if k.precision != INT8):
         same = (each.op, each.route, each.kind) == (entry.spec.name, route, verdict.outcome)
         if not same or each.error not in verdict.signature:
             continue

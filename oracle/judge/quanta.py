@@ -31,6 +31,8 @@ FLOAT_STEPS = 2.0**-20
 FLOAT_SUM = 2.0**-16
 # Half the digits of float32, for any other op that was left in float.
 FLOAT_OP = 2.0**-12
+# A relative error that also stands for a result that is not finite.
+LARGEST_ERROR = 100.0
 
 
 def quanta(arithmetic: Arithmetic, gain: float | None) -> float:
@@ -74,4 +76,5 @@ def relative_error(got: np.ndarray, right: np.ndarray) -> float:
     finite = np.isfinite(right)
     size = float(np.linalg.norm(right[finite].astype(np.float64)))
     error = float(np.linalg.norm(got[finite].astype(np.float64) - right[finite]))
-    return error / size if size else float(error > 0)
+    share = error / size if size else float(error != 0)
+    return share if share < LARGEST_ERROR else LARGEST_ERROR

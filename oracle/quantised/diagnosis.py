@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Sized
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from oracle.quantised import losses
 from oracle.quantised.evidence import UNFAITHFUL
 from oracle.quantised.fairness import judge_fairness
 from oracle.quantised.graph import Array, Node, Recording, Undefined
-from oracle.quantised.kernels import Judged, judge_node
+from oracle.quantised.kernels import SATURATES, Judged, judge_node
 from oracle.quantised.simulation import Simulation
 from oracle.quantised.source_values import SourceValues
 
@@ -47,6 +48,7 @@ class _Diagnosis:
     def __init__(self, recording: Recording, source: SourceValues | None, seconds: float) -> None:
         self.recording, self.source, self.seconds = recording, source, seconds
         self.nodes = recording.leading_to(recording.outputs)
+        self.doubt = ""
         self.exact: list[Array] = []
         self.result, self.notes = Diagnosis("not verified"), _left_in_float(self.nodes)
 
@@ -63,7 +65,7 @@ class _Diagnosis:
         others = [(node, each) for node, each in judged if each.verdict.signature != SATURATION]
         if wrong := [(node, each) for node, each in others if each.verdict.failed]:
             if more := ", ".join(node.name for node, _ in wrong[1:6]):
-                self.notes.append(f"{len(wrong) - 1} later nodes are wrong too, first {more}")
+                self.notes.append(f"wrong too: {more}" + ", and more" * (len(wrong) > 6))
             return "bug", self._blame(wrong[0][0], wrong[0][1].verdict)
         kernels = combine([each.verdict for _, each in others])
         if kernels.outcome != "pass":
@@ -83,6 +85,8 @@ class _Diagnosis:
         result.costs, left = losses.costs(simulation, self.seconds)
         if left and self.seconds:
             self.notes.append(f"the cost of {left} quieter layers was not measured: raise --budget")
+        if self.doubt:
+            raise Undefined(self.doubt)
         return "honest loss", kernels
 
     def _calibration(self, simulation: Simulation) -> Verdict | None:
@@ -92,45 +96,58 @@ class _Diagnosis:
         if not self.source:
             result.error = losses.error_of(simulation, self.recording.results)
         result.clipped = losses.clipped_tensors(simulation)
+        used = losses.range_used(simulation)
+        if narrow := [name for name, share in used.items() if share < LEAST_USED]:
+            message = (
+                f"under a sixteenth of the range is used in {_count(narrow, 'tensor')}, first in "
+                f"{narrow[0]}. Calibrate on inputs like these, and without outliers"
+            )
+            typical = min(next(iter(used.values())), statistics.median(used.values()))
+            if typical < LEAST_USED and self._is_dear(simulation, narrow):
+                return Verdict("value", "run", message, "wide ranges")
+            self.notes.append(message)
         worst = result.clipped[0] if result.clipped else None
         # Where rounding alone ruins the outputs, clipping cannot add much more.
         if worst and (clipping > ONE_BIT * rounding or min(clipping, worst.error) > WIDEST_BOUND):
             message = (
-                f"{len(result.clipped)} tensors clip, and worst that of {worst.node}. "
+                f"values clip in {_count(result.clipped, 'tensor')}, and most in {worst.node}. "
                 "Calibrate on inputs like these, with the same preprocessing"
             )
             return Verdict("value", "run", message, "clipping")
-        used = losses.range_used(simulation)
-        if narrow := [name for name, share in used.items() if share < LEAST_USED]:
-            message = (
-                f"{len(narrow)} tensors use under a sixteenth of their range, first {narrow[0]}. "
-                "Calibrate on inputs like these, and without outliers"
-            )
-            typical = min(next(iter(used.values())), statistics.median(used.values()))
-            if typical < LEAST_USED and rounding > WIDEST_BOUND:
-                return Verdict("value", "run", message, "wide ranges")
-            self.notes.append(message)
         return None
+
+    def _is_dear(self, simulation: Simulation, layers: list[str]) -> bool:
+        """Whether rounding these layers costs as much as a bit less in all the others would."""
+        names = {
+            node.output.name
+            for node in simulation.nodes
+            if losses.layer_of(self.recording, node).name in layers
+        }
+        own, others = (
+            losses.error_of(simulation, simulation.outputs(rounded))
+            for rounded in (names, simulation.exact.keys() - names)
+        )
+        return own > min(ONE_BIT * others, WIDEST_BOUND)
 
     def _fairness(self, simulation: Simulation) -> Verdict | None:
         if not self.source:
             self.notes.append("the quantiser was not checked: for that, pass --against SOURCE")
             return None
         fairness = judge_fairness(simulation, self.source)
-        if fairness.culprit:
-            node = losses.layer_of(self.recording, fairness.culprit)
+        if fault := fairness.fault:
+            node = losses.layer_of(self.recording, fault.node)
             message = (
                 f"from the node {node.name} ({node.op}) on, the graph is not a fair quantisation "
-                f"of its source. Unrounded, an output is off by {fairness.error:.2%}, and rounded "
-                f"weights explain {fairness.bound:.2%}. The file may also be of another model"
+                f"of its source. Unrounded, a result is off by {fault.error:.2%}, and rounded "
+                f"weights explain {fault.bound:.2%}. The file may also be of another model"
             )
             return self._blame(node, Verdict("value", "run", message, UNFAIR))
-        if fairness.is_too_wide:
-            raise Undefined(
+        if fairness.too_wide:
+            self.doubt = (
                 f"every kernel is right, but rounded weights can move an output by "
-                f"{fairness.bound:.0%}, which would hide a fault of the quantiser"
+                f"{fairness.too_wide:.0%}, which would hide a fault of the quantiser"
             )
-        if names := ", ".join(node.name for node in fairness.unmatched[:5]):
+        elif names := ", ".join(node.name for node in fairness.unmatched[:5]):
             self.notes.append(
                 f"these match no tensor of the source, though the outputs do: {names}"
             )
@@ -142,10 +159,12 @@ class _Diagnosis:
         added = {n.output.name: x.saturated for n, x in saturated if x.saturated is not None}
         cost = self.result.saturation = losses.error_of(simulation, simulation.outputs(added=added))
         node, worst = max(saturated, key=lambda pair: pair[1].verdict.worst)
-        self.notes.append(f"{len(saturated)} nodes saturate on this CPU, which lacks VNNI")
+        self.notes.append(
+            f"sums saturate in {_count(saturated, 'node')} on this CPU, and most in {node.name}"
+        )
         if cost > ONE_BIT * (self.result.rounding or 0):
             return self._blame(node, worst.verdict)
-        self.notes[-1] += f". The worst is {worst.verdict.message}"
+        self.notes[-1] += f". {SATURATES}"
         return None
 
     def _blame(self, node: Node, verdict: Verdict) -> Verdict:
@@ -158,3 +177,7 @@ def _left_in_float(nodes: list[Node]) -> list[str]:
     floats = [node.op for node in working if not node.is_integer]
     ops = ", ".join(sorted(set(floats)))
     return [f"{len(floats)} of {len(working)} layers ran in float: {ops}"] * bool(floats)
+
+
+def _count(things: Sized, noun: str) -> str:
+    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"

@@ -33,7 +33,7 @@ def propagate(recording: Recording, nodes: Sequence[Node]) -> dict[str, Interval
         for each in node.inputs:
             if each.name not in found:
                 value = recording.values[each.name].astype(np.float64)
-                slack = quanta.ROUNDING * recording.is_weight(each)
+                slack: Array | float = quanta.ROUNDING * recording.is_weight(each)
                 if each.name not in recording.inputs:
                     # A converter folds constants in float32.
                     slack = slack + quanta.FLOAT_STEPS * np.abs(np.nan_to_num(value))

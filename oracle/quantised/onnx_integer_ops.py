@@ -94,7 +94,7 @@ def _concat(n: OnnxNode) -> Node:
 
 
 def _where(n: OnnxNode) -> Node:
-    compute = partial(np.where, n.value(0))
+    compute: Any = partial(np.where, n.value(0))
     return n.node("select", compute, [n.scaled(1), n.scaled(4)], n.scaled_result(7))
 
 

@@ -131,6 +131,22 @@ def _batch_norm(n: OnnxNode) -> Node:
     return n.node("elementwise", n.channels_last(compute), n.operands(*range(5)))
 
 
+def _skip_layer_norm(n: OnnxNode) -> list[Node]:
+    """Its fourth output is the sum that it normalises."""
+    places = [place for place in range(5) if n.has(place)]
+
+    def compute(output: int, *arrays: Array) -> Array:
+        given = dict(zip(places, arrays, strict=True))
+        total = given[0] + given[1] + given.get(4, 0)
+        deviation = np.sqrt(total.var(-1, keepdims=True) + n.get("epsilon", 1e-12))
+        normal = (total - total.mean(-1, keepdims=True)) / deviation
+        return {0: normal * given[2] + given.get(3, 0), 3: total}[output]
+
+    return [
+        n.node("other", partial(compute, i), n.operands(*places), n.result(i)) for i in n.results
+    ]
+
+
 def _softmax(function: Compute, n: OnnxNode) -> Node:
     return n.node("softmax", partial(function, axis=softmax_axes(n, n.opsets[""])))
 
@@ -189,6 +205,7 @@ READERS: dict[str, Reader] = {
     "AveragePool": lambda n: n.node("average", average_pool(n)),
     "GlobalAveragePool": lambda n: n.node("average", global_average(n)),
     "Resize": _resize,
+    "SkipLayerNormalization": _skip_layer_norm,
     "BatchNormalization": _batch_norm,
     "Softmax": partial(_softmax, functions.softmax),
     "LogSoftmax": partial(_softmax, functions.log_softmax),

@@ -1,6 +1,6 @@
 """A quantised model in float, with rounding and clipping only where they are asked for."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
@@ -99,7 +99,7 @@ class Simulation:
 
 def _meant_limits(
     output: Operand, recording: Recording, source: SourceValues | None
-) -> Sequence[float]:
+) -> tuple[float, float]:
     """The limits that stand for a clamp of the source, as stored. Others are infinite."""
     if np.ndim(output.scale):
         return ANY
@@ -115,4 +115,5 @@ def _meant_limits(
     # A relu6 whose calibration never reached 6 has a range that ends below it.
     above = [each for each in highs if each >= high and at_low and source]
     ends = max(at_low, default=-np.inf), min(at_high or above, default=np.inf)
-    return output.stored(np.array(ends)).tolist()
+    least, most = output.stored(np.array(ends)).tolist()
+    return least, most

@@ -151,14 +151,27 @@ def _of_first(arithmetic: Arithmetic, compute: Callable[[Operator, Array], Array
 
 
 ELEMENTWISE: dict[str, Compute] = {
-    **{"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide},
-    **{"ABS": np.abs, "NEG": np.negative, "EXP": np.exp, "LOG": np.log, "SQRT": np.sqrt},
-    **{"TANH": np.tanh, "LOGISTIC": functions.sigmoid, "HARD_SWISH": functions.hardswish},
-    **{"ELU": functions.elu, "PRELU": functions.leaky_relu, "SQUARE": np.square},
+    "ADD": np.add,
+    "SUB": np.subtract,
+    "MUL": np.multiply,
+    "DIV": np.divide,
+    "ABS": np.abs,
+    "NEG": np.negative,
+    "EXP": np.exp,
+    "LOG": np.log,
+    "SQRT": np.sqrt,
+    "TANH": np.tanh,
+    "LOGISTIC": functions.sigmoid,
+    "HARD_SWISH": functions.hardswish,
+    "ELU": functions.elu,
+    "PRELU": functions.leaky_relu,
+    "SQUARE": np.square,
     "RSQRT": lambda x: x**-0.5,
 }
 SELECTING: dict[str, Compute] = {
-    **{"MAXIMUM": np.maximum, "MINIMUM": np.minimum, "RELU": functions.relu},
+    "MAXIMUM": np.maximum,
+    "MINIMUM": np.minimum,
+    "RELU": functions.relu,
     "RELU6": lambda x: np.clip(x, 0, 6),
     "RELU_0_TO_1": lambda x: np.clip(x, 0, 1),
     "RELU_N1_TO_1": lambda x: np.clip(x, -1, 1),

@@ -1,4 +1,4 @@
-"""Correct and faulty int8 runtimes, and faulty quantisers. Each fault names an op that can show it."""
+"""Correct and faulty int8 runtimes, and faulty quantisers. A fault names an op to try it on."""
 
 import numpy as np
 from onnx import numpy_helper
