@@ -3,9 +3,9 @@
     python benchmarks/models.py [NAME ...]
     oracle check benchmarks/models.py:minilm --backends ort,tvm,coreml
 
-It needs `transformers`, which downloads the pretrained models. A torch model is checked on ONNX
-Runtime, and on the tests' faulty backend, where one op's results are 0.1% too large. A Keras model
-is checked on ONNX Runtime, and against a TFLite file in which one layer's kernel is.
+It needs torchvision, timm and transformers, which downloads the pretrained models. A torch model is
+checked on ONNX Runtime, and on the tests' faulty backend, where one op's results are 0.1% too
+large. A Keras model is checked on ONNX Runtime, and against a TFLite file in which one kernel is.
 """
 
 import contextlib
@@ -57,6 +57,15 @@ SMALL: dict[str, tuple[str, str, dict[str, Any]]] = {
     "hubert": ("audio", "gelu", AUDIO),
 }
 PRETRAINED = {"minilm": "gelu", "resnet": "conv2d", "distilgpt2": "tanh"}
+# From torchvision, or else from timm, with random weights -> the op that gets the error.
+VISION_LIBRARIES = {
+    "mobilenet_v3_small": "hardswish",
+    "efficientnet_b0": "silu",
+    "shufflenet_v2_x0_5": "conv2d",
+    "squeezenet1_1": "conv2d",
+    "lraspp_mobilenet_v3_large": "hardswish",
+    "mobilevit_xxs": "silu",
+}
 # From `keras.applications`, and then two of our own.
 APPLICATIONS = {
     "MobileNet": {"alpha": 0.25},
@@ -115,6 +124,25 @@ def small(name: str) -> tuple[Any, Any]:
     return model.eval(), torch.randn((2, 3, 32, 32) if kind == "image" else (1, 4000))
 
 
+def vision(name: str) -> tuple[Any, Any]:
+    import timm
+    import torch
+    import torchvision
+
+    if name in torchvision.models.list_models():
+        backbone = {"weights_backbone": None} if name.startswith("lraspp") else {}
+        model = torchvision.models.get_model(name, weights=None, **backbone)
+    else:
+        model = timm.create_model(name)
+    # With its initial statistics, an untrained model's outputs vanish.
+    for each in model.modules():
+        if isinstance(each, torch.nn.BatchNorm2d):
+            each.momentum = 1.0
+    with torch.no_grad():
+        model.train()(torch.randn(16, 3, 64, 64))
+    return model.eval(), torch.randn(1, 3, 64, 64)
+
+
 def keras_model(name: str) -> Any:
     import keras
     import numpy as np
@@ -140,10 +168,14 @@ def keras_model(name: str) -> Any:
 
 
 globals().update({name: functools.partial(small, name) for name in SMALL})
+globals().update({name: functools.partial(vision, name) for name in VISION_LIBRARIES})
+TORCH = [*SMALL, *VISION_LIBRARIES, *PRETRAINED]
 
 
 def check_torch(name: str, folder: Path, run: Callable[..., Any]) -> list[Any]:
-    Path(os.environ["PLANTED_OPS"]).write_text(PRETRAINED.get(name) or SMALL[name][1])
+    Path(os.environ["PLANTED_OPS"]).write_text(
+        (PRETRAINED | VISION_LIBRARIES).get(name) or SMALL[name][1]
+    )
     return run(f"{__file__}:{name}", "ort,planted")
 
 
@@ -174,7 +206,7 @@ def main(names: list[str], root: str) -> None:
 
     pool = Pool({})
     pool.model("transformers.modeling_utils")
-    for name in names or [*SMALL, *PRETRAINED, *KERAS]:
+    for name in names or [*TORCH, *KERAS]:
         try:
             with tempfile.TemporaryDirectory() as folder:
                 right, wrong = (check_keras if name in KERAS else check_torch)(

@@ -5,7 +5,6 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
-from .grid_sample_rewrites import REWRITES
 from .kernels import cubic_far, cubic_near, error_model, weighted_taps
 
 
@@ -132,6 +131,5 @@ grid_sample = Spec(
     torch=grid_sample_torch,
     tf=Call(grid_sample_tf, only=lambda p: p.dynamic != "sizes", label="a composition of gathers"),
     numpy=grid_sample_numpy,
-    rewrites=REWRITES,
     error=lambda p: error_model(p.mode),
 )

@@ -5,7 +5,6 @@ from typing import Any
 from oracle import Params, Spec, Tensor
 
 from .grid_sample import grid, grid_sample_numpy
-from .grid_sample_rewrites import REWRITES
 from .kernels import error_model
 
 
@@ -33,7 +32,6 @@ grid_sample_ios14 = Spec(
     examples=[{"channels": 3, "height": 8, "width": 8, "grid_height": 6, "grid_width": 6}],
     torch=warp,
     numpy=grid_sample_numpy,
-    rewrites={"dense_matrix": REWRITES["dense_matrix"]},
     settings={"coreml": {"target": "iOS14"}},
     error=lambda p: error_model(p.mode),
 )

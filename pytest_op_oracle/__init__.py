@@ -23,11 +23,13 @@ OPTIONS = {
     "report": ("DIR", "where the report goes (default: reports/latest)"),
     "cache": ("DIR", "keep results there, and reuse those that nothing has changed for"),
     "baseline": ("DIR", "the gate: replay that report's cases, and fail on regressions"),
+    "ops-from": ("MODEL", "only the ops of this model, as `oracle check` takes it"),
     "shard": ("I/N", "run the I-th of N parts, for `oracle merge`"),
 }
 REPEATED = {
     "python": ("BACKEND=COMMAND", "run that backend's workers with another interpreter"),
     "set": ("BACKEND.SETTING=VALUE", "a backend's setting, such as coreml.target=iOS14"),
+    "rewrites": ("FILE.py", "your own rewrites, to be tried as workarounds"),
 }
 FLAGS = {
     "no-replay": "generated cases only, without fixed examples or known cases",

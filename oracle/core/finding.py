@@ -30,14 +30,23 @@ class CaseInfo(Struct):
 
 
 class Workaround(Struct):
-    """How one of the spec's rewrites did on the cases of a finding."""
+    """How a rewrite, or another route, did on the cases of a finding."""
 
+    # Empty where the other route passes as it is.
     rewrite: str
     tried: int
     passed: int
     # The rewrite's source for the finding's case, and where it applies.
     code: str = ""
     limits: str = ""
+    # The route that it was run on, if that is not the finding's own.
+    route: str = ""
+
+    @property
+    def name(self) -> str:
+        if not self.route:
+            return f"the rewrite {self.rewrite}"
+        return f"the route {self.route}" + f" with the rewrite {self.rewrite}" * bool(self.rewrite)
 
 
 class Blocker(Struct, kw_only=True):

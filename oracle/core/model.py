@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from oracle.core.case import Case
+from oracle.core.finding import Input
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Reference, Verdict
 
@@ -29,6 +31,8 @@ class Trial(Struct):
     inputs: list[Arrays] = []
     dynamic: list[Dynamic] = []
     precision: str = DEFAULT
+    # Whether to add runs for a final check, on other values and sizes.
+    holds_out: bool = False
 
 
 class Observed(Struct):
@@ -40,6 +44,8 @@ class Observed(Struct):
     # Why they cannot serve as a reference.
     missing: str = ""
     notes: list[str] = []
+    # How many of the last runs are for a final check.
+    held_out: int = 0
 
 
 class Captured(Struct, tag=True):
@@ -69,8 +75,14 @@ class Node(Struct):
     line: str = ""
     # Arithmetic on sizes. It has no data of its own, so it goes along with the nodes that use it.
     computes_sizes: bool = False
+    # The tensors that it read, once it has run.
+    tensors: list[Input] = []
     # Equal for nodes that differ only in the values of their inputs.
     key: str = ""
+    # Equal for nodes of one op whose inputs have the same dtypes and ranks.
+    kind: str = ""
+    # Whether a result is beyond the range of the check's precision.
+    overflows: bool = False
     # Whether its weights are large.
     has_large_weights: bool = False
     # Whether its outputs share memory with its first input, and whether it writes to that.
@@ -95,6 +107,16 @@ class Piece(Struct, tag=True):
     unstable: str = ""
     # Whether an input is already beyond the range of the case's precision.
     input_overflows: bool = False
+    # How many of the last runs are only for a final check, or for the proof of a rewrite.
+    held_out: int = 0
+
+    @property
+    def searched(self) -> "Piece":
+        """Without the runs that are held out."""
+        count = len(self.case.runs) - self.held_out
+        case = replace(self.case, runs=self.case.runs[:count])
+        reference = replace(self.reference, runs=self.reference.runs[:count])
+        return replace(self, case=case, reference=reference, held_out=0)
 
 
 class Layer(Struct):

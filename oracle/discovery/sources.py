@@ -6,10 +6,13 @@ import linecache
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
 from msgspec import Struct
 
 from oracle.spec import Spec
+
+T = TypeVar("T")
 
 
 class Source(Struct, frozen=True):
@@ -37,11 +40,15 @@ def user_file(path: Path, text: str, project: Path) -> Source:
 
 
 def specs_in(source: Source) -> list[Spec]:
-    """The specs that a module's names, or lists of them, refer to."""
-    found: list[Spec] = []
+    return defined_in(source, Spec)
+
+
+def defined_in(source: Source, kind: type[T]) -> list[T]:
+    """The objects of this kind that a module's names, or lists of them, refer to."""
+    found: list[T] = []
     for value in list(vars(_load(source)).values()):
         items = value if isinstance(value, list | tuple) else [value]
-        found += [item for item in items if isinstance(item, Spec)]
+        found += [item for item in items if isinstance(item, kind)]
     return list(dict.fromkeys(found))
 
 

@@ -46,7 +46,7 @@ class CaseRunner:
             fast = not alone and self._fast()
             reference = self.reference(case)
             verdict = self.executor.alone(
-                self._subject,
+                self.subject,
                 case,
                 reference,
                 fast=fast,
@@ -84,14 +84,14 @@ class CaseRunner:
 
     def experiment(self, case: Case, experiment: Experiment) -> Verdict:
         self.requested += 1
-        return self.executor.alone(self._subject, case, self.reference(case), experiment=experiment)
+        return self.executor.alone(self.subject, case, self.reference(case), experiment=experiment)
 
     @property
     def spec(self) -> Spec:
         return self.references.entry.spec
 
     @property
-    def _subject(self) -> messages.SpecCall:
+    def subject(self) -> messages.SpecCall:
         return messages.SpecCall(self.references.entry.source, self.spec.name, self.rewrite)
 
     def _fast(self) -> bool:
@@ -110,7 +110,7 @@ class CaseRunner:
         if len(pack) < 2:
             return
         timeouts = self.executor.timeouts
-        verdicts = self.executor.packed(self._subject, pack, self._fast())
+        verdicts = self.executor.packed(self.subject, pack, self._fast())
         for (case, reference), verdict in zip(pack, verdicts, strict=False):
             self.finished[case.id] = replace(verdict, edge=why_edge(case, reference))
         # Each smaller pack that holds a case that hangs would use up the time limit again.

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from oracle.discovery.sources import Source
+
 
 class Profile(NamedTuple):
     tiers: tuple[str, ...]
@@ -40,6 +42,8 @@ class Options:
     budget: float = math.inf
     # The folder of the result cache, if it is on.
     cache: Path | None = None
+    # The user's own files of rewrites.
+    rewrites: tuple[Source, ...] = ()
     # backend -> the command that starts its Python
     commands: dict[str, list[str]] = field(default_factory=dict)
     # backend -> setting -> value

@@ -18,6 +18,7 @@ from oracle.errors import OracleError, UsageError
 from oracle.execute.executor import Executor
 from oracle.execute.pool import Pool
 from oracle.execute.process import WorkerDied
+from oracle.frameworks.formats import framework_of
 from oracle.worker import messages
 
 SPEC = """import torch
@@ -76,12 +77,20 @@ class PieceRunner:
     runs: int = 0
 
     @property
+    def framework(self) -> str:
+        """Whose ops the pieces have: "torch", "tf" or "onnx"."""
+        return framework_of(self.graph_file)
+
+    @property
     def recording(self) -> messages.RecordValues:
         return messages.RecordValues(self.graph_file, self.model.folder, self.source.case)
 
-    def run_whole(self, piece: Piece) -> Verdict:
+    def run_whole(
+        self, piece: Piece, output: str = "", experiment: Experiment | None = None
+    ) -> Verdict:
         """`piece` is the source, or a file that was made from it."""
-        verdict = self._confirmed(self._run(piece, ""), self.source)
+        verdict = self._run(piece, "", output, experiment)
+        verdict = self._confirmed(verdict, piece if output else self.source)
         self.failed_at = verdict.stage
         if verdict.outcome != "pass" and not verdict.notes:
             return replace(verdict, notes=piece.reference.notes)
@@ -93,8 +102,9 @@ class PieceRunner:
         static: bool = False,
         judged: bool = True,
         outputs: Sequence[str] = (),
+        varied: bool = False,
     ) -> Piece:
-        request = messages.Cut(self.recording, sorted(places), static, judged, list(outputs))
+        request = messages.Cut(self.recording, sorted(places), static, judged, [*outputs], varied)
         return self.model.request(request)
 
     def cut(
@@ -120,11 +130,18 @@ class PieceRunner:
             Path(file).unlink()
         return PieceResult(verdict, piece)
 
-    def _run(self, piece: Piece, until: str) -> Verdict:
+    def _run(
+        self, piece: Piece, until: str, output: str = "", experiment: Experiment | None = None
+    ) -> Verdict:
         self.runs += 1
         for _ in range(2):
             verdict = self.executor.alone(
-                subject_of(piece), piece.case, piece.reference, until=until
+                subject_of(piece),
+                piece.case,
+                piece.reference,
+                until=until,
+                output=output,
+                experiment=experiment,
             )
             if verdict.outcome != "crash" or verdict.signature not in FROM_OUTSIDE:
                 break

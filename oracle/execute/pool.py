@@ -56,6 +56,10 @@ class Pool:
         """Where a user's model stays loaded. `reader` is the module that reads its file."""
         return Fork(self._local(reader), "model", keep=True)
 
+    def rewriter(self, module: str) -> Fork:
+        """Apart from the backends' fork, since a user's rewrite runs here."""
+        return Fork(self._local(module), "rewriter")
+
     def target(self, backend: Backend, route: Route, private: bool = False) -> Fork:
         """A `private` fork is for a spec whose set-up would change the converter for others."""
         self.prepare(backend, route)

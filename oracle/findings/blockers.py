@@ -96,7 +96,7 @@ class BlockerSearch:
             if not swept & {until, ""}:
                 swept.add(until)
                 self._try_nodes(self._left(self.candidates), until)
-            elif subgraphs < SUBGRAPHS and (subgraph := self._bisect(rest, until)):
+            elif subgraphs < SUBGRAPHS and (subgraph := self.bisect(rest, until)):
                 subgraphs += 1
                 if "" not in swept:
                     # One of them may be silently wrong, and only so break the next one.
@@ -149,7 +149,7 @@ class BlockerSearch:
         self.progress(f"the model without {len(self.places) - len(left)} of its nodes")
         return self.cut(left).verdict if left else Verdict(outcome="pass")
 
-    def _bisect(self, wanted: Verdict, until: str, is_retry: bool = False) -> Candidate | None:
+    def bisect(self, wanted: Verdict, until: str, is_retry: bool = False) -> Candidate | None:
         """A set of nodes that fails as `wanted` does, and that no longer does with one less."""
 
         # That of the last piece that was tried.
@@ -173,7 +173,7 @@ class BlockerSearch:
         if kept is None:
             # Written as a piece, the same nodes may go wrong in another way.
             is_alike = verdict.failed and verdict.stage == wanted.stage and not is_retry
-            return self._bisect(verdict, until, is_retry=True) if is_alike else None
+            return self.bisect(verdict, until, is_retry=True) if is_alike else None
         chunk = (len(kept) + 1) // 2
         while True:
             start, before = 0, len(kept)

@@ -14,7 +14,7 @@ from oracle.core.verdict import Verdict
 from oracle.execute.case_runner import CaseRunner
 from oracle.findings.explain import FailureGroup
 from oracle.findings.script import Script
-from oracle.findings.workarounds import try_rewrites
+from oracle.findings.workarounds import try_library, try_rewrites
 from oracle.generate.space import Space
 from oracle.judge.ordinary import data_dtype
 
@@ -34,7 +34,7 @@ class Described:
 
 
 def describe_group(
-    runner: CaseRunner, space: Space, group: FailureGroup, own: Collection[str]
+    runner: CaseRunner, space: Space, group: FailureGroup, own: Collection[str], has_time: bool
 ) -> Described | None:
     """None unless a case has failed in this way alone. `own` has the ids of the cell's cases."""
     cases = [case for case, _ in group.cases]
@@ -64,6 +64,8 @@ def describe_group(
     failed, tried = (sum(each.checked[i] for each in group.evidence) for i in (0, 1))
     finding.checked = (failed, tried)
     finding.workarounds = try_rewrites(runner, space, [case, *cases])
+    if has_time and finding.ordinary and group.gate != "unchanged":
+        finding.workarounds += try_library(runner, ordinary)
     facts = space.facts(case.params)
     finding.case.traits = {n: conditions.spell(facts[n]) for n in facts if n not in case.params}
     if group.known:

@@ -8,14 +8,13 @@ import numpy as np
 
 from oracle.core.finding import Blocker
 from oracle.core.model import Node, Piece
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Verdict
-from oracle.discovery import catalogue
-from oracle.discovery.catalogue import Entry
-from oracle.execute.piece_runner import PieceRunner
-from oracle.findings import known_files, match
+from oracle.execute.piece_runner import PieceRunner, subject_of
 from oracle.findings.blockers import BlockerSearch, Candidate
 from oracle.findings.describe import Described, finding_of
-from oracle.findings.known import Known
+from oracle.findings.library_workarounds import LibraryWorkarounds
+from oracle.findings.match import Matcher
 from oracle.findings.script import MOST_VALUES, Script, literal
 from oracle.frameworks.formats import format_of
 
@@ -31,16 +30,10 @@ def describe_whole(runner: PieceRunner, whole: Piece, repro: Piece, verdict: Ver
 def describe_blockers(
     runner: PieceRunner, search: BlockerSearch, project: Path | None, runs: bool
 ) -> list[Described]:
-    """The confirmed ones first. A `project`'s own specs are code, and are run only if it is given.
-
-    Without `runs`, no worker is asked whether static shapes or a rewrite would help.
-    """
-    if not search.candidates:
-        return []
-    entries = catalogue.find(project) if project else catalogue.built_in()
-    recorded = known_files.load(project or catalogue.BUILT_IN.parent, entries)
+    """The confirmed ones first. Without `runs`, no worker is asked what would help."""
+    matcher = Matcher(runner.framework, runner.source.case.precision, project)
     return [
-        _blocker(runner, each, [search.nodes[p] for p in each.places], entries, recorded, runs)
+        _blocker(runner, each, [search.nodes[p] for p in each.places], matcher, runs)
         for each in sorted(search.candidates, key=lambda each: not each.confirmed)
     ]
 
@@ -49,12 +42,14 @@ def _blocker(
     runner: PieceRunner,
     candidate: Candidate,
     own: list[Node],
-    entries: list[Entry],
-    known: list[Known],
+    matcher: Matcher,
     runs: bool,
 ) -> Described:
     verdict, piece = candidate.tried
     assert piece is not None
+    if runs and not piece.reference.runs:
+        # It was cut only to be converted, and a workaround must be judged.
+        piece = runner.piece(candidate.places)
     calls = [f"{n.op}({', '.join(f'{k}={v!r}' for k, v in n.attributes.items())})" for n in own]
     standing = "confirmed" if candidate.confirmed else "unconfirmed"
     where = f"{standing} blocker: {', '.join(node.op for node in own)}"
@@ -75,12 +70,14 @@ def _blocker(
         confirmed=candidate.confirmed,
         static_helps=helps.outcome == "pass" if helps else None,
     )
-    if len(own) == 1 and piece.text and (entry := match.entry_of(own[0], entries)):
-        facts = match.facts_of(own[0], piece)
-        if same := match.known_finding(entry, facts, verdict, runner.executor.route.name, known):
-            same.annotate(finding)
+    if len(own) == 1 and (entry := matcher.entry_of(own[0])):
         finding.blocker.spec = entry.spec.name
-        finding.workarounds = match.rewrites(entry, facts, own[0], piece, runner) if runs else []
+        if same := matcher.finding_of(own[0], verdict, runner.executor.route.name):
+            same.annotate(finding)
+    if runs and piece.case.precision == DEFAULT and piece.reference.runs:
+        pair = (piece.case, piece.reference)
+        library = LibraryWorkarounds(runner.executor, runner.framework, subject_of(piece), [pair])
+        finding.workarounds = library.find(verdict)
     return described
 
 

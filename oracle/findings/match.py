@@ -1,59 +1,111 @@
-"""A node as a case of the catalogue: the known finding that it has, and rewrites that help."""
+"""A node as a case of the catalogue: the known findings that it has, or is likely to have."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
+from oracle.backends import routes
 from oracle.core import conditions
-from oracle.core.case import Case, frozen
-from oracle.core.finding import Workaround
-from oracle.core.model import Node, Piece, argument
+from oracle.core.case import frozen
+from oracle.core.model import Node
 from oracle.core.verdict import Verdict
+from oracle.discovery import catalogue
 from oracle.discovery.catalogue import Entry
-from oracle.errors import OracleError
-from oracle.execute.piece_runner import PieceRunner
+from oracle.discovery.names import specs_of
+from oracle.findings import known_files
 from oracle.findings.known import Known
-from oracle.generate.build import layout
 from oracle.generate.space import Point, Space
-from oracle.worker import messages
-
-# Patterns for the ops that ATen and the catalogue name differently.
-NAMES = {
-    "grid_sampler(_2d)?": "grid_sample",
-    "_?upsample_.*2d(_aa)?": "upsample",
-    "affine_grid_generator": "affine_grid",
-    "log_sigmoid": "logsigmoid",
-    "to|_to_copy": "cast",
-    "view": "reshape",
-    "im2col": "unfold",
-}
 
 
-def entry_of(node: Node, entries: Sequence[Entry]) -> Entry | None:
-    name = re.sub(r"^aten\.|_?\.\w+$", "", node.op)
-    name = next((new for old, new in NAMES.items() if re.fullmatch(old, name)), name)
-    return next((each for each in entries if name in (each.spec.name, *each.spec.aliases)), None)
+@dataclass
+class Matcher:
+    # "torch", "tf" or "onnx".
+    source: str
+    precision: str
+    # A project's own specs are code, and are run only if it is given.
+    project: Path | None
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return catalogue.find(self.project) if self.project else catalogue.built_in()
+
+    @cached_property
+    def known(self) -> list[Known]:
+        return known_files.load(self.project or catalogue.BUILT_IN.parent, self.entries)
+
+    def entry_of(self, node: Node) -> Entry | None:
+        return next(iter(specs_of(node.op, self.source, self.entries)), None)
+
+    def on_route(self, entry: Entry, route: str) -> list[Known]:
+        """The op's findings on the route, or else on one that shares the library at fault."""
+        backend, own = routes()[route]
+        found = [k for k in self.known if k.op == entry.spec.name and k.route in routes()]
+        if self.source != "onnx" and any(k.route == route for k in self.known):
+            return [each for each in found if each.route == route]
+
+        def shares(other: Known) -> bool:
+            last = routes()[other.route][1].stages
+            if self.source == "onnx":
+                return last[3:] == own.stages[3:] and other.of_cause.component == backend.module
+            return routes()[other.route][0] is backend and last[0] is own.stages[0]
+
+        return [*filter(shares, found)]
+
+    def finding_of(self, node: Node, verdict: Verdict, route: str) -> Known | None:
+        """The known finding that explains how a node failed alone."""
+        if not (entry := self.entry_of(node)):
+            return None
+        # An optional argument that the node lacks was omitted.
+        optional = {n: None for n, c in entry.spec.params.items() if not callable(c) and None in c}
+        told = optional | facts_of(node, self.precision)
+        for each in self.on_route(entry, route):
+            if each.kind != verdict.outcome or each.error not in verdict.signature:
+                continue
+            # An error's words identify it, so what the node does not tell need not hold.
+            condition = [
+                {
+                    s: x
+                    for s, x in clauses.items()
+                    if not each.error or conditions.split(s)[0] in told
+                }
+                for clauses in each.condition
+            ]
+            if conditions.holds(condition, _with_traits(entry, each, told, complete=False)):
+                return each
+        return None
+
+    def forecast(self, node: Node, route: str) -> list[Known]:
+        """Those whose conditions hold, with the simplest choice for what the node does not tell."""
+        entry, told = self.entry_of(node), facts_of(node, self.precision) | {"values": "normal"}
+        return [
+            each
+            for each in (self.on_route(entry, route) if entry else ())
+            if entry and conditions.holds(each.condition, _with_traits(entry, each, told, True))
+        ]
 
 
-def facts_of(node: Node, piece: Piece) -> Point:
-    """The parameters that the node tells. A parameter that it leaves at its default is None."""
-    case, given = piece.case, {name: frozen(value) for name, value in node.attributes.items()}
-    arrays = _arguments(node, piece)
-    moving = {axis for axes in case.symbols.values() for axis, _ in axes}
+def facts_of(node: Node, precision: str) -> Point:
+    """The parameters that the node tells."""
+    given = {name: frozen(value) for name, value in node.attributes.items()}
+    moving = {axis for each in node.tensors for axis in each.dynamic}
     facts = given | {
         "dynamic": "sizes" if moving - {0} else "batch" if moving else "static",
-        "weights": "constant" if case.constants else "runtime",
-        "precision": case.precision,
+        "weights": "constant" if any(each.constant for each in node.tensors) else "runtime",
+        "precision": precision,
     }
-    if arrays:
-        x = case.inputs(0)[arrays[0]]
-        facts |= {"dtype": "float" if x.dtype.kind == "f" else x.dtype.name, "rank": x.ndim}
-        facts |= zip(
-            ("batch", "channels", "height", "width"), x.shape * (x.ndim == 4), strict=False
-        )
+    # The first tensor of a selection is its condition.
+    data = node.tensors[1:] if re.search(r"(?i)where|^select", node.op) else node.tensors
+    for x, name in zip(data, ("dtype", "other_dtype"), strict=False):
+        facts[name] = "float" if x.dtype.startswith("float") else x.dtype
+    for x in data[:1]:
+        facts["rank"] = len(x.shape)
+        if node.op.startswith("aten.") and len(x.shape) == 4:
+            facts |= zip(("batch", "channels", "height", "width"), x.shape, strict=True)
+    if isinstance(given.get("other"), int | float):
+        facts |= {"other": "scalar", "scalar": given["other"]}
     if "grid_sampler" in node.op:
-        grid = case.inputs(0)[arrays[1]].shape
-        facts |= {"grid_height": grid[1], "grid_width": grid[2]}
+        facts |= zip(("grid_height", "grid_width"), node.tensors[-1].shape[1:3], strict=False)
         facts["mode"] = ("bilinear", "nearest", "bicubic")[given["interpolation_mode"]]
         facts["padding_mode"] = ("zeros", "border", "reflection")[given["padding_mode"]]
     elif mode := re.search(r"upsample_(\w+?)2d(_aa)?", node.op):
@@ -62,67 +114,10 @@ def facts_of(node: Node, piece: Piece) -> Point:
     return facts
 
 
-def known_finding(
-    entry: Entry, facts: Point, verdict: Verdict, route: str, known: Sequence[Known]
-) -> Known | None:
-    space = Space(entry.spec, "torch")
-    # An optional argument that the node lacks was omitted.
-    optional = {n: None for n, c in entry.spec.params.items() if not callable(c) and None in c}
-    told = optional | facts
-    for each in known:
-        same = (each.op, each.route, each.kind) == (entry.spec.name, route, verdict.outcome)
-        if not same or each.error not in verdict.signature:
-            continue
-        # An error's words identify it, so what the node does not tell need not hold.
-        condition = [
-            {
-                s: tests
-                for s, tests in clauses.items()
-                if not each.error or conditions.split(s)[0] in told
-            }
-            for clauses in each.condition
-        ]
-        if conditions.holds(condition, _with_traits(space, told)):
-            return each
-    return None
-
-
-def rewrites(
-    entry: Entry, facts: Point, node: Node, piece: Piece, runner: PieceRunner
-) -> list[Workaround]:
-    """Each is run on the node's own inputs, and held to the node's own outputs."""
-    if not entry.spec.rewrites:
-        return []
-    space = Space(entry.spec, "torch")
-    point = space.pinned(facts)
-    names = dict(zip(_arguments(node, piece), layout(space, point), strict=False))
-
-    def renamed(named: dict[str, Any]) -> dict[str, Any]:
-        return {names[name]: value for name, value in named.items() if name in names}
-
-    own = piece.case
-    case = Case(point, renamed(own.constants), [*map(renamed, own.runs)], renamed(own.symbols))
-    found = []
-    for name in entry.spec.rewrites:
-        if space.covers(point, name):
-            subject = messages.SpecCall(entry.source, entry.spec.name, name)
-            try:
-                passed = runner.executor.alone(subject, case, piece.reference).outcome == "pass"
-            except OracleError:
-                # The rewrite was not written for such a node.
-                continue
-            found.append(Workaround(name, 1, int(passed)))
-    return found
-
-
-def _arguments(node: Node, piece: Piece) -> list[str]:
-    """The node's tensors, in order, by their names in the piece."""
-    return [name for name in map(argument, node.inputs) if name in piece.case.inputs(0)]
-
-
-def _with_traits(space: Space, facts: Point) -> Point:
+def _with_traits(entry: Entry, known: Known, facts: Point, complete: bool) -> Point:
+    space = Space(entry.spec, routes()[known.route][1].source)
     try:
-        return space.facts(facts)
-    except (TypeError, ValueError, IndexError):
-        # A trait expects the catalogue's own choices.
+        return space.facts(space.pinned(facts) if complete else facts)
+    except Exception:
+        # A spec's own functions expect the catalogue's choices.
         return facts

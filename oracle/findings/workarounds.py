@@ -1,4 +1,4 @@
-"""A spec's rewrites: check that each says the same as the op, and see where it helps."""
+"""A finding's workarounds. A spec's own rewrites are also checked to say the same as its op."""
 
 import ast
 import dataclasses
@@ -10,9 +10,11 @@ from oracle.codegen.calls import specialise
 from oracle.codegen.source import definition_of
 from oracle.core.case import Case
 from oracle.core.finding import Workaround
+from oracle.core.precision import DEFAULT
 from oracle.errors import OracleError
 from oracle.execute.case_runner import CaseRunner
 from oracle.execute.executor import Executor
+from oracle.findings.library_workarounds import LibraryWorkarounds
 from oracle.generate.space import Space
 from oracle.spec import Call
 
@@ -51,6 +53,26 @@ def try_rewrites(runner: CaseRunner, space: Space, failing: Sequence[Case]) -> l
             code = specialise(call.function, space.source, cases[0]).source
             found.append(Workaround(name, len(cases), passed, code, _limits(call)))
     return found
+
+
+def try_library(runner: CaseRunner, failing: Sequence[Case]) -> list[Workaround]:
+    """The first of `failing` is the finding's own case."""
+    route, verdict = runner.executor.route, runner.verdict(failing[0])
+    # A converter's own precision is not in the graph that a rewrite is proved on.
+    cases = [*{case.id: case for case in failing if case.precision == DEFAULT}.values()]
+    if route.eager or verdict.outcome == "timeout" or failing[0].precision != DEFAULT:
+        return []
+    if any(map(callable, runner.executor.settings.values())):
+        # What fails is the spec's own converter or pass.
+        return []
+    pairs = [
+        (case, runner.reference(case)) for case in cases[: 1 if runner.options.fast else TRIES]
+    ]
+    executor = dataclasses.replace(runner.executor, own={}, overrides=runner.executor.settings)
+    options = runner.options
+    return LibraryWorkarounds(
+        executor, route.source, runner.subject, pairs, options.fast, options.rewrites
+    ).find(verdict)
 
 
 def _limits(call: Call) -> str:

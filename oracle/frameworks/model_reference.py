@@ -27,7 +27,7 @@ def whole_piece(model: SourceModel, observed: Observed) -> Piece:
     if any(map(_trains, graph.nodes)):
         raise UsageError(TRAINING)
     reference = Reference(name=f"{graph.source} in float64", notes=[*observed.notes, *model.notes])
-    piece, survey = Piece(case, reference), Survey(case.precision)
+    piece, survey = Piece(case, reference, held_out=observed.held_out), Survey(case.precision)
     drawn = next((node for node in graph.nodes if RANDOM_OPS.fullmatch(plain_name(node.op))), None)
     reference.missing = f"{RANDOM} (see {drawn.name})" if drawn else observed.missing
     differing = []

@@ -71,7 +71,7 @@ class OnnxGraph(Graph):
         self._ir_version = max(model.ir_version, 4)
         self._evaluators: dict[object, Any] = {}
         for place, proto in enumerate(graph.node):
-            node = _node(proto, f"{proto.name or proto.op_type}")
+            node = node_of(proto, f"{proto.name or proto.op_type}")
             node.name += f"#{place}" * (node.name in self._protos)
             self.nodes.append(node)
             self._protos[node.name] = onnx.NodeProto.FromString(proto.SerializeToString())
@@ -165,7 +165,7 @@ def _typed(name: str, array: np.ndarray, shape: Any) -> Any:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
 
 
-def _node(proto: Any, name: str) -> Node:
+def node_of(proto: Any, name: str) -> Node:
     def plain(value: Any) -> Any:
         if isinstance(value, list):
             return [*map(plain, value)]

@@ -1,18 +1,22 @@
 """Cut pieces from a graph, each with the inputs that it had in the model and its right outputs."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.case import Case
+from oracle.core.finding import Input
 from oracle.core.model import Arrays, Node, Piece
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Reference
 from oracle.errors import OracleError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, LARGE_WEIGHTS, Graph, Part
 from oracle.frameworks.sensitivity import Survey, measure
 from oracle.frameworks.source_model import UNSTABLE, has_size_one, identifier
+from oracle.generate import fresh_inputs
 from oracle.judge.model_bound import expect
 from oracle.judge.rounding import is_inexact, overflow
 
@@ -35,6 +39,12 @@ class Pieces:
             weights = [graph.weights[name] for name in node.inputs if name in graph.weights]
             node.has_large_weights = sum(array.nbytes for array in weights) > LARGE_WEIGHTS
             node.key = repr((node.op, node.attributes, kinds))
+            node.tensors = [*filter(None, map(self._described, node.inputs))]
+            node.kind = repr((node.op, [(x.dtype, len(x.shape), x.constant) for x in node.tensors]))
+            results = [values[n] for values in self._seen for n in node.outputs if n in values]
+            node.overflows = self.precision != DEFAULT and any(
+                is_inexact(each) and overflow(each, self.precision) for each in results
+            )
 
     @property
     def layers(self) -> list[int]:
@@ -48,7 +58,13 @@ class Pieces:
         ]
 
     def cut(
-        self, places: Collection[int], folder: str, static: bool, judged: bool, outputs: list[str]
+        self,
+        places: Collection[int],
+        folder: str,
+        static: bool,
+        judged: bool,
+        outputs: list[str],
+        varied: bool = False,
     ) -> Piece:
         """Without `outputs`, the piece returns what the rest of the model reads."""
         part = self._part(places)
@@ -66,7 +82,13 @@ class Pieces:
             measured = measure(self.graph, part, run, paths, Survey(self.precision))
             reference.runs.append(measured.expected)
             is_unstable |= measured.is_unstable
-        seen = self._seen[0]
+        seen, recorded = self._seen[0], len(runs)
+        for run in fresh_inputs.varied(runs[0]) if varied and part.feeds else ():
+            # An index may have left its range.
+            with suppress(Exception):
+                measured = measure(self.graph, part, run, paths, Survey(self.precision))
+                reference.runs += [measured.expected] * (not measured.is_unstable)
+                runs += [run] * (not measured.is_unstable)
         if not part.feeds:
             one = np.ones(1, "float32")
             part = part._replace(feeds=[DUMMY_INPUT])
@@ -75,7 +97,7 @@ class Pieces:
                 expected.append(expect("[-1]", -one, -one, np.zeros(1), self.precision))
         case = Case(self.params, part.constants, runs, _symbols(runs))
         piece = self.graph.emit(part, case, reference, seen, folder)
-        piece.unstable = UNSTABLE * is_unstable
+        piece.unstable, piece.held_out = UNSTABLE * is_unstable, len(runs) - recorded
         piece.input_overflows = any(overflow(a, self.precision) for a in runs[0].values())
         return piece
 
@@ -135,7 +157,14 @@ class Pieces:
         ]
         return Part(nodes, [name for name in outside if name not in constants], constants, outputs)
 
-    def _type(self, name: str) -> object:
+    def _described(self, name: str) -> Input | None:
+        if not isinstance(first := self._seen[0].get(name), np.ndarray):
+            return None
+        sizes = zip(*(values[name].shape for values in self._seen), strict=False)
+        moving = [axis for axis, each in enumerate(sizes) if len(set(each)) > 1]
+        return Input(name, [*first.shape], first.dtype.name, name in self._constant, moving)
+
+    def _type(self, name: str) -> list[Any]:
         arrays = [values.get(name) for values in self._seen]
         return [each if each is None else (each.dtype.name, each.shape) for each in arrays]
 

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from oracle.core.model import Arrays, Observed, Trial
 from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError
 from oracle.frameworks.graph import Graph
-from oracle.generate import model_inputs
+from oracle.generate import fresh_inputs, model_inputs
 from oracle.generate.model_inputs import Declared, shapes_text
 from oracle.judge.exceptions import summary
 
@@ -92,7 +93,14 @@ def observe(
             case.runs.append(other)
         except Exception:
             notes.append(f"not run at {shapes_text(other)}, which the model itself rejects")
-    return Observed(case, outputs, notes=notes)
+    searched = len(case.runs)
+    for choices in fresh_inputs.held_out(sets[0], declared, ranges) if trial.holds_out else ():
+        for other in choices:
+            with suppress(Exception):
+                outputs.append(run(other))
+                case.runs.append(other)
+                break
+    return Observed(case, outputs, notes=notes, held_out=len(case.runs) - searched)
 
 
 def by_position(outputs: Sequence[np.ndarray]) -> Arrays:

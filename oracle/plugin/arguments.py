@@ -17,13 +17,17 @@ from oracle.execute.options import PROFILES, Options
 from oracle.findings import known_files
 from oracle.report.folder import check_folder
 from oracle.report.store import Report, read
-from oracle.runs import gate, plan
+from oracle.runs import gate, plan, scan
 
 
 def parse(
-    config: pytest.Config, paths: list[Path], seed: int | None, baseline: Report | None
+    config: pytest.Config,
+    paths: list[Path],
+    seed: int | None,
+    baseline: Report | None,
+    model_ops: list[str] | None,
 ) -> plan.Plan:
-    """An xdist worker gets `seed` and `baseline` from the controller."""
+    """An xdist worker gets `seed`, `baseline` and `model_ops` from the controller."""
 
     def option(name: str) -> Any:
         return config.getoption(f"--oracle-{name}")
@@ -54,12 +58,19 @@ def parse(
         nan=bool(option("nan")),
         budget=number("budget", float, 0.001, math.inf),
         cache=_cache(here, option("cache")),
+        rewrites=plan.parse_rewrites(option("rewrites") or [], here),
         commands=plan.parse_commands("--oracle-python", option("python") or [], here),
         settings=plan.parse_settings("--oracle-set", option("set") or []),
     )
     backends = plan.choose_backends(config.getoption("--backends"))
     entries = catalogue.find(here, paths, config.getini("python_files"))
     ops = plan.choose_ops(entries, option("ops"))
+    uncovered: list[str] = []
+    if option("ops-from") is not None:
+        if model_ops is None:
+            model_ops, uncovered = scan.ops_of(option("ops-from"), entries, here)
+        # With --oracle-ops, both lists run.
+        ops = [x for x in entries if x.spec.name in model_ops or (option("ops") and x in ops)]
     tiers = ("quick", "full", "named") if baseline else profile.tiers
     routes = plan.choose_routes(backends, option("routes"), tiers)
     dtypes = tuple(precisions()) if baseline else profile.dtypes
@@ -69,6 +80,7 @@ def parse(
     run = plan.Plan(
         plan.tasks(ops, routes, dtypes), options, name, findings, folder, None, baseline
     )
+    run.model_ops = model_ops
     if baseline:
         insisted = {kind for kind in ("ops", "routes", "dtypes") if option(kind) is not None}
         insisted |= set() if _is_all(config) or "routes" in insisted else {"backends"}
@@ -77,6 +89,8 @@ def parse(
         run.tasks, options.commands, option("routes") is not None or bool(baseline), _is_all(config)
     )
     run.notes += absent
+    if uncovered:
+        run.notes.append(f"No spec covers these ops of the model: {', '.join(uncovered)}.")
     asked = (options.examples, options.replay, options.nan, sorted(option("set") or []))
     chosen = (config.option.keyword, config.option.markexpr, baseline and baseline.matrix.run)
     whole = repr(([task.name for task in run.tasks], asked, chosen))

@@ -34,6 +34,7 @@ class OracleSession:
                 [self._path(argument) for argument in given],
                 self.handed.get("oracle_seed"),
                 wire.decode(baseline, Report) if baseline else None,
+                self.handed.get("oracle_model_ops"),
             )
             self.run.tasks = [t for t in self.run.tasks if not given or self._is_named(t, given)]
             self.engine = Engine(self.run.options, self.run.known, self.run.baseline)
@@ -58,6 +59,7 @@ class OracleSession:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["oracle_seed"] = self.run.options.seed
+        node.workerinput["oracle_model_ops"] = self.run.model_ops
         if self.run.baseline:
             node.workerinput["oracle_baseline"] = wire.encode(self.run.baseline)
 

@@ -60,7 +60,7 @@ def replace_all(folder: Path, files: Mapping[str, bytes | Path], stale: Iterable
         with tempfile.TemporaryDirectory(prefix=".oracle-", dir=folder) as staging:
             staged = {name: Path(staging, str(place)) for place, name in enumerate(files)}
             for name, content in files.items():
-                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 if isinstance(content, Path):
                     shutil.copyfile(content, staged[name])
                 else:

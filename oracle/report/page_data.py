@@ -7,8 +7,8 @@ from typing import Any
 from oracle.core.cause import Cause
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
+from oracle.discovery.names import catalogue_names
 from oracle.report import markdown, results, words
-from oracle.report.names import catalogue_names
 from oracle.report.records import Matrix
 from oracle.report.terms import TERMS
 

@@ -91,7 +91,7 @@ def _cell_notes(cells: list[Cell], few: bool) -> Iterator[str]:
     if few:
         yield from (f"workaround: {name}: {', '.join(each)}" for name, each in helped.items())
     elif helped:
-        yield f"workaround: a rewrite passes in {words.counted(len(helped), 'cell')}"
+        yield f"workaround: a rewrite or a route passes in {words.counted(len(helped), 'cell')}"
     fixes = [f"fixed: {c.name}: {f.kind} when {f.condition}" for c in cells for f in c.fixed]
     shown = fixes if few else fixes[:FEW_FIXES]
     yield from shown
@@ -104,7 +104,8 @@ def _cell_notes(cells: list[Cell], few: bool) -> Iterator[str]:
 
 def _helping(cell: Cell) -> list[str]:
     tries = [each for finding in cell.findings for each in finding.workarounds]
-    return sorted({w.rewrite for w in tries} - {w.rewrite for w in tries if w.passed < w.tried})
+    names = [(" with ".join(filter(None, [w.route, w.rewrite])), w.passed < w.tried) for w in tries]
+    return sorted({name for name, _ in names} - {name for name, fails in names if fails})
 
 
 def change_lines(changes: Sequence[Change], compared_values: bool = True) -> list[str]:

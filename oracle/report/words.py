@@ -107,7 +107,7 @@ def error_text(size: float | None) -> str:
 
 
 def rewrite_text(tried: Workaround) -> str:
-    return f"the rewrite {tried.rewrite} passes {tried.passed} of {tried.tried} failing cases tried"
+    return f"{tried.name} passes {tried.passed} of {tried.tried} failing cases tried"
 
 
 def advice(finding: Finding, cause: Cause | None) -> list[str]:

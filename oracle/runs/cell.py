@@ -89,7 +89,9 @@ class CellRun:
         stored = {name: case for name, (case, _) in self.cases.items()}
         check_rewrites(runner, self.space, [*stored.values()])
         for group in self.groups:
-            if described := describe_group(runner, self.space, group, self.cases.keys()):
+            has_time = time.monotonic() < self.deadline
+            self.is_complete &= has_time
+            if described := describe_group(runner, self.space, group, self.cases.keys(), has_time):
                 described.add_to(result)
                 result.causes.append(self._cause(group, described))
             elif (

@@ -101,9 +101,9 @@ class Check:
         with nullcontext(warm) if warm else closing(Pool(self.commands)) as pool:
             pool.printed.clear()
             worker = LoadedModel(pool, [], folder, self.timeout)
-            source = self._source(worker)
+            source = self.source(worker)
             chosen, report.matrix.notes = self._choose(source, converted, backends)
-            opened = self._open(worker, source, converted, chosen)
+            opened = self.open(worker, source, converted, chosen)
             checks = [
                 self._on(each, worker, source, opened.source, opened.converted) for each in chosen
             ]
@@ -122,6 +122,15 @@ class Check:
             self._finish(report, checks, time.monotonic() - started)
         return report.matrix
 
+    @property
+    def file(self) -> str:
+        """Empty for a function or a live model."""
+        return _file_of(self.model)
+
+    @property
+    def is_converted(self) -> bool:
+        return bool(self.file) and not format_of(self.file).open
+
     def _converted(self) -> str:
         """The file that is held to `against`. Empty without one."""
         file = _file_of(self.model)
@@ -136,13 +145,14 @@ class Check:
             raise UsageError(f"with --against, the model is a converted file: one of {endings}")
         return file if self.against is not None else ""
 
-    def _source(self, worker: LoadedModel) -> Source:
+    def source(self, worker: LoadedModel, traces: bool = True) -> Source:
+        """With `traces`, a module is also traced for the routes that need that."""
         model = self.model if self.against is None else self.against
         if file := _file_of(model):
             if not format_of(file).open:
                 raise UsageError(f"--against takes a source model, and {model} is a converted one")
             return Source(file, None)
-        targets = check_routes.for_module() if self.against is None else []
+        targets = check_routes.for_module() if self.against is None and traces else []
         suffixes = [t.suffix for t in targets if check_routes.is_named(t, self.routes)]
         self.progress("building the model, and running it")
         if isinstance(model, LiveModel):
@@ -175,8 +185,13 @@ class Check:
             notes.insert(0, "Core ML's own default is float16: for that, pass --precision float16")
         return chosen, notes
 
-    def _open(
-        self, worker: LoadedModel, source: Source, converted: str, chosen: list[Target]
+    def open(
+        self,
+        worker: LoadedModel,
+        source: Source,
+        converted: str,
+        chosen: list[Target],
+        judged: bool = True,
     ) -> messages.Opened:
         forms: list[ModelFormat] = [format_of(each) for each in (source.file, converted) if each]
         for form in forms:
@@ -187,10 +202,14 @@ class Check:
         # First, since a later import would replace the fork that holds the model.
         for each in chosen:
             worker.pool.target(each.backend, each.route)
-        self.progress("measuring how rounding errors move the model's outputs")
+        self.progress(
+            "measuring how rounding errors move the model's outputs"
+            if judged
+            else "running the model"
+        )
         observed = source.captured.observed if source.captured else None
         return worker.request(
-            messages.Open(source.file, worker.folder, self.trial, observed, converted)
+            messages.Open(source.file, worker.folder, self.trial, observed, converted, judged)
         )
 
     def _on(

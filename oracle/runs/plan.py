@@ -1,5 +1,6 @@
 """Which cells to run."""
 
+import ast
 import importlib.util
 import re
 import shlex
@@ -11,6 +12,7 @@ from typing import Any, Literal, TypeVar
 from oracle.backends import BUILT_IN, backends, routes
 from oracle.core.cell import Cell
 from oracle.discovery.catalogue import Entry
+from oracle.discovery.sources import Source, user_file
 from oracle.errors import UsageError, unknown
 from oracle.execute.options import Options
 from oracle.findings.known import Known
@@ -58,6 +60,8 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     # Of the whole run's cells and options, by which `oracle merge` knows its shards.
     digest: str = ""
+    # The specs that cover the model of --oracle-ops-from.
+    model_ops: list[str] | None = None
 
 
 def named(what: str, text: str, valid: Mapping[str, T]) -> list[T]:
@@ -156,6 +160,18 @@ def parse_commands(option: str, texts: list[str], here: Path) -> dict[str, list[
             program = str(here / Path(program).expanduser())
         commands |= {backend.name: [program, *rest] for backend in choose_backends(names)}
     return commands
+
+
+def parse_rewrites(files: Sequence[str], here: Path) -> tuple[Source, ...]:
+    found = []
+    for path in (here / Path(each).expanduser() for each in files):
+        try:
+            text = importlib.util.decode_source(path.read_bytes())
+            ast.parse(text, path)
+        except (OSError, SyntaxError, ValueError) as error:
+            raise UsageError(f"cannot read the rewrites in {path}: {error}") from None
+        found.append(user_file(path.absolute(), text, here))
+    return tuple(found)
 
 
 def parse_settings(option: str, texts: list[str]) -> dict[str, dict[str, Any]]:

@@ -17,6 +17,7 @@ from oracle.frameworks.kernel_libraries import kernel_libraries
 from oracle.frameworks.reference import compute_reference
 from oracle.judge.exceptions import describe
 from oracle.worker import messages
+from oracle.worker.edit import about_rewrites
 from oracle.worker.model import about_model
 from oracle.worker.run_route import run_route
 
@@ -28,6 +29,8 @@ def answer(
     try:
         if isinstance(request, messages.Run):
             return run_route(request, progress)
+        if isinstance(request, messages.Edit | messages.WriteScript):
+            return about_rewrites(request)
         if not isinstance(request, messages.ReferenceRequest):
             return about_model(request)
         spec = spec_in(request.source, request.op)

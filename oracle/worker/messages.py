@@ -11,6 +11,7 @@ from oracle.core.case import Case
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
 from oracle.core.model import Captured, Node, Observed, Piece, Trial
+from oracle.core.rewrite import Change, Site
 from oracle.core.verdict import Reference, Verdict
 from oracle.discovery.sources import Source
 
@@ -184,6 +185,8 @@ class Open(Struct, tag=True):
     observed: Observed | None = None
     # A converted file that is to be held to the model.
     converted: str = ""
+    # False where only its inputs are wanted.
+    judged: bool = True
 
 
 class Opened(Struct, tag=True):
@@ -217,6 +220,51 @@ class Cut(Struct, tag=True):
     judged: bool = True
     # The values to return, if not those that the rest of the model reads.
     outputs: list[str] = []
+    # Whether to add runs on generated values, to prove a rewrite on.
+    varied: bool = False
+
+
+class Edit(Struct, tag=True):
+    """Apply changes to a model, all at once, and write the result to a new file."""
+
+    subject: Subject
+    # "torch", "tf" or "onnx".
+    source: str
+    case: Case
+    changes: list[Change]
+    folder: str
+    # The user's own files of rewrites.
+    own: list[Source] = []
+    # Whether to list the changes that could come next, and whether to run the result on the case.
+    with_options: bool = True
+    with_outputs: bool = True
+
+
+class Edited(Struct, tag=True):
+    file: str = ""
+    # Why there is no file: the subject could not be exported, or a rewrite raised.
+    problem: str = ""
+    # For each change, the nodes that it replaced.
+    sites: list[list[Site]] = []
+    nodes: int = 0
+    options: list[Change] = []
+    # In the source framework: the outputs of each run, and the seconds that the first one takes.
+    outputs: list[list[np.ndarray]] = []
+    seconds: float = 0.0
+
+
+class WriteScript(Struct, tag=True):
+    """Write `fix.py`. The changes of each round are applied at once."""
+
+    source: str
+    rounds: list[list[Change]]
+    # Whether a torch program is made functional, even with no change.
+    functional: bool
+    own: list[Source]
+
+
+class Text(Struct, tag=True):
+    text: str
 
 
 class BadModel(Struct, tag=True):
@@ -226,7 +274,7 @@ class BadModel(Struct, tag=True):
 
 
 WorkerRequest = Prepare | Identify | ForkRequest | EndFork
-Request = ReferenceRequest | Run | Capture | Open | RecordValues | Cut
+Request = ReferenceRequest | Run | Capture | Open | RecordValues | Cut | Edit | WriteScript
 Reply = (
     Ready
     | Identity
@@ -239,5 +287,7 @@ Reply = (
     | Opened
     | Piece
     | Nodes
+    | Edited
+    | Text
     | BadModel
 )

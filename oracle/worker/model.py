@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from oracle.core.model import Captured
+from oracle.core.model import Captured, Piece
+from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks import interface, live
 from oracle.frameworks.formats import format_of
@@ -37,7 +38,12 @@ def about_model(
             pieces = _pieces(request)
             return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
         return _pieces(request.model).cut(
-            request.places, request.model.folder, request.static, request.judged, request.outputs
+            request.places,
+            request.model.folder,
+            request.static,
+            request.judged,
+            request.outputs,
+            request.varied,
         )
     except UsageError as error:
         return messages.BadModel(str(error))
@@ -67,7 +73,7 @@ def _open(request: messages.Open) -> messages.Opened:
         if not trial.inputs and (example := model.example()):
             trial = replace(trial, inputs=[example])
         observed = observe(model.run, declared, trial)
-    source = whole_piece(model, observed)
+    source = whole_piece(model, observed) if request.judged else Piece(observed.case, Reference())
     source.file = model.for_routes(request.file, source.case, request.folder)
     held = interface.held_to(source, converted, request.converted) if converted else None
     if os.path.getsize(source.file) > LARGE_FILE:

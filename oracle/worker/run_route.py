@@ -12,6 +12,7 @@ import numpy as np
 
 from oracle.backends import routes
 from oracle.backends.independent import stages_of
+from oracle.core.case import Case
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
@@ -19,8 +20,9 @@ from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
 from oracle.route import Fault, Job, NoOutput, Stage
+from oracle.spec import Spec
 from oracle.stages import to_onnx
-from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult
+from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult, SpecCall
 
 # Exported packs, kept for the next route that starts with the same stages.
 _shared: dict[object, Any] = {}
@@ -49,15 +51,20 @@ def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
         load = functools.partial(form.load, subject.path, job)
         return _through(later, load, job, request.until, progress)
     spec = spec_in(subject.source, subject.op)
-    call = spec.call(route.source, subject.rewrite)
-    assert call is not None
-    job.function = call.function
+    job.function = job_of(spec, subject, route.source, job.cases).function
     job.settings = {**spec.settings.get(backend.name, {}), **request.settings}
     if "setup" in job.settings:
         _set_up(job.settings["setup"])
-    if subject.weights:
-        job.cases[0].constants = dict(np.load(subject.weights))
     return _through(stages, lambda: None, job, request.until, progress)
+
+
+def job_of(spec: Spec, subject: SpecCall, source: str, cases: list[Case]) -> Job:
+    """With no settings. Constants that came as a file are read into the case."""
+    call = spec.call(source, subject.rewrite)
+    assert call is not None
+    if subject.weights:
+        cases[0].constants = dict(np.load(subject.weights))
+    return Job(cases, call.function, {})
 
 
 def _through(

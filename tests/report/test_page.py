@@ -17,8 +17,8 @@ from oracle.core.cause import Cause
 from oracle.core.cell import Change
 from oracle.core.finding import CaseInfo, Fixed, Input, Workaround
 from oracle.core.verdict import Difference
+from oracle.discovery.names import catalogue_names
 from oracle.report import answer, history, html, markdown
-from oracle.report.names import catalogue_names
 from oracle.report.records import Matrix, Summary
 from oracle.report.store import read
 from oracle.report.terms import TERMS

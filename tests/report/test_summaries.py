@@ -10,8 +10,8 @@ from oracle.core.cause import Cause
 from oracle.core.finding import Fixed, Workaround
 from oracle.core.host import Host
 from oracle.discovery import catalogue
+from oracle.discovery.names import catalogue_names
 from oracle.report import answer, history, markdown, results, terminal, words
-from oracle.report.names import catalogue_names
 from oracle.report.store import read_matrix
 
 OLD = Path(__file__).parents[1] / "stored" / "format-1"

@@ -75,3 +75,9 @@ def format_of(file: str) -> ModelFormat:
     elif form.holds:
         raise UsageError(f"{file} is a file, and {form.description} is a folder")
     return form
+
+
+def framework_of(file: str) -> str:
+    """Whose ops a source model has: "torch", "tf" or "onnx"."""
+    package = format_of(file).reader.partition(".")[0]
+    return package if package in ("torch", "onnx") else "tf"

@@ -1,36 +1,28 @@
 """The `oracle` command."""
 
 import argparse
-import math
 import os
 import shutil
 import signal
 import sys
-import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from oracle.backends import backends
-from oracle.core.model import Trial
+from oracle.cli import models
+from oracle.cli.statuses import INTERNAL_ERROR, INTERRUPTED, USAGE_ERROR
 from oracle.discovery import catalogue
 from oracle.errors import OracleError, UsageError
 from oracle.findings.verify import why_unconfirmed
-from oracle.generate import model_inputs
-from oracle.report import changes, check_text, terminal
+from oracle.report import changes, terminal
 from oracle.report.folder import check_writable
 from oracle.report.store import read
 from oracle.report.write import follow, write
-from oracle.runs import check_options
 from oracle.runs.accept import accept
-from oracle.runs.check import Check
 from oracle.runs.diff import diff
 from oracle.runs.merge import merge
-from oracle.runs.plan import missing_modules, parse_commands
-
-# As pytest's.
-INTERRUPTED, INTERNAL_ERROR, USAGE_ERROR = 2, 3, 4
+from oracle.runs.plan import missing_modules
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,23 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = commands.add_parser("list", help="show ops, routes and what is installed")
     command.set_defaults(run=_list)
 
-    command = commands.add_parser("check", help="check a whole model, and name the ops at fault")
-    add = command.add_argument
-    add("model", help="a model's file or folder, or module:function")
-    add("--backends", metavar="A,B", help="needed unless --against is given")
-    add("--routes", metavar="A,B", help="or `all`; default: one route for each backend")
-    add("--against", metavar="SOURCE", help="hold a converted file to the model that it came from")
-    add("--inputs", action="append", default=[], type=Path, metavar="FILE.npz")
-    add("--dynamic", action="append", default=[], metavar="[INPUT:]AXIS[=LEAST..MOST]")
-    add("--precision", choices=check_options.PRECISIONS, default=check_options.PRECISIONS[0])
-    add("--set", action="append", default=[], metavar="BACKEND.SETTING=VALUE")
-    add("--setup", action="append", default=[], metavar="BACKEND=FILE.py:FUNCTION")
-    add("--python", action="append", default=[], metavar="BACKEND=COMMAND")
-    add("--cases", action="store_true", help="match blockers with this project's specs too")
-    add("--report", type=Path, default="reports/check", metavar="DIR")
-    add("--timeout", type=float, default=Check.timeout, metavar="SECONDS")
-    add("--budget", type=float, default=Check.budget, metavar="SECONDS", help="for each search")
-    command.set_defaults(run=_check)
+    models.add_commands(commands)
 
     for name, run, text in (
         ("accept", _accept, "record a report's new findings in cases/known/, for review"),
@@ -113,40 +89,6 @@ def _list(arguments: argparse.Namespace) -> int:
         sources = ", ".join(name for name in ("torch", "tf") if entry.spec.call(name))
         print(f"  {entry.spec.name:<28} {sources:<10} {entry.shown}")
     return 0
-
-
-def _check(arguments: argparse.Namespace) -> int:
-    def progress(text: str) -> None:
-        print(f"{time.monotonic() - started:4.0f} s  {text}", file=sys.stderr, flush=True)
-
-    started, report = time.monotonic(), arguments.report.expanduser()
-    if not 0 < arguments.timeout < math.inf:
-        raise UsageError("--timeout takes a number of seconds above 0")
-    if not arguments.budget >= 0:
-        raise UsageError("--budget takes a number of seconds, 0 or more")
-    trial = Trial(
-        [model_inputs.read(each.expanduser()) for each in arguments.inputs],
-        check_options.parse_dynamic(arguments.dynamic),
-        arguments.precision,
-    )
-    check = Check(
-        arguments.model,
-        arguments.backends,
-        arguments.routes,
-        trial,
-        against=arguments.against,
-        settings=check_options.parse_settings(arguments.set, arguments.setup),
-        commands=parse_commands("--python", arguments.python, Path.cwd()),
-        project=Path.cwd() if arguments.cases else None,
-        report=report,
-        timeout=arguments.timeout,
-        budget=arguments.budget,
-        progress=progress,
-    )
-    with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
-        matrix = check.run(folder)
-    print(*check_text.lines(matrix, report), sep="\n")
-    return int(not check_text.is_equivalent(matrix)) if matrix.complete else INTERRUPTED
 
 
 def _accept(arguments: argparse.Namespace) -> int:

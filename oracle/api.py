@@ -1,14 +1,19 @@
-"""`oracle check` as an assertion. NumPy and the frameworks are imported only when it is called."""
+"""`oracle check` and `oracle fix` as functions. They import NumPy only when they are called."""
 
 import inspect
 import os
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oracle.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from oracle.runs.check import Check
+    from oracle.runs.fix import FixResult
 
 
 def assert_equivalent(
@@ -34,32 +39,15 @@ def assert_equivalent(
     ValueError.
     """
     __tracebackhide__ = True
-    from oracle.core.model import Trial
     from oracle.report import check_text
-    from oracle.runs import check_options, plan
-    from oracle.runs.check import Check
 
     folder = None if report is None else Path(report)
-    with tempfile.TemporaryDirectory(prefix="oracle-") as temporary:
-        try:
-            if precision not in check_options.PRECISIONS:
-                raise UsageError(unknown("precision", precision, check_options.PRECISIONS))
-            source, sets = _source(model if against is None else against, inputs)
-            commands = [f"{name}={command}" for name, command in (python or {}).items()]
-            check = Check(
-                source if against is None else _converted(model),
-                None if backends is None else _listed(backends),
-                None if routes is None else _listed(routes),
-                Trial(sets, check_options.parse_dynamic([_listed(dynamic)]), precision),
-                against=None if against is None else source,
-                settings=check_options.parse_settings(*_setting_texts(settings or {})),
-                commands=plan.parse_commands("python", commands, Path.cwd()),
-                report=folder,
-                budget=Check.budget if budget is None else budget,
-            )
-            matrix = check.run(temporary)
-        except UsageError as error:
-            raise ValueError(str(error)) from None
+    with _temporary_folder() as temporary:
+        check = _check(
+            model, inputs, against, backends, routes, dynamic, precision, settings, python
+        )
+        check.report, check.budget = folder, check.budget if budget is None else budget
+        matrix = check.run(temporary)
     if not matrix.complete:
         raise KeyboardInterrupt("\n".join(check_text.lines(matrix, folder)))
     if not check_text.is_equivalent(matrix):
@@ -67,6 +55,79 @@ def assert_equivalent(
     for note in matrix.notes:
         if note.startswith(check_text.NOT_CHECKED):
             warnings.warn(note, stacklevel=2)
+
+
+def fix(
+    model: Any,
+    inputs: Any = None,
+    *,
+    output: str | os.PathLike[str],
+    backends: str | Sequence[str] | None = None,
+    routes: str | Sequence[str] | None = None,
+    dynamic: int | str | Sequence[int | str] = (),
+    precision: str = "float32",
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    python: Mapping[str, str] | None = None,
+    budget: float | None = None,
+    rewrites: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+) -> "FixResult":
+    """Mend the model, convert it, check the result, and write it all under `output`.
+
+    The result is true if all was verified, and `print` shows it. `rewrites` are files of your own.
+    The other arguments are those of `assert_equivalent`. Bad input raises ValueError.
+    """
+    from oracle.runs import plan
+    from oracle.runs.fix import Fix
+
+    files = [rewrites] if isinstance(rewrites, str | os.PathLike) else rewrites
+    with _temporary_folder() as temporary:
+        check = _check(model, inputs, None, backends, routes, dynamic, precision, settings, python)
+        check.budget = Fix.BUDGET if budget is None else budget
+        own = plan.parse_rewrites([os.fspath(each) for each in files], Path.cwd())
+        result = Fix(check, Path(output).expanduser(), own).run(temporary)
+    if not result.complete:
+        raise KeyboardInterrupt(str(result))
+    return result
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[str]:
+    """Within it, bad input raises ValueError."""
+    with tempfile.TemporaryDirectory(prefix="oracle-") as temporary:
+        try:
+            yield temporary
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+
+
+def _check(
+    model: Any,
+    inputs: Any,
+    against: Any,
+    backends: str | Sequence[str] | None,
+    routes: str | Sequence[str] | None,
+    dynamic: int | str | Sequence[int | str],
+    precision: str,
+    settings: Mapping[str, Mapping[str, Any]] | None,
+    python: Mapping[str, str] | None,
+) -> "Check":
+    from oracle.core.model import Trial
+    from oracle.runs import check_options, plan
+    from oracle.runs.check import Check
+
+    if precision not in check_options.PRECISIONS:
+        raise UsageError(unknown("precision", precision, check_options.PRECISIONS))
+    source, sets = _source(model if against is None else against, inputs)
+    commands = [f"{name}={command}" for name, command in (python or {}).items()]
+    return Check(
+        source if against is None else _converted(model),
+        None if backends is None else _listed(backends),
+        None if routes is None else _listed(routes),
+        Trial(sets, check_options.parse_dynamic([_listed(dynamic)]), precision),
+        against=None if against is None else source,
+        settings=check_options.parse_settings(*_setting_texts(settings or {})),
+        commands=plan.parse_commands("python", commands, Path.cwd()),
+    )
 
 
 def _source(model: Any, inputs: Any) -> tuple[Any, list[Any]]:

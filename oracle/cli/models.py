@@ -1,0 +1,111 @@
+"""The commands that take a model: `check`, `fix` and `scan`."""
+
+import argparse
+import math
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from oracle.cli.statuses import INTERRUPTED
+from oracle.core.model import Trial
+from oracle.errors import UsageError
+from oracle.generate import model_inputs
+from oracle.report import check_text, scan_text
+from oracle.runs import check_options, plan
+from oracle.runs.check import Check
+from oracle.runs.fix import Fix
+from oracle.runs.scan import scan
+
+
+def add_commands(commands: Any) -> None:
+    command = commands.add_parser("check", help="check a whole model, and name the ops at fault")
+    _add_arguments(command, converts=True)
+    command.set_defaults(run=_check, report=Path("reports/check"), budget=Check.budget)
+
+    command = commands.add_parser("fix", help="mend a model, convert it, and check the result")
+    _add_arguments(command, converts=True)
+    command.add_argument("--output", "-o", type=Path, required=True, metavar="DIR")
+    command.add_argument(
+        "--rewrites", action="append", default=[], metavar="FILE.py", help="your own rewrites"
+    )
+    command.set_defaults(run=_fix, budget=Fix.BUDGET)
+
+    command = commands.add_parser("scan", help="forecast a model's blockers, converting nothing")
+    _add_arguments(command, converts=False)
+    unused: dict[str, Any] = dict.fromkeys(("against", "report"))
+    unused |= {"set": [], "setup": [], "python": [], "timeout": Check.timeout, "budget": 0}
+    command.set_defaults(run=_scan, **unused)
+
+
+def _add_arguments(command: argparse.ArgumentParser, converts: bool) -> None:
+    add = command.add_argument
+    add("model", help="a model's file or folder, or module:function")
+    add("--backends", metavar="A,B")
+    add("--routes", metavar="A,B", help="or `all`; default: one route for each backend")
+    add("--inputs", action="append", default=[], type=Path, metavar="FILE.npz")
+    add("--dynamic", action="append", default=[], metavar="[INPUT:]AXIS[=LEAST..MOST]")
+    add("--precision", choices=check_options.PRECISIONS, default=check_options.PRECISIONS[0])
+    add("--cases", action="store_true", help="match nodes with this project's specs too")
+    if converts:
+        add("--against", metavar="SOURCE", help="check a converted file against its source")
+        add("--set", action="append", default=[], metavar="BACKEND.SETTING=VALUE")
+        add("--setup", action="append", default=[], metavar="BACKEND=FILE.py:FUNCTION")
+        add("--python", action="append", default=[], metavar="BACKEND=COMMAND")
+        add("--report", type=Path, metavar="DIR", help="for the page about the model as it is")
+        add("--timeout", type=float, default=Check.timeout, metavar="SECONDS")
+        add("--budget", type=float, metavar="SECONDS", help="for the search on each route")
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    check = _check_of(arguments)
+    with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
+        matrix = check.run(folder)
+    print(*check_text.lines(matrix, check.report), sep="\n")
+    return int(not check_text.is_equivalent(matrix)) if matrix.complete else INTERRUPTED
+
+
+def _fix(arguments: argparse.Namespace) -> int:
+    own = plan.parse_rewrites(arguments.rewrites, Path.cwd())
+    fix = Fix(_check_of(arguments), arguments.output.expanduser(), own)
+    with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
+        result = fix.run(folder)
+    print(result)
+    return int(not result.verified) if result.complete else INTERRUPTED
+
+
+def _scan(arguments: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
+        print(*scan_text.lines(scan(_check_of(arguments), folder)), sep="\n")
+    return 0
+
+
+def _check_of(arguments: argparse.Namespace) -> Check:
+    def progress(text: str) -> None:
+        print(f"{time.monotonic() - started:4.0f} s  {text}", file=sys.stderr, flush=True)
+
+    started = time.monotonic()
+    if not 0 < arguments.timeout < math.inf:
+        raise UsageError("--timeout takes a number of seconds above 0")
+    if not arguments.budget >= 0:
+        raise UsageError("--budget takes a number of seconds, 0 or more")
+    trial = Trial(
+        [model_inputs.read(each.expanduser()) for each in arguments.inputs],
+        check_options.parse_dynamic(arguments.dynamic),
+        arguments.precision,
+    )
+    return Check(
+        arguments.model,
+        arguments.backends,
+        arguments.routes,
+        trial,
+        against=arguments.against,
+        settings=check_options.parse_settings(arguments.set, arguments.setup),
+        commands=plan.parse_commands("--python", arguments.python, Path.cwd()),
+        project=Path.cwd() if arguments.cases else None,
+        report=arguments.report and arguments.report.expanduser(),
+        timeout=arguments.timeout,
+        budget=arguments.budget,
+        progress=progress,
+    )

@@ -1,0 +1,57 @@
+"""What `oracle fix` did on one route. It is stored as `report.json`."""
+
+from msgspec import Struct
+
+from oracle.core.rewrite import Change, Site
+
+FORMAT = 1
+
+
+class BlockerFix(Struct, kw_only=True):
+    """A blocker, and what was done about it."""
+
+    ops: list[str]
+    # How it fails alone.
+    problem: str
+    # The id and the title of its known cause, if it has one.
+    cause: str = ""
+    title: str = ""
+    sites: list[Site]
+    # What mends it, in order. Empty if nothing does.
+    changes: list[Change] = []
+    # What the changes add to the whole model: nodes, and seconds in the source framework.
+    nodes: int = 0
+    seconds: float = 0.0
+    # Each remedy that was tried in vain, and why.
+    tried: list[str] = []
+
+
+class RouteFix(Struct, kw_only=True):
+    format: int = FORMAT
+    route: str
+    backend: str
+    label: str
+    precision: str
+    # Whether the converted file passed the final check.
+    verified: bool = False
+    # How the original failed, and how the result does. Each is empty if it does not.
+    before: str = ""
+    problem: str = ""
+    # Whether the graph was put in torch's functional form, without its assertions.
+    functional: bool = False
+    mended: list[BlockerFix] = []
+    unmended: list[BlockerFix] = []
+    # Converter settings that the result needs, in words.
+    settings: list[str] = []
+    # The route that was asked for, if this one stands in for it.
+    instead_of: str = ""
+    # The shapes of the inputs that only the final check used, and its largest error over its bound.
+    checked_on: list[str] = []
+    worst: float = 0.0
+    reference: str = ""
+    # Before and after: the nodes of the graph, and the seconds of one run in the source framework.
+    nodes: tuple[int, int] = (0, 0)
+    seconds: tuple[float, float] = (0.0, 0.0)
+    notes: list[str] = []
+    # Each file that was written beside this one -> its SHA-256.
+    files: dict[str, str] = {}

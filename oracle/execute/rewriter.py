@@ -1,0 +1,75 @@
+"""Have a worker rewrite a model, and hold the result to the model in the source framework."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oracle.core.case import Case
+from oracle.core.rewrite import Change
+from oracle.core.verdict import Reference
+from oracle.discovery.sources import Source
+from oracle.errors import OracleError, UsageError
+from oracle.execute.pool import Pool
+from oracle.execute.process import WorkerDied
+from oracle.judge.compare import combine, compare
+from oracle.judge.model_outputs import as_real
+from oracle.route import MODULES
+from oracle.worker import messages
+
+
+@dataclass
+class Rewriter:
+    pool: Pool
+    # "torch", "tf" or "onnx".
+    source: str
+    # For the rewritten models.
+    folder: str
+    timeout: float
+    # The user's own files of rewrites.
+    own: Sequence[Source] = ()
+
+    def edit(
+        self,
+        subject: messages.Subject,
+        case: Case,
+        changes: Sequence[Change] = (),
+        with_options: bool = True,
+        with_outputs: bool = True,
+    ) -> messages.Edited:
+        request = messages.Edit(
+            subject,
+            self.source,
+            case,
+            [*changes],
+            self.folder,
+            [*self.own],
+            with_options,
+            with_outputs,
+        )
+        try:
+            return self._request(request)
+        except WorkerDied as death:
+            return messages.Edited(problem=str(death).partition("\n")[0])
+
+    def script(self, rounds: list[list[Change]], functional: bool) -> str:
+        return self._request(
+            messages.WriteScript(self.source, rounds, functional, [*self.own])
+        ).text
+
+    def _request(self, request: Any) -> Any:
+        fork = self.pool.rewriter(MODULES.get(self.source, self.source))
+        reply = fork.request(request, self.timeout)
+        if isinstance(reply, messages.BadModel):
+            raise UsageError(reply.message)
+        if isinstance(reply, messages.OracleFault):
+            raise OracleError(reply.message)
+        return reply
+
+
+def why_not_equivalent(edited: messages.Edited, reference: Reference) -> str:
+    """Empty unless the rewritten model could not be made, or differs in its own framework."""
+    if edited.problem:
+        return edited.problem
+    runs = zip(reference.runs, edited.outputs, strict=False)
+    verdict = combine([compare(want, [*map(as_real, got)], {}) for want, got in runs])
+    return f"it is not equivalent: {verdict.message}" if verdict.failed else ""

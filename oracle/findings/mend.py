@@ -1,0 +1,129 @@
+"""Find a remedy for each suspect, on a piece of the model. The caller applies them to the whole."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from oracle.core.fix import BlockerFix
+from oracle.core.model import Node
+from oracle.core.rewrite import REMOVAL, Site
+from oracle.core.verdict import Verdict
+from oracle.errors import OracleError
+from oracle.execute.piece_runner import PieceRunner, subject_of
+from oracle.execute.rewriter import Rewriter
+from oracle.findings.match import Matcher
+from oracle.findings.remedies import Attempt, RemedySearch
+from oracle.findings.suspects import Suspect, SuspectSearch
+from oracle.worker import messages
+
+# Rewritten graphs that are tried for one suspect.
+TRIES = 16
+
+
+@dataclass
+class Mender:
+    runner: PieceRunner
+    rewriter: Rewriter
+    matcher: Matcher
+    search: SuspectSearch
+    progress: Callable[[str], None]
+    # The names of rewrites that were found not to be equivalent, and how.
+    banned: dict[str, str] = field(default_factory=dict)
+    # By the suspect's key. Each has its changes, if any help; its cost is for one node.
+    _found: dict[str, BlockerFix] = field(default_factory=dict)
+    # The keys of the suspects whose changes have been handed out.
+    _used: set[str] = field(default_factory=set)
+    # Those of the model as it is now for which nothing helps.
+    unmended: dict[str, BlockerFix] = field(default_factory=dict)
+
+    def next_remedies(self, nodes: Sequence[Node], whole: Verdict) -> list[BlockerFix]:
+        """Empty once nothing more can be done about the model's failure."""
+        self.unmended = {}
+        for suspects in self.search.rounds(nodes, whole):
+            # One that fails in another way may well work in its place, so it waits its turn.
+            sure = [each for each in suspects if _is_at_fault(each.verdict, whole)]
+            for some in (sure, [each for each in suspects if each not in sure]):
+                if found := self._remedies(some, nodes):
+                    return found
+            same = [each for each in sure if each.verdict.symptom == whole.symptom]
+            if not whole.silent and any(x.key in self.unmended and not x.group for x in same):
+                # The model's own error is explained, and a longer search would not mend it.
+                break
+        return []
+
+    def forget(self, rewrite: str, why: str, unused: Sequence[BlockerFix]) -> None:
+        """Ban a rewrite. Its suspects get another, and the `unused` remedies are offered again."""
+        self.banned[rewrite] = why
+        for key, each in [*self._found.items()]:
+            if any(each is other for other in unused):
+                self._used.discard(key)
+            if key not in self._used and any(x.rewrite == rewrite for x in each.changes):
+                del self._found[key]
+
+    def _remedies(self, suspects: list[Suspect], nodes: Sequence[Node]) -> list[BlockerFix]:
+        found: list[BlockerFix] = []
+        covered: set[int] = set()
+        for suspect in suspects:
+            if suspect.key in self._used or suspect.places[0] in covered:
+                continue
+            if suspect.key not in self._found:
+                self._found[suspect.key] = self._described(suspect)
+                for places in filter(None, [suspect.places, suspect.group]):
+                    if self._mend(self._found[suspect.key], places, nodes, suspect.verdict):
+                        covered.update(places)
+                        break
+            if self._found[suspect.key].changes:
+                found.append(self._found[suspect.key])
+                self._used.add(suspect.key)
+            else:
+                self.unmended[suspect.key] = self._found[suspect.key]
+        return found
+
+    def _described(self, suspect: Suspect) -> BlockerFix:
+        verdict, own = suspect.verdict, suspect.nodes
+        fix = BlockerFix(
+            ops=[each.op for each in own],
+            problem=f"{verdict.outcome} at stage {verdict.stage}: {verdict.message}",
+            sites=[Site(each.name, each.module, each.line) for each in own],
+        )
+        route = self.runner.executor.route.name
+        if len(own) == 1 and (known := self.matcher.finding_of(own[0], verdict, route)):
+            fix.cause, fix.title = known.of_cause.id, known.of_cause.title
+        return fix
+
+    def _mend(
+        self, fix: BlockerFix, places: list[int], nodes: Sequence[Node], failure: Verdict
+    ) -> bool:
+        ops = list(dict.fromkeys(nodes[place].op for place in places))
+        self.progress(f"looking for a remedy for {', '.join(ops)}")
+        try:
+            piece = self.runner.piece(places, varied=True)
+        except OracleError as error:
+            fix.tried.append(f"it could not be cut out: {str(error).splitlines()[0]}")
+            return False
+        start, real = self.rewriter.edit(subject_of(piece), piece.case), piece.searched
+
+        def run(attempt: Attempt) -> Verdict:
+            self.search.check_time()
+            if [x.order for x in attempt.changes] == [REMOVAL] and piece.text and len(places) == 1:
+                # No op is left to fail, and some converters refuse a graph that has none.
+                return Verdict("pass")
+            subject = messages.ModelFile(attempt.edited.file)
+            return self.runner.executor.alone(subject, real.case, real.reference, fast=True)
+
+        # Not for the nodes that only come along, such as those that read a size.
+        start.options = [x for x in start.options if x.op in ops or x.op.partition(".")[2] in ops]
+        search = RemedySearch(self.rewriter, piece.case, piece.reference, run, self.banned)
+        for attempt in itertools.islice(search.attempts(start, failure), TRIES):
+            if attempt.passed:
+                fix.ops, fix.changes = ops, attempt.changes
+                fix.nodes = attempt.edited.nodes - start.nodes
+                fix.seconds = attempt.edited.seconds - start.seconds
+                return True
+            why = f"rejected: {attempt.rejected}" if attempt.rejected else attempt.verdict.message
+            fix.tried.append(f"{attempt.name}: {why.splitlines()[0][:200]}")
+        return False
+
+
+def _is_at_fault(alone: Verdict, whole: Verdict) -> bool:
+    return alone.silent or alone.outcome == "unsupported" or alone.symptom == whole.symptom

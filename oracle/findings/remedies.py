@@ -1,0 +1,97 @@
+"""Search the rewrites for some that make one failing graph pass. It serves ops and models alike."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+
+from oracle.core.case import Case
+from oracle.core.rewrite import DECOMPOSITION, REMOVAL, Change
+from oracle.core.verdict import Reference, Verdict
+from oracle.execute.rewriter import Rewriter, why_not_equivalent
+from oracle.worker import messages
+
+# The most changes, one on top of another.
+DEPTH = 4
+
+
+@dataclass
+class Attempt:
+    # In their order.
+    changes: list[Change]
+    edited: messages.Edited
+    verdict: Verdict
+    # Why it was not run on the route, if it was not.
+    rejected: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict.outcome == "pass"
+
+    @property
+    def name(self) -> str:
+        return " then ".join(dict.fromkeys(each.rewrite for each in self.changes)) or "functional"
+
+
+@dataclass
+class RemedySearch:
+    rewriter: Rewriter
+    # The inputs on which a rewrite must be equivalent in the source framework.
+    case: Case
+    reference: Reference
+    # The route's verdict on a rewritten graph.
+    run: Callable[[Attempt], Verdict]
+    # The names of rewrites that are not to be used.
+    banned: Collection[str] = ()
+    # Whether to try torch's decomposition only after the library, whose rewrites help more often.
+    decomposes_last: bool = False
+    _seen: set[frozenset[Change]] = field(default_factory=set)
+
+    def attempts(self, start: messages.Edited, failure: Verdict) -> Iterator[Attempt]:
+        """First each change alone. Then more on top of those that changed the failure.
+
+        `start` is the graph with no change. The caller stops when it has seen enough.
+        """
+        waiting = [Attempt([], start, failure)]
+        while waiting:
+            before, further = waiting.pop(0), list[Attempt]()
+            for change in self._ordered(before):
+                attempt = self._attempt(before, change)
+                yield attempt
+                moved = attempt.verdict.message != before.verdict.message
+                if attempt.verdict.failed and len(attempt.changes) < DEPTH:
+                    if moved and before.changes:
+                        # One blocker is gone and the next shows, so this is the way to go on.
+                        further.insert(0, attempt)
+                        waiting.append(before)
+                        break
+                    if moved or change.order == DECOMPOSITION:
+                        further.append(attempt)
+            waiting[:0] = further
+
+    def _ordered(self, before: Attempt) -> list[Change]:
+        """Those for an op that the error names come first."""
+        words = set(re.findall(r"\w+", before.verdict.message))
+        options = [
+            each
+            for each in before.edited.options
+            if each.rewrite not in self.banned
+            and frozenset([*before.changes, each]) not in self._seen
+        ]
+        return sorted(
+            options,
+            key=lambda each: (
+                each.op.split(".")[1] not in words,
+                self.decomposes_last and each.order == DECOMPOSITION,
+                bool(before.changes) and each.order == REMOVAL,
+            ),
+        )
+
+    def _attempt(self, before: Attempt, change: Change) -> Attempt:
+        changes = [*before.changes, change]
+        self._seen.add(frozenset(changes))
+        edited = self.rewriter.edit(messages.ModelFile(before.edited.file), self.case, [change])
+        attempt = Attempt(changes, edited, Verdict("unverified"))
+        attempt.rejected = why_not_equivalent(edited, self.reference)
+        if not attempt.rejected:
+            attempt.verdict = self.run(attempt)
+        return attempt

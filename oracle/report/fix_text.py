@@ -1,0 +1,75 @@
+"""The result of `oracle fix`, for the terminal and for `report.txt`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from oracle.core.fix import BlockerFix, RouteFix
+from oracle.report.words import counted
+
+# Source lines that are shown for one change. `report.json` has them all.
+FEW_LINES = 3
+
+
+def lines(routes: Sequence[RouteFix], notes: Sequence[str], output: Path) -> Iterator[str]:
+    for each in routes:
+        yield from route_lines(each)
+        yield f"  in {output / each.route}"
+    yield from notes
+
+
+def route_lines(fix: RouteFix) -> Iterator[str]:
+    yield f"{fix.route}, {fix.label}, {fix.precision}: {_status(fix)}"
+    if fix.instead_of:
+        yield f"  another route: this stands in for {fix.instead_of}, which was not mended"
+    if fix.before:
+        yield f"  before: {fix.before}"
+    if fix.functional:
+        yield "  changed: the graph is in torch's functional form, without its assertions"
+    for each in fix.mended:
+        yield f"  changed: {', '.join(each.ops)}, in {counted(len(each.sites), 'place')}"
+        yield from _fields(each)
+    yield from (f"  setting: {each}" for each in fix.settings)
+    for each in fix.unmended:
+        yield f"  NOT MENDED: {', '.join(each.ops)}"
+        yield from _fields(each)
+    if fix.mended:
+        nodes, seconds = fix.nodes, [f"{1000 * each:.3g} ms" for each in fix.seconds]
+        yield (
+            f"  in all: {nodes[0]} nodes became {nodes[1]}; one run in the source framework "
+            f"took {seconds[0]}, and takes {seconds[1]}"
+        )
+    if fix.verified:
+        yield f"  final check, against the original in {fix.reference.removesuffix(' in float64')}:"
+        for shapes, count in Counter(fix.checked_on).items():
+            yield f"    on {counted(count, 'new input')}: {shapes}"
+        yield f"    the largest error is {fix.worst:.0%} of its bound"
+    elif fix.problem != fix.before:
+        yield f"  now: {fix.problem}"
+    yield from (f"  note: {each}" for each in fix.notes)
+    yield f"  files: {', '.join(dict.fromkeys(Path(each).parts[0] for each in fix.files))}"
+
+
+def _status(fix: RouteFix) -> str:
+    if not fix.verified:
+        return "UNVERIFIED, so there is no converted file"
+    return "mended, and equivalent" if fix.before else "equivalent as it is"
+
+
+def _fields(fix: BlockerFix) -> Iterator[str]:
+    places = [*dict.fromkeys(each.line or each.module or each.node for each in fix.sites)]
+    more = [f"and {len(places) - FEW_LINES} more"] * (len(places) > FEW_LINES)
+    changes = {each.rewrite: each for each in fix.changes}.values()
+    cost = f"{fix.nodes:+} nodes and {1000 * fix.seconds:+.2g} ms in the source framework"
+    fields = {
+        "source": [*places[:FEW_LINES], *more],
+        "problem": fix.problem.splitlines()[:1],
+        "cause": [f"{fix.cause}: {fix.title}"] * bool(fix.cause),
+        "remedy": [f"{each.rewrite}: {each.summary}" for each in changes],
+        "cost": ["; ".join([cost, *(x.cost for x in changes if x.cost not in ("", "none"))])]
+        * bool(changes),
+        "tried": [each for each in fix.tried if not changes or ": rejected: " in each]
+        or ["no rewrite applies: write one, and pass it with --rewrites"] * (not changes),
+    }
+    for label, texts in fields.items():
+        yield from (f"    {'' if i else label:<9}{text}" for i, text in enumerate(texts))

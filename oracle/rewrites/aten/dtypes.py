@@ -1,0 +1,73 @@
+"""Rewrites for converters that get type promotion wrong, or have no kernel for a dtype."""
+
+from typing import Any
+
+import torch
+
+from oracle.core.rewrite import rewrite
+
+COMPARISONS = "eq ne lt le gt ge"
+ARITHMETIC = "add sub rsub mul div pow fmod remainder floor_divide atan2 maximum minimum"
+TO_FLOAT = "sin cos tan tanh erf exp expm1 log log1p log2 log10 sigmoid sqrt rsqrt reciprocal"
+# Op -> the place of the argument that is a condition or an index, and not data.
+SELECTORS = {"where": 0, "masked_fill": 1, "gather": 2, "index_select": 2, "scatter": 2, "index": 1}
+
+
+def with_data(op: Any, args: Any, change: Any) -> list[Any]:
+    """The arguments, with `change` applied to all but a condition or an index."""
+    selector = SELECTORS.get(str(op).split(".")[1])
+    return [
+        each if place == selector else torch.fx.node.map_aggregate(each, change)
+        for place, each in enumerate(args)
+    ]
+
+
+def dtypes_of(op: Any, args: Any) -> set[Any]:
+    found: list[Any] = []
+    with_data(op, args, found.append)
+    return {each.dtype for each in found if torch.is_tensor(each)}
+
+
+@rewrite(
+    f"aten.where clamp cat stack sum cumsum prod {COMPARISONS} {ARITHMETIC} {TO_FLOAT}",
+    cost="one cast for each such operand",
+    specs="add div eq sin where cat cumsum",
+)
+def explicit_cast(op: Any, *args: Any, **keywords: Any) -> Any:
+    """A cast of each operand to the dtype that torch computes in, where it has another."""
+    is_comparison = str(op).split(".")[1] in COMPARISONS.split()
+    dtype = torch.result_type(*args) if is_comparison else op(*args, **keywords).dtype
+    if dtypes_of(op, args) <= {dtype}:
+        return NotImplemented
+    cast = with_data(op, args, lambda each: each.to(dtype) if torch.is_tensor(each) else each)
+    return op(*cast, **keywords)
+
+
+@rewrite(
+    f"aten.where masked_fill gather index_select scatter index roll cat stack repeat expand flip "
+    f"amax amin maximum minimum mul add {COMPARISONS}",
+    cost="a cast before the op, and a comparison after it",
+    specs="maximum lt where gather roll amax",
+)
+def bool_as_integer(op: Any, *args: Any, **keywords: Any) -> Any:
+    """The op on 32-bit integers, where all its data is bool."""
+    if dtypes_of(op, args) != {torch.bool} or keywords.get("reduce"):
+        return NotImplemented
+    cast = with_data(op, args, lambda each: each.int() if torch.is_tensor(each) else each)
+    result = op(*cast, **keywords)
+    if op(*args, **keywords).dtype != torch.bool:
+        return NotImplemented
+    return result if result.dtype == torch.bool else result != 0
+
+
+@rewrite(
+    "aten.__and__ __or__ __xor__ bitwise_and bitwise_or bitwise_xor bitwise_not",
+    cost="none",
+    specs="logical_and",
+)
+def bitwise_as_logical(op: Any, *operands: Any) -> Any:
+    """The logical op in place of the bitwise one, where the operands are bool tensors."""
+    if not all(torch.is_tensor(each) and each.dtype == torch.bool for each in operands):
+        return NotImplemented
+    name = str(op).split(".")[1].removeprefix("bitwise_").strip("_")
+    return getattr(torch, f"logical_{name}")(*operands)

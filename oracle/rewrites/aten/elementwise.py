@@ -1,0 +1,114 @@
+"""Elementwise ops as formulas in ops that more converters get right."""
+
+import math
+from typing import Any
+
+import torch
+
+from oracle.core.rewrite import rewrite
+from oracle.rewrites.aten.common import by_channel, number_like
+
+# selu is SCALE * elu(x, ALPHA).
+ALPHA, SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+@rewrite("aten.add sub", cost="one multiplication", specs="add sub")
+def explicit_alpha(op: Any, x: Any, other: Any, alpha: Any = 1) -> Any:
+    """A multiplication in place of `alpha`, where that is not 1."""
+    if alpha == 1:
+        return NotImplemented
+    dtype = op(x, other).dtype
+    return op(x, (other.to(dtype) if torch.is_tensor(other) else other) * alpha)
+
+
+@rewrite(
+    "aten.clamp clamp_min clamp_max hardtanh relu relu6",
+    cost="up to two ops for one",
+    specs="clamp hardtanh relu relu6",
+)
+def clamp_by_comparing(op: Any, x: Any, *bounds: Any, **keywords: Any) -> Any:
+    """A maximum and a minimum in place of a clamp, where the bounds are not dynamic sizes."""
+    name, dtype = str(op).split(".")[1], op(x, *bounds, **keywords).dtype
+    usual = {"relu": (0, None), "relu6": (0, 6), "hardtanh": (-1, 1)}.get(name, (None, None))
+    given = (None, *bounds) if name == "clamp_max" else bounds
+    low, high = [*given] + [*usual[len(given) :]]
+    if keywords or any(isinstance(each, torch.SymInt | torch.SymFloat) for each in given):
+        return NotImplemented
+    x = x.to(dtype)
+    for choose, bound in ((torch.maximum, low), (torch.minimum, high)):
+        if bound is not None:
+            x = choose(x, bound.to(dtype) if torch.is_tensor(bound) else number_like(x, bound))
+    return x
+
+
+@rewrite("aten.log_sigmoid", cost="5 ops for one", specs="logsigmoid")
+def stable_logsigmoid(op: Any, x: Any) -> Any:
+    """`-relu(-x) - log1p(exp(-|x|))`, which does not underflow. It applies anywhere."""
+    return -torch.relu(-x) - log_of_one_plus(torch.exp(-x.abs()))
+
+
+def log_of_one_plus(x: Any) -> Any:
+    # The rounding error of `1 + x` is put back, to first order.
+    near = 1 + x
+    return torch.log(near) + (x - (near - 1)) / near
+
+
+@rewrite("aten.log1p", cost="9 ops for one", specs="log1p")
+def accurate_log1p(op: Any, x: Any) -> Any:
+    """`log(1 + x)`, corrected near zero for the rounding of the sum. It applies to floats."""
+    if not x.is_floating_point():
+        return NotImplemented
+    return torch.where(x.abs() < 0.5, log_of_one_plus(x), torch.log(1 + x))
+
+
+@rewrite("aten.expm1", cost="about 20 ops for one", specs="expm1")
+def accurate_expm1(op: Any, x: Any) -> Any:
+    """A series near zero, and `exp(x) - 1` elsewhere. It applies to float32 and float16."""
+    if x.dtype not in (torch.float32, torch.float16):
+        return NotImplemented
+    series = x / math.factorial(8)
+    for power in range(7, 0, -1):
+        series = x * (series + 1 / math.factorial(power))
+    return torch.where(x.abs() < 0.5, series, torch.exp(x) - 1)
+
+
+@rewrite("aten.softplus", cost="a comparison and a selection", specs="softplus")
+def explicit_threshold(op: Any, x: Any, beta: float = 1, threshold: float = 20) -> Any:
+    """A selection in place of softplus's `threshold`, where that is below its default."""
+    if threshold >= 20:
+        return NotImplemented
+    return torch.where(x * beta > threshold, x, op(x, beta))
+
+
+@rewrite("aten.selu", cost="one multiplication", specs="selu")
+def selu_by_elu(op: Any, x: Any) -> Any:
+    """`elu` and a multiplication in place of `selu`. It applies anywhere."""
+    return torch.nn.functional.elu(x, ALPHA) * SCALE
+
+
+@rewrite("aten.prelu", cost="3 ops for one", specs="prelu")
+def prelu_by_selecting(op: Any, x: Any, slope: Any) -> Any:
+    """A selection between `x` and `slope * x`. It applies anywhere."""
+    return torch.where(x > 0, x, x * (by_channel(slope, x) if x.ndim > 1 else slope.sum()))
+
+
+@rewrite("aten.reciprocal", cost="none", specs="reciprocal")
+def reciprocal_by_dividing(op: Any, x: Any) -> Any:
+    """A division of 1 in place of `reciprocal`. It applies anywhere."""
+    x = x.to(op(x).dtype)
+    return torch.div(number_like(x, 1), x)
+
+
+@rewrite("aten.trunc", cost="4 ops for one", specs="trunc")
+def trunc_by_selecting(op: Any, x: Any) -> Any:
+    """A selection between `floor` and `ceil`. It applies to floats."""
+    return torch.where(x < 0, x.ceil(), x.floor()) if x.is_floating_point() else NotImplemented
+
+
+@rewrite("aten.round.decimals", cost="3 ops for one", specs="round")
+def round_by_scaling(op: Any, x: Any, decimals: int) -> Any:
+    """Rounding of the scaled number in place of `decimals`. It applies to floats."""
+    if not x.is_floating_point():
+        return NotImplemented
+    scale = 10.0 ** abs(decimals)
+    return (x * scale).round() / scale if decimals >= 0 else (x / scale).round() * scale

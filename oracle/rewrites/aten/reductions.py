@@ -1,0 +1,149 @@
+"""Reductions, norms and attention in terms of simpler reductions."""
+
+import math
+from typing import Any
+
+import torch
+
+from oracle.core.rewrite import rewrite
+from oracle.rewrites.aten.common import axes_of, by_channel, is_static, number_like
+
+
+@rewrite("aten.amax amin", cost="one op for each axis", specs="amax amin")
+def extreme_by_axis(op: Any, x: Any, dim: Any = (), keepdim: bool = False) -> Any:
+    """`max` or `min` along one axis at a time. It applies anywhere."""
+    for axis in axes_of(x, dim):
+        x = (x.max if "amax" in str(op) else x.min)(axis, keepdim).values
+    return x
+
+
+@rewrite("aten.argmax argmin", cost="a reshape", specs="argmax")
+def flatten_first(op: Any, x: Any, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The op on the flattened tensor, where no axis is named."""
+    if dim is not None:
+        return NotImplemented
+    return op(x.reshape(-1), 0).reshape([1] * x.ndim * keepdim)
+
+
+@rewrite("aten.any all", cost="4 ops for one", specs="any all")
+def any_by_counting(op: Any, x: Any, dim: Any = None, keepdim: bool = False) -> Any:
+    """A count of the elements that are zero, or are not. It applies to all dtypes but uint8."""
+    if x.dtype == torch.uint8 or not x.ndim or dim == []:
+        return NotImplemented
+    is_set, axes = (x if x.dtype == torch.bool else x != 0).float(), axes_of(x, dim)
+    if "any" in str(op):
+        return is_set.sum(axes, keepdim) > 0
+    return (1 - is_set).sum(axes, keepdim) == 0
+
+
+@rewrite("aten.cumsum softmax log_softmax", cost="none", specs="cumsum")
+def positive_axis(op: Any, x: Any, dim: int, *args: Any, **keywords: Any) -> Any:
+    """The axis counted from the front, where it is negative."""
+    return op(x, dim + x.ndim, *args, **keywords) if dim < 0 < x.ndim else NotImplemented
+
+
+@rewrite("aten.var.correction std.correction", cost="6 ops for one", specs="var std")
+def variance_by_sums(
+    op: Any, x: Any, dim: Any = None, correction: float | None = None, keepdim: bool = False
+) -> Any:
+    """The sum of squared deviations, over their count. It applies to real tensors."""
+    if x.is_complex() or not x.ndim:
+        return NotImplemented
+    axes, lost = axes_of(x, dim), 1 if correction is None else correction
+    deviation, count = x - x.mean(axes, True), math.prod(x.shape[axis] for axis in axes)
+    if not is_static(count):
+        count = torch.ones_like(x).sum(axes, keepdim)
+    divisor = torch.relu(count - lost) if torch.is_tensor(count) else max(count - lost, 0)
+    variance = (deviation * deviation).sum(axes, keepdim) / divisor
+    return variance.sqrt() if "std" in str(op) else variance
+
+
+@rewrite("aten.log_softmax", cost="6 ops for one", specs="log_softmax")
+def log_softmax_by_shifting(op: Any, x: Any, dim: int, dtype: Any = None) -> Any:
+    """The input less its maximum, less the log of the sum. It applies without `dtype`."""
+    if dtype or not x.ndim:
+        return NotImplemented
+    shifted = x - x.max(dim, True).values
+    return shifted - shifted.exp().sum(dim, True).log()
+
+
+def normalised(x: Any, axes: list[int], eps: float) -> Any:
+    deviation = x - x.mean(axes, True)
+    return deviation / ((deviation * deviation).mean(axes, True) + eps).sqrt()
+
+
+def scaled(x: Any, weight: Any, bias: Any, shaped: Any = lambda values, x: values) -> Any:
+    x = x if weight is None else x * shaped(weight, x)
+    return x if bias is None else x + shaped(bias, x)
+
+
+@rewrite("aten.layer_norm", cost="9 ops for one", specs="layer_norm")
+def layer_norm_by_means(
+    op: Any, x: Any, shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
+) -> Any:
+    """The norm's formula, written out. It applies anywhere."""
+    return scaled(normalised(x, [*range(x.ndim - len(shape), x.ndim)], eps), weight, bias)
+
+
+@rewrite("aten.group_norm", cost="11 ops for one", specs="group_norm")
+def group_norm_by_means(
+    op: Any, x: Any, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
+) -> Any:
+    """The norm's formula on a tensor of rank 3. It applies anywhere."""
+    grouped = x.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)
+    return scaled(normalised(grouped, [2], eps).reshape(x.shape), weight, bias, by_channel)
+
+
+@rewrite("aten.instance_norm", cost="9 ops for one", specs="instance_norm")
+def instance_norm_by_means(
+    op: Any, x: Any, weight: Any, bias: Any, mean: Any, variance: Any, own: bool, *rest: Any
+) -> Any:
+    """The norm's formula, written out. It applies where no running statistics are updated."""
+    eps = rest[1]
+    if own and mean is not None:
+        return NotImplemented
+    if own:
+        return scaled(normalised(x, [*range(2, x.ndim)], eps), weight, bias, by_channel)
+    x = (x - by_channel(mean, x)) / by_channel((variance + eps).sqrt(), x)
+    return scaled(x, weight, bias, by_channel)
+
+
+@rewrite(
+    "aten.scaled_dot_product_attention",
+    cost="the whole matrix of scores is held in memory",
+    specs="scaled_dot_product_attention",
+)
+def attention_by_matmul(
+    op: Any,
+    query: Any,
+    key: Any,
+    value: Any,
+    mask: Any = None,
+    dropout: float = 0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    """Two matrix products and a softmax. It applies without dropout, to heads of a fixed size."""
+    if dropout or not is_static(query.shape[-1]):
+        return NotImplemented
+    if enable_gqa:
+        key, value = (
+            x.unsqueeze(-3)
+            .expand(*x.shape[:-2], query.shape[-3] // x.shape[-3], *x.shape[-2:])
+            .flatten(-4, -3)
+            for x in (key, value)
+        )
+    scores = query @ key.transpose(-1, -2) * (query.shape[-1] ** -0.5 if scale is None else scale)
+    if is_causal:
+        mask = torch.arange(query.shape[-2]).unsqueeze(1) >= torch.arange(key.shape[-2])
+    if mask is None:
+        return scores.softmax(-1) @ value
+    lowest = torch.finfo(scores.dtype).min
+    if mask.dtype == torch.bool:
+        scores, seen = torch.where(mask, scores, number_like(scores, lowest)), mask
+    else:
+        scores, seen = torch.maximum(scores + mask, number_like(scores, lowest)), mask >= lowest
+    # torch gives zeros for a query that sees no key.
+    sees_a_key = (seen.to(scores.dtype).sum(-1, True) > 0).to(scores.dtype)
+    return (scores.softmax(-1) * sees_a_key) @ value

@@ -1,0 +1,131 @@
+"""Pooling and convolution with their padding, divisors and bias made explicit."""
+
+import functools
+import math
+from typing import Any
+
+import torch
+from torch.nn import functional as F
+
+from oracle.core.rewrite import rewrite
+from oracle.rewrites.aten.common import by_channel, is_static, per_axis, sliced
+from oracle.rewrites.aten.indexing import windows
+
+
+def padded_for_windows(x: Any, result: Any, fill: float, *settings: list[int]) -> Any:
+    """The input, padded or cut so that each window of `result` lies within it exactly."""
+    amounts: list[int] = []
+    for axis, (kernel, stride, padding, dilation) in enumerate(zip(*settings, strict=True)):
+        axis -= len(settings[0])
+        needed = (result.shape[axis] - 1) * stride + dilation * (kernel - 1) + 1
+        amounts = [padding, max(needed - padding - x.shape[axis], 0), *amounts]
+    return F.pad(x, amounts, value=fill) if any(amounts) else x
+
+
+def max_pool_settings(op: Any, kernel: Any, stride: Any = (), *rest: Any) -> list[list[int]]:
+    given = (kernel, stride or kernel, *rest[:2], *(0, 1)[len(rest) :])
+    return [per_axis(each, int(str(op).split(".")[1][-2])) for each in given]
+
+
+@rewrite("aten.max_pool1d max_pool2d max_pool3d", cost="a pad", specs="max_pool2d max_pool1d")
+def max_pool_padded(op: Any, x: Any, *args: Any) -> Any:
+    """Explicit padding in place of `ceil_mode` and `padding`. It applies to fixed sizes."""
+    kernel, stride, _, dilation = settings = max_pool_settings(op, *args)
+    if not (is_static(*x.shape[-len(kernel) :]) and x.is_floating_point()):
+        return NotImplemented
+    padded = padded_for_windows(x, op(x, *args), -math.inf, *settings)
+    return op(padded, kernel, stride, [0] * len(kernel), dilation)
+
+
+@rewrite(
+    "aten.max_pool1d max_pool2d max_pool3d",
+    cost="a slice and a maximum for each element of the kernel",
+    specs="max_pool2d max_pool3d",
+)
+def max_pool_by_slicing(op: Any, x: Any, *args: Any) -> Any:
+    """The maximum of strided slices. It applies to fixed sizes."""
+    kernel, stride, _, dilation = settings = max_pool_settings(op, *args)
+    if not is_static(*x.shape[-len(kernel) :]):
+        return NotImplemented
+    fill = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
+    padded = padded_for_windows(x, op(x, *args), fill, *settings)
+    return functools.reduce(torch.maximum, windows(padded, kernel, stride, dilation))
+
+
+@rewrite(
+    "aten.avg_pool1d avg_pool2d avg_pool3d",
+    cost="a pad and a multiplication",
+    specs="avg_pool1d avg_pool2d avg_pool3d",
+    on_node=True,
+)
+def avg_pool_padded(node: Any) -> Any:
+    """Explicit padding and a constant factor, in place of `ceil_mode` and the choice of divisor.
+
+    It applies to fixed sizes, and to dynamic ones without `ceil_mode` and padding.
+    """
+    op, x, args = node.target, node.args[0].meta["val"], node.args[1:]
+    kernel, stride, padding, ones = max_pool_settings(op, *args[:3])
+    sizes = x.shape[-len(kernel) :]
+    if not x.is_floating_point():
+        return NotImplemented
+    if not is_static(*sizes):
+        if any(padding) or any(args[3:4]) or not any(args[5:]):
+            return NotImplemented
+        return lambda x: op(x, kernel, stride) * (math.prod(kernel) / args[5]), node.args[:1]
+    full = torch.ones(1, 1, *sizes, dtype=torch.float64)
+    result = op(full, *args)
+
+    def pooled(x: Any) -> Any:
+        return op(padded_for_windows(x, result, 0, kernel, stride, padding, ones), kernel, stride)
+
+    factor = (result / pooled(full))[0, 0].to(x.dtype)
+    return lambda x: pooled(x) * factor, node.args[:1]
+
+
+@rewrite(
+    "aten.adaptive_max_pool2d",
+    cost="a slice and a maximum for each window",
+    specs="adaptive_max_pool2d",
+    on_node=True,
+)
+def adaptive_max_by_slicing(node: Any) -> Any:
+    """The maximum of each window. It applies to fixed sizes, where the indices are not used."""
+    sizes, counts = node.args[0].meta["val"].shape[-2:], node.meta["val"][0].shape[-2:]
+    if any(user.args[1] for user in node.users) or not is_static(*counts):
+        return NotImplemented
+    if not all(is_static(size) or count == 1 for size, count in zip(sizes, counts, strict=True)):
+        return NotImplemented
+
+    def pooled(x: Any) -> Any:
+        for axis, size, count in zip((-2, -1), sizes, counts, strict=True):
+            parts = [x] * (count == 1) or [
+                sliced(x, axis, i * size // count, -(-(i + 1) * size // count))
+                for i in range(count)
+            ]
+            x = torch.cat([part.max(axis, True).values for part in parts], axis)
+        return x, None
+
+    return pooled, node.args[:1]
+
+
+@rewrite(
+    "aten.conv_transpose1d conv_transpose2d conv_transpose3d",
+    cost="a pad, a slice and a sum",
+    specs="conv_transpose1d conv_transpose2d",
+)
+def transposed_conv_in_steps(op: Any, x: Any, weight: Any, *args: Any) -> Any:
+    """The plain transposed convolution, then its padding and bias. It applies anywhere."""
+    defaults = [None, 1, 0, 0, 1, 1]
+    bias, stride, padding, extra, groups, dilation = [*args] + defaults[len(args) :]
+    count = weight.ndim - 2
+    stride, padding, extra, dilation = (
+        per_axis(n, count) for n in (stride, padding, extra, dilation)
+    )
+    if x.ndim != weight.ndim:
+        return NotImplemented
+    y = op(x, weight, None, stride, [0] * count, [0] * count, groups, dilation)
+    added = [n for p, e in zip(padding[::-1], extra[::-1], strict=True) for n in (0, max(e - p, 0))]
+    y = F.pad(y, added) if any(added) else y
+    for axis, (cut, kept) in enumerate(zip(padding, extra, strict=True), 2):
+        y = sliced(y, axis, cut, min(kept - cut, 0) or None) if cut else y
+    return y if bias is None else y + by_channel(bias, y)

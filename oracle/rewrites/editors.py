@@ -1,0 +1,145 @@
+"""What differs between the kinds of graph when a model's file is rewritten."""
+
+import abc
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from oracle.core.rewrite import Rewrite, Site
+from oracle.frameworks.graph import source_line
+from oracle.frameworks.torch_export import NAMES
+
+Changes = Sequence[tuple[Rewrite, Sequence[str]]]
+# Called with the place of a change, and each node that it replaces.
+Note = Callable[[int, Site], None]
+
+
+class Editor(abc.ABC):
+    # The start of its ops' names.
+    graph: str
+
+    @abc.abstractmethod
+    def read(self, file: str) -> Any: ...
+
+    @abc.abstractmethod
+    def write(self, model: Any, file: str, inputs: list[str]) -> None: ...
+
+    @abc.abstractmethod
+    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
+        """For each: its op, its signature, and a test of whether a rewrite applies to it."""
+
+    @abc.abstractmethod
+    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+        """Without changes, the model in the form that rewrites expect."""
+
+
+class TorchEditor(Editor):
+    graph = "aten"
+
+    def read(self, file: str) -> Any:
+        import torch
+
+        return torch.export.load(file)
+
+    def write(self, model: Any, file: str, inputs: list[str]) -> None:
+        import torch
+
+        torch.export.save(model, file, extra_files={NAMES: "\n".join(inputs)})
+
+    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
+        from oracle.rewrites.torch_program import call_of, graphs_of
+
+        for part in graphs_of(model.module(check_guards=False)):
+            for node in part.graph.nodes:
+                if node.op == "call_function" and str(node.target).startswith("aten."):
+
+                    def applies(rewrite: Rewrite, node: Any = node) -> bool:
+                        return self._on_node(rewrite)(node) is not NotImplemented
+
+                    yield str(node.target), call_of(node), applies
+
+    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+        from oracle.rewrites.torch_program import functional, rewrite_program
+
+        def on_node(place: int, node: Any) -> None:
+            stack = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
+            line = source_line(node.meta.get("stack_trace") or "")
+            note(place, Site(node.name, stack[-1] if stack else "", line))
+
+        pairs = [(self._on_node(rewrite), calls) for rewrite, calls in changes]
+        return rewrite_program(model, pairs, on_node) if changes else functional(model)
+
+    @staticmethod
+    def _on_node(rewrite: Rewrite) -> Callable[[Any], Any]:
+        from oracle.rewrites.torch_program import on_arguments
+
+        return rewrite.function if rewrite.on_node else on_arguments(rewrite.function)
+
+
+class TfEditor(Editor):
+    graph = "tf"
+
+    def read(self, file: str) -> Any:
+        import tensorflow as tf
+
+        return tf.compat.v1.GraphDef.FromString(Path(file).read_bytes())
+
+    def write(self, model: Any, file: str, inputs: list[str]) -> None:
+        Path(file).write_bytes(model.SerializeToString())
+
+    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
+        from oracle.rewrites.tf_graph import operations_of, replacement_nodes
+
+        for op in operations_of(model):
+            if op.type not in ("Const", "Placeholder", "Identity"):
+
+                def applies(rewrite: Rewrite, op: Any = op) -> bool:
+                    return bool(replacement_nodes(op, rewrite.function))
+
+                yield f"tf.{op.type}", f"tf.{op.type}", applies
+
+    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+        from oracle.rewrites.tf_graph import rewrite_graph
+
+        def on_op(place: int, op: Any) -> None:
+            name = op.name.removeprefix("model/")
+            note(place, Site(name, name.rpartition("/")[0], ""))
+
+        return rewrite_graph(model, [(each.function, calls) for each, calls in changes], on_op)
+
+
+class OnnxEditor(Editor):
+    graph = "onnx"
+
+    def read(self, file: str) -> Any:
+        import onnx
+
+        return onnx.load(file, format="protobuf")
+
+    def write(self, model: Any, file: str, inputs: list[str]) -> None:
+        Path(file).write_bytes(model.SerializeToString())
+
+    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
+        from oracle.rewrites.onnx_model import replacement_nodes, with_shapes
+
+        model = with_shapes(model)
+        for node in model.graph.node:
+            if node.op_type not in ("Constant", "Identity"):
+
+                def applies(rewrite: Rewrite, node: Any = node) -> bool:
+                    return bool(replacement_nodes(model, node, rewrite.function))
+
+                yield f"onnx.{node.op_type}", f"onnx.{node.op_type}", applies
+
+    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+        from oracle.frameworks.onnx_graph import node_of
+        from oracle.rewrites.onnx_model import rewrite_model
+
+        def on_node(place: int, proto: Any) -> None:
+            node = node_of(proto, proto.name or proto.op_type)
+            note(place, Site(node.name, node.module, node.line))
+
+        return rewrite_model(model, [(each.function, calls) for each, calls in changes], on_node)
+
+
+EDITORS = {"torch": TorchEditor(), "tf": TfEditor(), "onnx": OnnxEditor()}

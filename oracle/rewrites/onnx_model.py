@@ -1,0 +1,85 @@
+"""Apply rewrites to an ONNX model. `fix.py` holds these functions too."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+
+class Op:
+    """The node that is to be replaced. Calling it, as `op("Add", x, 1)`, adds a new node."""
+
+    def __init__(self, node: Any, graph: Any, opset: int) -> None:
+        self.node, self.opset = node, opset
+        self.nodes: list[Any] = []
+        self.attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+        self._graph = graph
+
+    def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> str:
+        """An input is the name of a value, or anything that NumPy can make an array of."""
+        names = [
+            each
+            if isinstance(each, str)
+            else self("Constant", value=onnx.numpy_helper.from_array(np.asarray(each)))
+            for each in inputs
+        ]
+        name = f"{self.node.output[0]}_rewritten_{len(self.nodes)}"
+        self.nodes.append(onnx.helper.make_node(op_type, names, [name], name, **attributes))
+        return name
+
+    def shape(self, name: str) -> list[int | None] | None:
+        """As far as it can be inferred."""
+        graph = self._graph
+        for each in (*graph.input, *graph.value_info, *graph.output):
+            if each.name == name and each.type.tensor_type.HasField("shape"):
+                dims = each.type.tensor_type.shape.dim
+                return [d.dim_value if d.HasField("dim_value") else None for d in dims]
+        return next((list(each.dims) for each in graph.initializer if each.name == name), None)
+
+    def is_constant(self, name: str) -> bool:
+        constants = [each.output[0] for each in self._graph.node if each.op_type == "Constant"]
+        return name in constants or any(each.name == name for each in self._graph.initializer)
+
+
+def with_shapes(model: Any) -> Any:
+    return onnx.shape_inference.infer_shapes(model, data_prop=True)
+
+
+def replacement_nodes(model: Any, node: Any, rewrite: Callable[..., Any]) -> list[Any]:
+    """Nodes that compute the node's outputs. Empty if the rewrite does not apply."""
+    opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    result = rewrite(op := Op(node, model.graph, opset), *node.input)
+    if result is NotImplemented:
+        return []
+    results = [result] if isinstance(result, str) else result
+    pairs = zip(results, node.output, strict=True)
+    return op.nodes + [onnx.helper.make_node("Identity", [new], [old]) for new, old in pairs]
+
+
+def rewrite_model(
+    model: Any,
+    changes: Sequence[tuple[Callable[..., Any], Sequence[str]]],
+    note: Callable[[int, Any], None] = lambda change, node: None,
+) -> Any:
+    """Each change is a rewrite, and the ops that it is for. Returns a new model."""
+    model, nodes = with_shapes(model), []
+    for node in model.graph.node:
+        found: list[Any] = []
+        for place, (rewrite, calls) in enumerate(changes):
+            is_meant = f"onnx.{node.op_type}" in calls
+            if is_meant and (found := replacement_nodes(model, node, rewrite)):
+                note(place, node)
+                break
+        nodes += found or [onnx.NodeProto.FromString(node.SerializeToString())]
+    needed, kept = {each.name for each in model.graph.output}, []
+    for node in reversed(nodes):
+        # A branch or a loop reads values by name, so all that comes before one is kept.
+        if any(each.HasField("g") for each in node.attribute):
+            needed.update(name for other in nodes for name in other.output)
+        if not needed.isdisjoint(node.output):
+            needed.update(node.input)
+            kept.append(node)
+    del model.graph.node[:]
+    model.graph.node.extend(reversed(kept))
+    return model

@@ -1,0 +1,47 @@
+"""Rewrites for ONNX. They get the names of the node's inputs, and return that of its output."""
+
+from typing import Any
+
+import numpy as np
+
+from oracle.core.rewrite import REMOVAL, rewrite
+from oracle.rewrites.same_padding import paddings_before
+
+
+@rewrite("onnx.Reshape", cost="none", specs="keras_upsample_conv", order=REMOVAL)
+def fold_reshape_shape(op: Any, x: str, shape: str) -> Any:
+    """Constant sizes in place of computed ones, where at most one of them is dynamic."""
+    sizes = [-1 if size is None else size for size in op.shape(op.node.output[0]) or ()]
+    if op.is_constant(shape) or not sizes or sizes.count(-1) > 1 or 0 in sizes:
+        return NotImplemented
+    return op("Reshape", x, np.array(sizes, "int64"))
+
+
+@rewrite(
+    "onnx.Conv",
+    cost="for each axis, a pad and a selection for each padding that a size can need",
+    specs="conv2d_same",
+)
+def select_auto_pad(op: Any, x: str, weight: str, *bias: str) -> Any:
+    """Fixed paddings, of which the size selects one, in place of SAME. It applies from opset 12."""
+    settings = dict(op.attributes)
+    mode, kernel = settings.pop("auto_pad", b""), (op.shape(weight) or [])[2:]
+    if not mode.startswith(b"SAME") or op.opset < 12 or not kernel or None in kernel:
+        return NotImplemented
+    shape, rank, ones = op("Shape", x), len(kernel) + 2, [1] * len(kernel)
+    each_axis = zip(
+        kernel, settings.get("strides", ones), settings.get("dilations", ones), strict=True
+    )
+    for axis, (extent, stride, dilation) in enumerate(each_axis, 2):
+        span, padded = dilation * (extent - 1) + 1, ""
+        last = op("Sub", op("Gather", shape, np.array([axis], "int64")), np.int64(1))
+        rest = op("Mod", last, np.int64(stride))
+        for before, most in paddings_before(span, stride, mode == b"SAME_LOWER"):
+            pads = np.zeros((2, rank), "int64")
+            pads[:, axis] = before, span - 1 - before
+            one = op("Pad", x, pads.ravel())
+            padded = (
+                op("Where", op("LessOrEqual", rest, np.int64(most)), one, padded) if padded else one
+            )
+        x = padded
+    return op("Conv", x, weight, *bias, **settings)

@@ -1,0 +1,101 @@
+"""Write `fix.py`: the rewrites' own source, and the functions that apply them."""
+
+import ast
+import importlib
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from oracle.codegen.source import gather
+from oracle.core.rewrite import Change, Rewrite
+
+
+class Template(NamedTuple):
+    # The module whose functions apply the rewrites.
+    module: str
+    fix: str
+    main: str
+
+
+TEMPLATES = {
+    "torch": Template(
+        "oracle.rewrites.torch_program",
+        '''def fix(program):
+    """Given what `torch.export.export` returns, the mended program."""
+    program = functional(program)
+    for changes in ROUNDS:
+        program = rewrite_program(program, changes)
+    return program''',
+        "torch.export.save(fix(torch.export.load(source)), target)",
+    ),
+    "tf": Template(
+        "oracle.rewrites.tf_graph",
+        '''def fix(model):
+    """Given a Keras model, or a `tf.function` with an `input_signature`, the mended function."""
+    return rewrite_function(as_function(model), ROUNDS)''',
+        "save_function(fix(load_model(source)), target)",
+    ),
+    "onnx": Template(
+        "oracle.rewrites.onnx_model",
+        '''def fix(model):
+    """Given an `onnx.ModelProto`, the mended one."""
+    for changes in ROUNDS:
+        model = rewrite_model(model, changes)
+    return model''',
+        "onnx.save(fix(onnx.load(source)), target)",
+    ),
+}
+UNCHANGED = 'def fix(program):\n    """The graph needs no change."""\n    return program'
+HEAD = '''"""The changes that `oracle fix` made, which report.txt explains. This needs no oracle.
+
+Call `fix` in your own export script, or run: python fix.py ORIGINAL MENDED
+"""
+from __future__ import annotations
+
+import sys'''
+MAIN = """if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit("usage: python fix.py ORIGINAL MENDED")
+    source, target = sys.argv[1:]
+    """
+
+
+def fix_script(
+    source: str,
+    rounds: Sequence[Sequence[Change]],
+    functional: bool,
+    rewrites: Mapping[str, Rewrite],
+) -> str:
+    template = TEMPLATES[source]
+    if source == "torch" and not functional:
+        template = template._replace(fix=UNCHANGED)
+    needed: dict[str, str] = {}
+    scope = vars(importlib.import_module(template.module))
+    adapter = ["on_arguments"] * (source == "torch" and bool(rounds))
+    for statement in ast.parse("\n".join([template.fix, template.main, *adapter])).body:
+        gather(statement, scope, needed)
+    for name in dict.fromkeys(change.rewrite for changes in rounds for change in changes):
+        _add(rewrites[name], needed)
+    listed = ["ROUNDS = ["]
+    for changes in rounds:
+        listed.append("    [")
+        for change in changes:
+            is_plain = rewrites[change.rewrite].on_node or not adapter
+            function = change.rewrite if is_plain else f"on_arguments({change.rewrite})"
+            listed.append(f"        ({function}, {list(change.calls)!r}),")
+        listed.append("    ],")
+    imports = [text for text in needed.values() if text.startswith(("import ", "from "))]
+    parts = [text for text in needed.values() if text not in imports]
+    parts += ["\n".join([*listed, "]"]), template.fix, MAIN + template.main]
+    return "\n\n\n".join(["\n".join([HEAD, *sorted(imports)]), *parts]) + "\n"
+
+
+def _add(rewrite: Rewrite, needed: dict[str, str]) -> None:
+    name, own = rewrite.name, dict[str, str]()
+    gather(ast.parse(name).body[0], {name: rewrite.function}, own)
+    comment = textwrap.fill(rewrite.summary, 98, initial_indent="# ", subsequent_indent="# ")
+    if any(needed.get(each, text) != text for each, text in own.items()):
+        # Two files use one name for different things, so this one gets a scope of its own.
+        inside = textwrap.indent("\n".join([*own.values(), f"return {name}"]), "    ")
+        own = {name: f"def make_{name}():\n{inside}\n{name} = make_{name}()"}
+    needed |= own | {name: f"{comment}\n{own[name]}".lstrip()}

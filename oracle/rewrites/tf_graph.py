@@ -1,0 +1,106 @@
+"""Apply rewrites to a frozen TensorFlow graph. `fix.py` holds these functions too."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+Changes = Sequence[tuple[Callable[..., Any], Sequence[str]]]
+
+
+def operations_of(definition: Any) -> list[Any]:
+    """With the shapes that TensorFlow can infer."""
+    with tf.Graph().as_default() as graph:
+        tf.graph_util.import_graph_def(definition, name="")
+    return graph.get_operations()
+
+
+def replacement_nodes(op: Any, rewrite: Callable[..., Any]) -> list[Any]:
+    """Nodes that give the op's outputs under its name. Empty if the rewrite does not apply."""
+    with tf.Graph().as_default() as graph, graph.name_scope(f"{op.name}_rewritten"):
+        feeds = [tf.compat.v1.placeholder(each.dtype, each.shape) for each in op.inputs]
+        result = rewrite(op, *feeds)
+        if result is NotImplemented:
+            return []
+        last = (tf.identity_n(result)[0] if len(op.outputs) > 1 else tf.identity(result)).op
+    sources = {feed.op.name: own.name for feed, own in zip(feeds, op.inputs, strict=True)}
+    nodes = [each for each in graph.as_graph_def().node if each.name not in sources]
+    for node in nodes:
+        node.input[:] = [sources.get(name, name) for name in node.input]
+        node.name = op.name if node.name == last.name else node.name
+    return nodes
+
+
+def rewrite_graph(
+    definition: Any, changes: Changes, note: Callable[[int, Any], None] = lambda change, op: None
+) -> Any:
+    """Each change is a rewrite, and the ops that it is for. Returns a new `GraphDef`."""
+    replaced: dict[str, list[Any]] = {}
+    for op in operations_of(definition):
+        for place, (rewrite, calls) in enumerate(changes):
+            if f"tf.{op.type}" in calls and (nodes := replacement_nodes(op, rewrite)):
+                replaced[op.name] = nodes
+                note(place, op)
+                break
+    nodes = [new for old in definition.node for new in replaced.get(old.name, [old])]
+    # What only a replaced op had read would now look like an output.
+    results = {each.name for each in definition.node} - names_read(definition.node)
+    results |= {each.name for each in nodes if each.op == "Placeholder"}
+    while unused := {each.name for each in nodes} - results - names_read(nodes):
+        nodes = [each for each in nodes if each.name not in unused]
+    return tf.compat.v1.GraphDef(
+        node=nodes, versions=definition.versions, library=definition.library
+    )
+
+
+def names_read(nodes: Any) -> set[str]:
+    return {name.lstrip("^").partition(":")[0] for node in nodes for name in node.input}
+
+
+def rewrite_function(function: Any, rounds: Sequence[Changes]) -> Any:
+    """A `tf.function` with an `input_signature`, frozen and rewritten."""
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    traced = function.get_concrete_function()
+    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
+    definition = frozen.graph.as_graph_def()
+    for changes in rounds:
+        definition = rewrite_graph(definition, changes)
+
+    def model(*feeds: Any) -> Any:
+        given = dict(zip([x.name for x in frozen.inputs], tf.nest.flatten(feeds), strict=True))
+        wanted = [each.name for each in frozen.outputs]
+        results = tf.graph_util.import_graph_def(definition, given, wanted, name="fixed")
+        return tf.nest.pack_sequence_as(traced.structured_outputs, results)
+
+    return tf.function(model, function.input_signature, autograph=False)
+
+
+def as_function(model: Any) -> Any:
+    """A Keras model as a function with a signature. A function stays as it is."""
+    if not hasattr(model, "layers"):
+        return model
+    specs = [tf.TensorSpec(each.shape, each.dtype, each.name) for each in model.inputs]
+
+    def call(*feeds: Any) -> Any:
+        return model(tf.nest.pack_sequence_as(model.input, feeds), training=False)
+
+    return tf.function(call, specs, autograph=False)
+
+
+def load_model(path: str) -> Any:
+    """A Keras file, or the serving signature of a SavedModel."""
+    if not tf.io.gfile.isdir(path):
+        return tf.keras.models.load_model(path, compile=False)
+    loaded = tf.saved_model.load(path)
+    specs = dict(sorted(loaded.signatures["serving_default"].structured_input_signature[1].items()))
+
+    def call(*feeds: Any) -> Any:
+        return loaded.signatures["serving_default"](**dict(zip(specs, feeds, strict=True)))
+
+    return tf.function(call, [*specs.values()], autograph=False)
+
+
+def save_function(function: Any, path: str) -> None:
+    """As a SavedModel."""
+    tf.saved_model.save(tf.Module(), path, function.get_concrete_function())

@@ -1,0 +1,106 @@
+"""Apply rewrites to an exported program. `fix.py` holds these functions too."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+# Given a node, a function to call in its place and that one's arguments; or else NotImplemented.
+OnNode = Callable[[Any], Any]
+
+
+def graphs_of(module: Any) -> list[Any]:
+    return [each for each in module.modules() if isinstance(each, torch.fx.GraphModule)]
+
+
+def is_assertion(node: Any) -> bool:
+    return str(node.target).startswith(("aten._assert", "aten.sym_constrain_range"))
+
+
+def functional(program: Any) -> Any:
+    """The program without in-place ops, assertions and unused nodes."""
+    program = program.run_decompositions({})
+    for part in graphs_of(program.graph_module):
+        for node in [*filter(is_assertion, part.graph.nodes)]:
+            part.graph.erase_node(node)
+        part.graph.eliminate_dead_code()
+        part.recompile()
+    return program
+
+
+def examples_of(arguments: Any) -> Any:
+    """In place of each node, a tensor or a size that has its type and no data."""
+    return torch.fx.node.map_arg(arguments, lambda node: node.meta.get("val"))
+
+
+def call_of(node: Any) -> str:
+    """The op, and the rank and dtype of each tensor that it reads."""
+    tensors = filter(torch.is_tensor, examples_of(node.all_input_nodes))
+    types = [f"{each.ndim}-d {str(each.dtype).removeprefix('torch.')}" for each in tensors]
+    return f"{node.target}({', '.join(types)})"
+
+
+def on_arguments(rewrite: Callable[..., Any]) -> OnNode:
+    """For a rewrite that takes the op and its arguments."""
+
+    def on_node(node: Any) -> Any:
+        op, (args, keywords) = node.target, examples_of((node.args, node.kwargs))
+        known = [each.meta.get("val") for each in node.graph.nodes if each.op == "placeholder"]
+        with next(filter(torch.is_tensor, known)).fake_mode:
+            if rewrite(op, *args, **keywords) is NotImplemented:
+                return NotImplemented
+        return lambda args, keywords: rewrite(op, *args, **keywords), (node.args, node.kwargs)
+
+    return on_node
+
+
+def rewrite_program(
+    program: Any,
+    changes: Sequence[tuple[OnNode, Sequence[str]]],
+    note: Callable[[int, Any], None] = lambda change, node: None,
+) -> Any:
+    """Each change is a rewrite, and the calls that it is for. The program must be functional."""
+    module = program.module(check_guards=False)
+    for part in graphs_of(module):
+        # Backwards, so that a rewrite sees the nodes before its own as they were.
+        for node in reversed(part.graph.nodes):
+            for place, (rewrite, calls) in enumerate(changes):
+                is_meant = node.users and call_of(node) in calls
+                if is_meant and (found := rewrite(node)) is not NotImplemented:
+                    note(place, node)
+                    node.target, node.args, node.kwargs = found[0], tuple(found[1]), {}
+                    break
+        part.graph.eliminate_dead_code()
+        part.recompile()
+    return functional(export_again(module, program))
+
+
+def export_again(module: Any, program: Any) -> Any:
+    """With the inputs of `program`, and the same dynamic sizes."""
+    shapes, inputs = torch.export.ShapesCollection(), []
+    given = program.example_inputs and program.call_spec.in_spec.flatten_up_to(
+        (tuple(program.example_inputs[0]), program.example_inputs[1] or {})
+    )
+    for place, node in enumerate(module.graph.find_nodes(op="placeholder")):
+        example = node.meta["val"]
+        if torch.is_tensor(example):
+            sizes = [n if isinstance(n, int) else n.node.hint for n in example.shape]
+            tensor = given[place].clone() if given else torch.ones(sizes, dtype=example.dtype)
+            shapes[tensor] = {
+                axis: dynamic_size(program.range_constraints.get(size.node.expr))
+                for axis, size in enumerate(example.shape)
+                if not isinstance(size, int)
+            }
+            example = tensor
+        inputs.append(example)
+    args, keywords = program.call_spec.in_spec.unflatten(inputs)
+    return torch.export.export(module, args, keywords, dynamic_shapes=shapes)
+
+
+def dynamic_size(bounds: Any) -> Any:
+    ends = (
+        [int(x) if str(x).isdigit() else None for x in (bounds.lower, bounds.upper)]
+        if bounds
+        else []
+    )
+    return torch.export.Dim.DYNAMIC(*ends)

@@ -1,0 +1,244 @@
+"""Mend one model for one route, until the converted file passes or nothing more helps."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from oracle.core.experiment import Experiment
+from oracle.core.fix import BlockerFix, RouteFix
+from oracle.core.model import Node, Piece
+from oracle.core.precision import DEFAULT
+from oracle.core.rewrite import SUFFIXES, Change, Site
+from oracle.core.verdict import Verdict
+from oracle.errors import OracleError
+from oracle.execute.piece_runner import PieceRunner
+from oracle.execute.rewriter import Rewriter, why_not_equivalent
+from oracle.findings.budget import OutOfBudget
+from oracle.findings.match import Matcher
+from oracle.findings.mend import Mender
+from oracle.findings.suspects import SuspectSearch
+from oracle.generate.model_inputs import shapes_text
+from oracle.report.check_text import verdict_words
+from oracle.worker import messages
+
+
+@dataclass
+class Mending:
+    result: RouteFix
+    runner: PieceRunner
+    rewriter: Rewriter
+    matcher: Matcher
+    # The original, with the runs of the search and then those of the final check.
+    original: Piece
+    progress: Callable[[str], None]
+    # The model as it is now, and the changes that made it so. Those of a round apply at once.
+    file: str = ""
+    rounds: list[list[Change]] = field(default_factory=list)
+    # The stage whose optimiser is off, if one is.
+    experiment: Experiment | None = None
+    # The folder that holds the last converted file, and the verdict on that.
+    converted: str = ""
+    verdict: Verdict = field(
+        default_factory=lambda: Verdict("unverified", message="it was not run")
+    )
+
+    def run(self, budget: float) -> None:
+        """After Ctrl-C too, `finish` may be called."""
+        self.file = self.original.file
+        self._convert()
+        self.result.before = _problem(self.verdict)
+        if not self._fails:
+            return
+        try:
+            if self.file.lower().endswith(SUFFIXES[self.runner.framework]):
+                self._rewrite(time.monotonic() + budget)
+            else:
+                self.result.notes.append("TorchScript cannot be rewritten: pass the module instead")
+            self._without_an_optimiser()
+        except OutOfBudget:
+            self.result.notes.append(f"stopped at the budget of {budget:g} s: raise --budget")
+        except OracleError as error:
+            self.result.notes.append(f"the search failed: {str(error).splitlines()[0]}")
+
+    def finish(self) -> None:
+        """The final check is the last conversion's, on the runs that the search did not see."""
+        result, original = self.result, self.original
+        result.verified = self.verdict.outcome == "pass" and bool(original.held_out)
+        result.problem, result.worst = _problem(self.verdict), self.verdict.worst
+        result.checked_on = [
+            *map(shapes_text, original.case.runs[len(original.searched.case.runs) :])
+        ]
+        result.reference = original.reference.name
+        result.notes += original.reference.notes
+        if self.verdict.outcome == "pass" and not original.held_out:
+            result.problem = "the model rejects all the inputs that were made for the final check"
+        elif self.verdict.failed and not self._fails:
+            result.problem = f"only on the inputs of the final check: {result.problem}"
+        if self.file != original.file and not result.verified:
+            edited = self.rewriter.edit(
+                messages.ModelFile(self.file), original.case, with_options=False
+            )
+            if why := why_not_equivalent(edited, original.reference):
+                result.notes.append(f"the changes were rejected, and none is written: {why}")
+                self.file, self.rounds, result.mended, result.functional = (
+                    original.file,
+                    [],
+                    [],
+                    False,
+                )
+
+    @property
+    def _fails(self) -> bool:
+        """On the runs that the search may see."""
+        return self.verdict.failed and self.verdict.run < len(self.original.searched.case.runs)
+
+    def _convert(self) -> None:
+        self.progress("converting the whole model")
+        # Until the new verdict is in, the old one must not vouch for another file.
+        self.verdict = Verdict("unverified", message="its conversion was interrupted")
+        shutil.rmtree(self.converted, ignore_errors=True)
+        self.converted = tempfile.mkdtemp(dir=self.rewriter.folder)
+        whole = replace(self.original, file=self.file)
+        self.verdict = self.runner.run_whole(whole, self.converted, self.experiment)
+        problem = self.verdict.message.partition("\n")[0][:200]
+        self.progress(verdict_words(self.verdict.outcome) + f": {problem}" * bool(problem))
+
+    def _rewrite(self, deadline: float) -> None:
+        search = SuspectSearch(self.runner, self.progress, deadline)
+        search.check_time()
+        mender = Mender(self.runner, self.rewriter, self.matcher, search, self.progress)
+        start = self._edit(self.file, [])
+        if why := why_not_equivalent(start, self.original.searched.reference):
+            return self.result.notes.append(f"the model's graph cannot be rewritten: {why}")
+        self.result.nodes, self.result.seconds = (start.nodes,) * 2, (start.seconds,) * 2
+        is_torch = self.runner.framework == "torch"
+        self.file, self.result.functional = (start.file if is_torch else self.file), is_torch
+        if is_torch and self.runner.executor.route.stages[1].name != "export":
+            # A tracer loses writes through a view, and the functional form has none.
+            self._convert()
+        is_converted = self.file == self.original.file
+        try:
+            while self._fails:
+                self.runner.graph_file = self.file
+                nodes = self.runner.model.request(self.runner.recording).nodes
+                if self._keep_float32(nodes, [each.name for each in nodes if each.overflows]):
+                    pass
+                elif remedies := mender.next_remedies(nodes, self.verdict):
+                    if not self._apply(remedies, mender):
+                        continue
+                elif self._keep_float32(nodes, _wrong_nodes(nodes, mender)):
+                    pass
+                elif is_converted:
+                    break
+                self._convert()
+                is_converted = True
+        finally:
+            self.result.unmended = [*mender.unmended.values()] * self.verdict.failed
+            self.result.notes += [
+                f"the rewrite {n} was rejected: {x}" for n, x in mender.banned.items()
+            ]
+
+    def _edit(self, file: str, changes: list[Change]) -> messages.Edited:
+        case = self.original.searched.case
+        return self.rewriter.edit(messages.ModelFile(file), case, changes, with_options=False)
+
+    def _apply(self, remedies: list[BlockerFix], mender: Mender) -> bool:
+        """False if a rewrite turns out wrong in the model. It is banned, and nothing changes."""
+        file, rounds, sites = self.file, [], dict[Change, list[Site]]()
+        for depth in range(max(len(each.changes) for each in remedies)):
+            changes = [
+                *dict.fromkeys(c for each in remedies for c in each.changes[depth : depth + 1])
+            ]
+            self.progress(f"applying {', '.join(dict.fromkeys(each.rewrite for each in changes))}")
+            edited = self._edit(file, changes)
+            if why := why_not_equivalent(edited, self.original.searched.reference):
+                wrong = next(
+                    (each for each in changes[:-1] if self._is_wrong(file, each)), changes[-1]
+                )
+                mender.forget(wrong.rewrite, why, remedies)
+                return False
+            file, sites = edited.file, sites or dict(zip(changes, edited.sites, strict=True))
+            rounds.append(changes)
+        self.file, self.rounds = file, [*self.rounds, *rounds]
+        result = self.result
+        result.nodes, result.seconds = (
+            (result.nodes[0], edited.nodes),
+            (result.seconds[0], edited.seconds),
+        )
+        for each in remedies:
+            # Two suspects may have one remedy, and it is told once.
+            if found := sites.pop(each.changes[0], None):
+                count = len(found)
+                result.mended.append(
+                    replace(
+                        each, sites=found, nodes=each.nodes * count, seconds=each.seconds * count
+                    )
+                )
+        return True
+
+    def _is_wrong(self, file: str, change: Change) -> bool:
+        return bool(
+            why_not_equivalent(self._edit(file, [change]), self.original.searched.reference)
+        )
+
+    def _keep_float32(self, nodes: list[Node], names: list[str]) -> bool:
+        """Whether these are news, and the converter has a setting for them."""
+        executor = self.runner.executor
+        kept = executor.overrides.get("float32", "").replace(",", " ").split()
+        new = [each for each in nodes if each.name in names and each.name not in kept]
+        if (
+            self.result.precision == DEFAULT
+            or "float32" not in executor.backend.settings
+            or not new
+        ):
+            return False
+        if not self.verdict.silent:
+            return False
+        executor.overrides = executor.overrides | {
+            "float32": ",".join([*kept, *(x.name for x in new)])
+        }
+        self.result.settings += [
+            f"float32 for {each.name} ({each.op}) and the ops that read it, since it "
+            + ("overflows" if each.overflows else "is wrong in")
+            + f" {self.result.precision}"
+            + f", at {each.line}" * bool(each.line)
+            for each in new
+        ]
+        return True
+
+    def _without_an_optimiser(self) -> None:
+        # Core ML lowers the precision in one of its optimiser's passes.
+        if not self._fails or self.result.precision != DEFAULT:
+            return
+        stages, failure = self.runner.executor.route.stages, self.verdict
+        names = [each.name for each in stages]
+        reached = names.index(failure.stage) + 1 if failure.stage in names else len(stages)
+        for count in range(reached, 0, -1):
+            if stages[count - 1].optimiser and (
+                count == len(stages) or self.runner.framework != "onnx"
+            ):
+                self.experiment = Experiment(count)
+                self._convert()
+                if self.verdict.outcome == "pass":
+                    self.result.unmended = []
+                    return self.result.settings.append(
+                        f"the optimiser of {stages[count - 1].optimiser} is off, as in convert.py"
+                    )
+        self.experiment, self.verdict = None, failure
+
+
+def _wrong_nodes(nodes: list[Node], mender: Mender) -> list[str]:
+    """The nodes like those that give wrong values alone, and that no rewrite mends."""
+    keys = [key for key, each in mender.unmended.items() if each.problem.startswith("value")]
+    return [each.name for each in nodes if repr([each.key]) in keys]
+
+
+def _problem(verdict: Verdict) -> str:
+    if verdict.outcome == "pass":
+        return ""
+    where = f"{verdict.outcome} at stage {verdict.stage}: " * verdict.failed
+    return where + verdict.message.partition("\n")[0]

@@ -1,0 +1,125 @@
+"""A worker's answers about rewrites."""
+
+import functools
+import inspect
+import re
+import timeit
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from oracle.core.case import Case
+from oracle.core.rewrite import SUFFIXES, Change, Rewrite, Site
+from oracle.discovery.sources import spec_in
+from oracle.errors import UsageError
+from oracle.frameworks.formats import format_of
+from oracle.generate.model_inputs import Declared
+from oracle.judge.exceptions import summary
+from oracle.rewrites.editors import EDITORS, Editor
+from oracle.rewrites.library import rewrites_for
+from oracle.rewrites.script import fix_script
+from oracle.stages import tf_model, torch_model
+from oracle.worker import messages
+from oracle.worker.run_route import job_of
+
+# A model is timed for about this long.
+TIMING_SECONDS = 0.02
+
+
+def about_rewrites(request: messages.Edit | messages.WriteScript) -> messages.Reply:
+    try:
+        if isinstance(request, messages.WriteScript):
+            rewrites = rewrites_for(EDITORS[request.source].graph, request.own)
+            return messages.Text(
+                fix_script(request.source, request.rounds, request.functional, rewrites)
+            )
+        return _edit(request)
+    except UsageError as error:
+        return messages.BadModel(str(error))
+
+
+def _edit(request: messages.Edit) -> messages.Edited:
+    editor, file = (
+        EDITORS[request.source],
+        f"{request.folder}/{uuid.uuid4().hex}{SUFFIXES[request.source]}",
+    )
+    rewrites = rewrites_for(editor.graph, request.own)
+    changes = [(rewrites[each.rewrite], each.calls) for each in request.changes]
+    sites: list[list[Site]] = [[] for _ in changes]
+    try:
+        model = editor.apply(_model(request, editor), changes, lambda i, x: sites[i].insert(0, x))
+        editor.write(model, file, [*request.case.runs[0]])
+        nodes = [*editor.nodes(model)]
+        edited = messages.Edited(file, "", sites, len(nodes))
+        if request.with_outputs:
+            _run(edited, request.case)
+    except Exception as error:
+        return messages.Edited(problem=summary(error))
+    edited.options = _options(nodes, rewrites.values()) if request.with_options else []
+    return edited
+
+
+def _model(request: messages.Edit, editor: Editor) -> Any:
+    if isinstance(request.subject, messages.ModelFile):
+        return editor.read(request.subject.path)
+    spec = spec_in(request.subject.source, request.subject.op)
+    job = job_of(spec, request.subject, request.source, [request.case])
+    if request.source == "torch":
+        torch_model.EXPORT.speed_up()
+        return torch_model.EXPORT.run(torch_model.MODULE.run(None, job), job)
+    from oracle.frameworks.tf_models import TfModel
+
+    declared = {
+        each.name: Declared(each.example.dtype.name, job.shapes[each.name]) for each in job.feeds
+    }
+    model = TfModel(tf_model.FUNCTION.run(None, job), declared)
+    return editor.read(model.for_routes("", request.case, request.folder))
+
+
+def _run(edited: messages.Edited, case: Case) -> None:
+    """From its file, so that what is proved is what was written."""
+    read = format_of(edited.file).open
+    assert read is not None
+    model = read(edited.file)
+    edited.outputs = [[*model.run(run).values()] for run in case.runs]
+    timer = timeit.Timer(lambda: model.run(case.runs[0]))
+    once = timer.timeit(1)
+    edited.seconds = min(timer.repeat(int(TIMING_SECONDS / once), 1), default=once)
+
+
+def _options(nodes: list[Any], rewrites: Iterable[Rewrite]) -> list[Change]:
+    found = []
+    for rewrite in rewrites:
+        calls: dict[str, dict[str, None]] = {}
+        for op, call, applies in nodes:
+            if rewrite.takes(op) and call not in calls.get(op, ()) and _may(applies, rewrite):
+                calls.setdefault(op, {})[call] = None
+        found += [
+            Change(
+                rewrite.name,
+                op,
+                tuple(each),
+                rewrite.summary,
+                rewrite.cost,
+                rewrite.order,
+                _code(rewrite),
+            )
+            for op, each in calls.items()
+        ]
+    return found
+
+
+@functools.cache
+def _code(rewrite: Rewrite) -> str:
+    """Without its decorator."""
+    return re.sub(
+        r"(?s)\A.*?^(?=def )", "", inspect.getsource(rewrite.function), flags=re.M
+    ).strip()
+
+
+def _may(applies: Any, rewrite: Rewrite) -> bool:
+    try:
+        return applies(rewrite)
+    except Exception:
+        # Applying it will raise too, and so tell its author why.
+        return True
