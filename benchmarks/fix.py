@@ -43,10 +43,8 @@ def main(names: list[str], routes: str, output: Path) -> None:
                     f"{x.changes[0].op}: {c.rewrite}" for x in each.mended for c in x.changes
                 ]
                 how = ", ".join(dict.fromkeys([*changes, *each.settings])) or "as it is"
-                print(
-                    f"  {each.route:<22} {how if each.verified else f'FAILS: {each.problem[:200]}'}",
-                    flush=True,
-                )
+                how = how if each.verified else f"FAILS: {each.problem[:200]}"
+                print(f"  {each.route:<22} {how}", flush=True)
     for route in routes.split(","):
         print(f"{route}: of {len(names)}, {before[route]} work before and {after[route]} after")
 

@@ -47,7 +47,13 @@ SMALL: dict[str, tuple[str, str, dict[str, Any]]] = {
     "swin": (
         "image",
         "gelu",
-        {"image_size": 32, "embed_dim": 24, "depths": [2], "num_heads": [3], "window_size": 4},
+        {
+            "image_size": 32,
+            "embed_dim": 24,
+            "depths": [2, 1],
+            "num_heads": [3, 3],
+            "window_size": 4,
+        },
     ),
     "convnext": ("image", "gelu", STAGES | {"layer_scale_init_value": 1.0}),
     "regnet": ("image", "conv2d", STAGES | {"groups_width": 8}),

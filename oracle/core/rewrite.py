@@ -23,6 +23,8 @@ class Rewrite:
     cost: str
     # The specs on whose generated cases it is proved.
     specs: tuple[str, ...]
+    # Words of an error that it is known to mend, where no node need fail alone.
+    error: str
     on_node: bool
     order: int
 
@@ -45,7 +47,13 @@ class Rewrite:
 
 
 def rewrite(
-    ops: str, *, cost: str = "", specs: str = "", on_node: bool = False, order: int = LIBRARY
+    ops: str,
+    *,
+    cost: str = "",
+    specs: str = "",
+    error: str = "",
+    on_node: bool = False,
+    order: int = LIBRARY,
 ) -> Callable[[Callable[..., Any]], Rewrite]:
     """Decorate `function(op, *args, **kwargs)`, which returns what the op would.
 
@@ -61,7 +69,9 @@ def rewrite(
             f'rewrite takes ops such as "aten.gather", "tf.Conv2D" or "onnx.Conv", not {ops!r}'
         )
     full = tuple(f"{graph}.{name.removeprefix(f'{graph}.')}" for name in names)
-    return lambda function: Rewrite(function, full, cost, tuple(specs.split()), on_node, order)
+    return lambda function: Rewrite(
+        function, full, cost, tuple(specs.split()), error, on_node, order
+    )
 
 
 class Change(Struct, frozen=True):
@@ -74,6 +84,7 @@ class Change(Struct, frozen=True):
     summary: str
     cost: str
     order: int
+    error: str
     code: str
 
 

@@ -33,7 +33,7 @@ class Rewriter:
         subject: messages.Subject,
         case: Case,
         changes: Sequence[Change] = (),
-        with_options: bool = True,
+        all_options: bool = True,
         with_outputs: bool = True,
     ) -> messages.Edited:
         request = messages.Edit(
@@ -43,7 +43,7 @@ class Rewriter:
             [*changes],
             self.folder,
             [*self.own],
-            with_options,
+            all_options,
             with_outputs,
         )
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from oracle.core.fix import BlockerFix
 from oracle.core.model import Node
-from oracle.core.rewrite import REMOVAL, Site
+from oracle.core.rewrite import REMOVAL, Change, Site
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError
 from oracle.execute.piece_runner import PieceRunner, subject_of
@@ -49,6 +49,24 @@ class Mender:
             if not whole.silent and any(x.key in self.unmended and not x.group for x in same):
                 # The model's own error is explained, and a longer search would not mend it.
                 break
+        return []
+
+    def by_error(self, options: Sequence[Change], whole: Verdict) -> list[BlockerFix]:
+        """The first of these changes that is known to mend the error, and is yet untried."""
+        for change in options:
+            key = repr(change)
+            if (
+                change.error
+                and change.error in whole.message
+                and change.rewrite not in self.banned
+                and key not in self._used
+            ):
+                self._used.add(key)
+                problem = f"{whole.outcome} at stage {whole.stage}: {whole.message}"
+                self._found[key] = BlockerFix(
+                    ops=[change.op], problem=problem, sites=[], changes=[change]
+                )
+                return [self._found[key]]
         return []
 
     def forget(self, rewrite: str, why: str, unused: Sequence[BlockerFix]) -> None:

@@ -138,6 +138,8 @@ def mark_sizes(
         elif node.op in shapes or (on_sizes and node.op in steps):
             sizes.update(node.outputs)
         else:
+            # What is computed from constants is one too, such as the factor of a size.
+            literals.update(node.outputs if node.inputs and literals >= {*node.inputs} else ())
             continue
         node.computes_sizes = True
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from oracle.core.fix import BlockerFix, RouteFix
 from oracle.report.words import counted
 
-# Source lines that are shown for one change. `report.json` has them all.
-FEW_LINES = 3
+# Source lines and failed remedies that are shown for one blocker. `report.json` has them all.
+FEW_LINES, FEW_TRIES = 3, 6
 
 
 def lines(routes: Sequence[RouteFix], notes: Sequence[str], output: Path) -> Iterator[str]:
@@ -68,7 +68,9 @@ def _fields(fix: BlockerFix) -> Iterator[str]:
         "remedy": [f"{each.rewrite}: {each.summary}" for each in changes],
         "cost": ["; ".join([cost, *(x.cost for x in changes if x.cost not in ("", "none"))])]
         * bool(changes),
-        "tried": [each for each in fix.tried if not changes or ": rejected: " in each]
+        "tried": [x for x in dict.fromkeys(fix.tried) if not changes or ": rejected: " in x][
+            :FEW_TRIES
+        ]
         or ["no rewrite applies: write one, and pass it with --rewrites"] * (not changes),
     }
     for label, texts in fields.items():

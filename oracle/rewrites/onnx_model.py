@@ -63,13 +63,14 @@ def rewrite_model(
     note: Callable[[int, Any], None] = lambda change, node: None,
 ) -> Any:
     """Each change is a rewrite, and the ops that it is for. Returns a new model."""
-    model, nodes = with_shapes(model), []
+    model, nodes, is_changed = with_shapes(model), [], False
     for node in model.graph.node:
         found: list[Any] = []
         for place, (rewrite, calls) in enumerate(changes):
-            is_meant = f"onnx.{node.op_type}" in calls
+            is_meant = f"onnx.{node.op_type}" in calls and "_rewritten_" not in node.name
             if is_meant and (found := replacement_nodes(model, node, rewrite)):
                 note(place, node)
+                is_changed = True
                 break
         nodes += found or [onnx.NodeProto.FromString(node.SerializeToString())]
     needed, kept = {each.name for each in model.graph.output}, []
@@ -82,4 +83,5 @@ def rewrite_model(
             kept.append(node)
     del model.graph.node[:]
     model.graph.node.extend(reversed(kept))
-    return model
+    # More shapes may be known now, so the changes may apply to more nodes.
+    return rewrite_model(model, changes, note) if is_changed else model

@@ -38,19 +38,24 @@ def rewrite_graph(
     replaced: dict[str, list[Any]] = {}
     for op in operations_of(definition):
         for place, (rewrite, calls) in enumerate(changes):
-            if f"tf.{op.type}" in calls and (nodes := replacement_nodes(op, rewrite)):
+            is_meant = f"tf.{op.type}" in calls and "_rewritten/" not in op.name
+            if is_meant and (nodes := replacement_nodes(op, rewrite)):
                 replaced[op.name] = nodes
                 note(place, op)
                 break
+    if not replaced:
+        return definition
     nodes = [new for old in definition.node for new in replaced.get(old.name, [old])]
     # What only a replaced op had read would now look like an output.
     results = {each.name for each in definition.node} - names_read(definition.node)
     results |= {each.name for each in nodes if each.op == "Placeholder"}
     while unused := {each.name for each in nodes} - results - names_read(nodes):
         nodes = [each for each in nodes if each.name not in unused]
-    return tf.compat.v1.GraphDef(
+    result = tf.compat.v1.GraphDef(
         node=nodes, versions=definition.versions, library=definition.library
     )
+    # More shapes may be known now, so the changes may apply to more ops.
+    return rewrite_graph(result, changes, note)
 
 
 def names_read(nodes: Any) -> set[str]:

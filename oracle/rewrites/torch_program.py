@@ -70,6 +70,9 @@ def rewrite_program(
                     note(place, node)
                     node.target, node.args, node.kwargs = found[0], tuple(found[1]), {}
                     break
+        # A rewrite may give another layout in memory, of which there is no such view.
+        for node in [x for x in part.graph.nodes if x.target is torch.ops.aten.view.default]:
+            node.target = torch.ops.aten.reshape.default
         part.graph.eliminate_dead_code()
         part.recompile()
     return functional(export_again(module, program))

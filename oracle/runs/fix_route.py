@@ -45,6 +45,8 @@ class Mending:
     verdict: Verdict = field(
         default_factory=lambda: Verdict("unverified", message="it was not run")
     )
+    # The changes to the model as it is now that are known to mend some error.
+    _options: list[Change] = field(default_factory=list)
 
     def run(self, budget: float) -> None:
         """After Ctrl-C too, `finish` may be called."""
@@ -80,7 +82,7 @@ class Mending:
             result.problem = f"only on the inputs of the final check: {result.problem}"
         if self.file != original.file and not result.verified:
             edited = self.rewriter.edit(
-                messages.ModelFile(self.file), original.case, with_options=False
+                messages.ModelFile(self.file), original.case, all_options=False
             )
             if why := why_not_equivalent(edited, original.reference):
                 result.notes.append(f"the changes were rejected, and none is written: {why}")
@@ -115,6 +117,7 @@ class Mending:
         if why := why_not_equivalent(start, self.original.searched.reference):
             return self.result.notes.append(f"the model's graph cannot be rewritten: {why}")
         self.result.nodes, self.result.seconds = (start.nodes,) * 2, (start.seconds,) * 2
+        self._options = start.options
         is_torch = self.runner.framework == "torch"
         self.file, self.result.functional = (start.file if is_torch else self.file), is_torch
         if is_torch and self.runner.executor.route.stages[1].name != "export":
@@ -123,6 +126,10 @@ class Mending:
         is_converted = self.file == self.original.file
         try:
             while self._fails:
+                if remedies := mender.by_error(self._options, self.verdict):
+                    if self._apply(remedies, mender):
+                        self._convert()
+                    continue
                 self.runner.graph_file = self.file
                 nodes = self.runner.model.request(self.runner.recording).nodes
                 if self._keep_float32(nodes, [each.name for each in nodes if each.overflows]):
@@ -144,7 +151,7 @@ class Mending:
 
     def _edit(self, file: str, changes: list[Change]) -> messages.Edited:
         case = self.original.searched.case
-        return self.rewriter.edit(messages.ModelFile(file), case, changes, with_options=False)
+        return self.rewriter.edit(messages.ModelFile(file), case, changes, all_options=False)
 
     def _apply(self, remedies: list[BlockerFix], mender: Mender) -> bool:
         """False if a rewrite turns out wrong in the model. It is banned, and nothing changes."""
@@ -164,7 +171,8 @@ class Mending:
             file, sites = edited.file, sites or dict(zip(changes, edited.sites, strict=True))
             rounds.append(changes)
         self.file, self.rounds = file, [*self.rounds, *rounds]
-        result = self.result
+        result, self._options = self.result, edited.options
+        added = edited.nodes - result.nodes[1], edited.seconds - result.seconds[1]
         result.nodes, result.seconds = (
             (result.nodes[0], edited.nodes),
             (result.seconds[0], edited.seconds),
@@ -173,11 +181,9 @@ class Mending:
             # Two suspects may have one remedy, and it is told once.
             if found := sites.pop(each.changes[0], None):
                 count = len(found)
-                result.mended.append(
-                    replace(
-                        each, sites=found, nodes=each.nodes * count, seconds=each.seconds * count
-                    )
-                )
+                # One that was not found on a piece has only the whole model to tell its cost.
+                nodes, seconds = (each.nodes * count, each.seconds * count) if each.sites else added
+                result.mended.append(replace(each, sites=found, nodes=nodes, seconds=seconds))
         return True
 
     def _is_wrong(self, file: str, change: Change) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import time
 import timeit
 import uuid
 from collections.abc import Iterable
@@ -55,7 +56,9 @@ def _edit(request: messages.Edit) -> messages.Edited:
             _run(edited, request.case)
     except Exception as error:
         return messages.Edited(problem=summary(error))
-    edited.options = _options(nodes, rewrites.values()) if request.with_options else []
+    edited.options = _options(
+        nodes, [x for x in rewrites.values() if request.all_options or x.error]
+    )
     return edited
 
 
@@ -82,9 +85,9 @@ def _run(edited: messages.Edited, case: Case) -> None:
     assert read is not None
     model = read(edited.file)
     edited.outputs = [[*model.run(run).values()] for run in case.runs]
-    timer = timeit.Timer(lambda: model.run(case.runs[0]))
+    timer = timeit.Timer(lambda: model.run(case.runs[0]), timer=time.process_time)
     once = timer.timeit(1)
-    edited.seconds = min(timer.repeat(int(TIMING_SECONDS / once), 1), default=once)
+    edited.seconds = min(timer.repeat(int(TIMING_SECONDS / max(once, 1e-4)), 1), default=once)
 
 
 def _options(nodes: list[Any], rewrites: Iterable[Rewrite]) -> list[Change]:
@@ -102,6 +105,7 @@ def _options(nodes: list[Any], rewrites: Iterable[Rewrite]) -> list[Change]:
                 rewrite.summary,
                 rewrite.cost,
                 rewrite.order,
+                rewrite.error,
                 _code(rewrite),
             )
             for op, each in calls.items()

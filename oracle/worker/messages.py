@@ -235,8 +235,9 @@ class Edit(Struct, tag=True):
     folder: str
     # The user's own files of rewrites.
     own: list[Source] = []
-    # Whether to list the changes that could come next, and whether to run the result on the case.
-    with_options: bool = True
+    # Whether to list all the changes that could come next, or only those for a known error.
+    all_options: bool = True
+    # Whether to run the result on the case.
     with_outputs: bool = True
 
 

@@ -31,11 +31,11 @@ def clamp_by_comparing(op: Any, x: Any, *bounds: Any, **keywords: Any) -> Any:
     name, dtype = str(op).split(".")[1], op(x, *bounds, **keywords).dtype
     usual = {"relu": (0, None), "relu6": (0, 6), "hardtanh": (-1, 1)}.get(name, (None, None))
     given = (None, *bounds) if name == "clamp_max" else bounds
-    low, high = [*given] + [*usual[len(given) :]]
+    both: list[Any] = [*given, *usual[len(given) :]]
     if keywords or any(isinstance(each, torch.SymInt | torch.SymFloat) for each in given):
         return NotImplemented
     x = x.to(dtype)
-    for choose, bound in ((torch.maximum, low), (torch.minimum, high)):
+    for choose, bound in zip((torch.maximum, torch.minimum), both, strict=True):
         if bound is not None:
             x = choose(x, bound.to(dtype) if torch.is_tensor(bound) else number_like(x, bound))
     return x

@@ -38,8 +38,7 @@ def drop_no_op(node: Any) -> Any:
         return NotImplemented
     if name == "constant_pad_nd" and any(node.args[1]):
         return NotImplemented
-    # A later view may rely on the layout that a copy gives.
-    return lambda x: x.contiguous() if after.is_contiguous() else x, node.args[:1]
+    return lambda x: x, node.args[:1]
 
 
 @rewrite(

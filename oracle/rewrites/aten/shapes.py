@@ -75,6 +75,17 @@ def expanded(x: Any, sizes: list[Any], wanted: list[Any]) -> Any:
     return x
 
 
+@rewrite(
+    "aten.scaled_dot_product_attention",
+    cost="a copy, which backends drop",
+    specs="scaled_dot_product_attention",
+    error="Cannot view a tensor",
+)
+def explicit_layout(op: Any, *args: Any, **keywords: Any) -> Any:
+    """A contiguous copy of the result, since torch's decomposition lays it out in another order."""
+    return op(*args, **keywords).clone(memory_format=torch.contiguous_format)
+
+
 @rewrite("aten.matmul", cost="two reshapes", specs="matmul")
 def vector_as_matrix(op: Any, x: Any, other: Any) -> Any:
     """The product of matrices, where an operand is a vector."""

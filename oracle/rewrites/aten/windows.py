@@ -115,8 +115,8 @@ def adaptive_max_by_slicing(node: Any) -> Any:
 )
 def transposed_conv_in_steps(op: Any, x: Any, weight: Any, *args: Any) -> Any:
     """The plain transposed convolution, then its padding and bias. It applies anywhere."""
-    defaults = [None, 1, 0, 0, 1, 1]
-    bias, stride, padding, extra, groups, dilation = [*args] + defaults[len(args) :]
+    given = [*args, *[None, 1, 0, 0, 1, 1][len(args) :]]
+    bias, stride, padding, extra, groups, dilation = given
     count = weight.ndim - 2
     stride, padding, extra, dilation = (
         per_axis(n, count) for n in (stride, padding, extra, dilation)

@@ -1,0 +1,127 @@
+"""Each rewrite is held to the op itself, on the cases that the oracle generates for its specs."""
+
+import functools
+import os
+
+import pytest
+
+from oracle.discovery import catalogue
+from oracle.frameworks.reference import compute_reference
+from oracle.generate.build import build
+from oracle.generate.coverage import select
+from oracle.generate.points import candidates
+from oracle.generate.space import DYNAMIC, Space
+from oracle.judge.compare import compare
+from oracle.judge.ordinary import why_edge
+from oracle.rewrites.editors import EDITORS
+from oracle.rewrites.library import MODULES, rewrites_for
+from oracle.route import Job
+from oracle.stages import tf_model, to_onnx, torch_model
+
+# For a longer proof, on every spec: REWRITE_PACKS=4 REWRITE_SEED=5 pytest tests/rewrites
+PACKS, SEED = int(os.environ.get("REWRITE_PACKS", 0)), int(os.environ.get("REWRITE_SEED", 0))
+PACK = 8 if PACKS else 4
+SPECS = {each.spec.name: each.spec for each in catalogue.built_in()}
+REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
+
+
+@functools.cache
+def cases_of(name, source, is_dynamic):
+    """The ordinary ones, with their references."""
+    space = Space(SPECS[name], source)
+    allowed = {"precision": ["float32"], "dynamic": DYNAMIC[1:] if is_dynamic else DYNAMIC[:1]}
+    points = select(space, candidates(space, SEED, allowed, bool), 32 + 8 * PACKS).points
+    cases = [build(space, point) for point in points]
+    pairs = [(case, compute_reference(SPECS[name], case, source, False)) for case in cases]
+    return [(case, each) for case, each in pairs if not each.missing and not why_edge(case, each)]
+
+
+def packs_of(name, source):
+    """One graph holds several cases, as in a run. Static and dynamic packs take turns."""
+    for start in range(0, 32 + 8 * PACKS, PACK):
+        for is_dynamic in (source == "tf", source != "tf"):
+            pack = cases_of(name, source, is_dynamic)[start : start + PACK]
+            if pack := [each for each in pack if len(each[0].runs) == len(pack[0][0].runs)]:
+                job = Job([case for case, _ in pack], SPECS[name].call(source).function, {})
+                yield job, [reference for _, reference in pack]
+
+
+def torch_graph(job):
+    torch_model.EXPORT.speed_up()
+    program = torch_model.EXPORT.run(torch_model.MODULE.run(None, job), job)
+    return EDITORS["torch"].apply(program, [], None)
+
+
+def tf_function(job):
+    return tf_model.TRACE.run(tf_model.FUNCTION.run(None, job), job)
+
+
+def tf_graph(job):
+    return tf_function(job).get_concrete_function().graph.as_graph_def()
+
+
+def onnx_graph(job):
+    import onnx
+
+    return onnx.load_from_string(to_onnx.FROM_TF.run(tf_function(job), job))
+
+
+def run_torch(program, job, run):
+    return torch_model.runner(program.module(check_guards=False))(job.arrays(run))
+
+
+def run_tf(definition, job, run):
+    from oracle.frameworks.tf_models import FrozenModel
+
+    return [*FrozenModel(definition).run(dict(enumerate(job.arrays(run)))).values()]
+
+
+def run_onnx(model, job, run):
+    from onnx.reference import ReferenceEvaluator
+
+    return ReferenceEvaluator(model).run(None, dict(zip(job.names, job.arrays(run), strict=True)))
+
+
+GRAPHS = {
+    "aten": ("torch", "torch", torch_graph, run_torch),
+    "tf": ("tf", "tf", tf_graph, run_tf),
+    "onnx": ("tf", "onnx", onnx_graph, run_onnx),
+}
+
+
+def failures(run, model, job, references):
+    found = set()
+    for index in range(len(job.cases[0].runs)):
+        outputs = iter(run(model, job, index))
+        for case, reference in zip(job.cases, references, strict=True):
+            expected = reference.runs[index]
+            verdict = compare(expected, [next(outputs) for _ in expected], {})
+            found |= {(repr(case.params), verdict.message)} if verdict.failed else set()
+    return found
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_a_rewrite_is_equivalent_on_generated_cases(name):
+    rewrite, replaced = REWRITES[name], []
+    assert rewrite.summary and rewrite.cost and rewrite.specs
+    source, kind, make, run = GRAPHS[rewrite.graph]
+    for spec in rewrite.specs if PACKS else rewrite.specs[:1]:
+        proved = 0
+        for job, references in packs_of(spec, source):
+            try:
+                model = make(job)
+                # What torch's own export gets wrong is not the rewrite's doing.
+                before = failures(run, model, job, references)
+            except Exception:
+                continue
+            nodes = EDITORS[kind].nodes(model)
+            calls = [call for op, call, applies in nodes if rewrite.takes(op) and applies(rewrite)]
+            if calls:
+                model = EDITORS[kind].apply(
+                    model, [(rewrite, calls)], lambda *x: replaced.append(x)
+                )
+                assert failures(run, model, job, references) <= before, spec
+                if (proved := proved + 1) >= PACKS:
+                    break
+    assert replaced, "it applied to no case"
+    print(f"{name}: {len(replaced)} nodes")
