@@ -12,7 +12,7 @@ import pytest
 OPTIONS = {
     "ops": ("A,B", "only these ops"),
     "routes": ("A,B", "only these routes, whatever the profile"),
-    "dtypes": ("A,B", "precisions, such as float32,float16 (default: the profile's)"),
+    "dtypes": ("A,B", "precisions, such as float32,float16,int8 (default: the profile's)"),
     "profile": ("NAME", "quick (default), nightly or release"),
     "seed": ("N", "the seed (default: 0; a fresh one for nightly)"),
     "examples": ("N", "generated cases per cell (default: the profile's)"),

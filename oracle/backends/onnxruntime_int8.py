@@ -19,8 +19,10 @@ def _quantise(serialised: bytes, job: Job) -> bytes:
     import types
 
     import onnx
-    from onnxruntime import quantization
+    from onnxruntime import InferenceSession, quantization
 
+    # A model that is refused in float is refused here, in the same words.
+    InferenceSession(serialised, providers=["CPUExecutionProvider"])
     model, file = onnx.load_from_string(serialised), pathlib.Path(job.folder, "model.onnx")
     file.write_bytes(serialised)
     quantization.quant_pre_process(file, file, skip_symbolic_shape=True)

@@ -65,6 +65,8 @@ def _open(request: messages.Open) -> messages.Opened:
     converted = None
     if request.converted:
         converted = _read(request.converted, format_of(request.converted).interface)
+        if converted.is_quantised and not request.diagnoses:
+            raise UsageError("a quantised file is checked on its own runtime: leave out --backends")
     if observed is None:
         declared = model.declared(trial)
         size_ranges(trial.dynamic, declared)
@@ -78,7 +80,7 @@ def _open(request: messages.Open) -> messages.Opened:
             piece = quantised_source.by_itself(inputs, request.file)
             return messages.Opened(piece, piece)
         observed = observe(model.run, declared, trial)
-    if request.diagnoses and converted and converted.is_quantised:
+    if converted and converted.is_quantised:
         piece = quantised_source.held_to_source(
             model, observed, converted, request.converted, request.folder
         )
