@@ -58,11 +58,15 @@ def measure(seeds: Sequence[int], variants: Collection[object], ops: Collection[
                 for variant in (each for each in CORRECT if each in variants and op in ops):
                     cell = _run(engine, entries[op], variant)
                     results.cases.update(passed=cell.passed, unverified=cell.unverified)
-                    results.cases.update(alarms=cell.cases - cell.passed - cell.unverified)
+                    # ONNX Runtime refuses some graphs in float, before any variant gets them.
+                    refused = [each for each in cell.findings if each.stage == "quantise"]
+                    results.cases.update(refused=(count := sum(each.count for each in refused)))
+                    results.cases.update(alarms=cell.cases - cell.passed - cell.unverified - count)
                     results.worst = max(results.worst, cell.worst)
                     results.alarms += [
                         f"{cell.name}, seed {seed}: {each.message} {each.case.params}"
                         for each in cell.findings
+                        if each not in refused
                     ]
             print(f"seed {seed} done", file=sys.stderr)
     finally:
@@ -80,7 +84,7 @@ def _run(engine: Engine, entry: Entry, variant: object) -> Cell:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=200)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--match", default="", help="only the variants whose names match this")
     parser.add_argument("--ops", default=",".join(CORRECT_OPS), help="for the correct variants")

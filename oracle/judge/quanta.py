@@ -25,6 +25,8 @@ Arithmetic = Literal[
     "other",
 ]
 ROUNDING = 0.5
+# An integer add rounds both inputs to this share of the coarser one's quantum, as gemmlowp does.
+COMMON_SCALE = 2.0**-19
 # A few roundings of float32.
 FLOAT_STEPS = 2.0**-20
 # (8 + 2√n) roundings of float32, as in `sum_of_products`, for sums of up to 15,000 terms.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from oracle.core.quantisation import KERNEL, SATURATION
 from oracle.core.verdict import Verdict
 from oracle.judge import quanta
+from oracle.judge.compare import WIDEST_BOUND
 from oracle.quantised.graph import Array, Node, Recording, Undefined
 
 SATURATES = (
@@ -38,6 +39,9 @@ def judge_node(recording: Recording, node: Node) -> Judged:
     except Undefined as error:
         return Judged(Verdict("unverified", "run", str(error)))
     verdict = quanta.judge_kernel([_stored(node, each) for each in results], bound, got)
+    if not verdict.failed and node.output.is_narrow and np.median(bound) > WIDEST_BOUND * 2**8:
+        message = f"the scales of the node {node.name} ({node.op}) are too far apart to judge it"
+        return Judged(Verdict("unverified", "run", message))
     if not verdict.failed:
         # A single rounding always comes close to its bound, which says nothing.
         return Judged(replace(verdict, worst=0) if node.arithmetic == "convert" else verdict)
@@ -72,8 +76,12 @@ def _bound(node: Node, real: list[Array], result: Array) -> Array:
         scales = [np.max(x.step) for x in node.inputs if x.is_narrow]
         gain = float(max(scales, key=lambda s: (s != step, s)) / step) if scales else None
         # Integer sums are exact. Anything else may pass through float32 on its way.
-        floats = 2**8 if node.arithmetic == "product" else 2**8 + largest / step
-        return np.asarray(quanta.quanta(node.arithmetic, gain) + quanta.FLOAT_STEPS * floats)
+        slack = 0.0 if node.arithmetic == "product" else quanta.FLOAT_STEPS * largest
+        if node.arithmetic == "elementwise" and len(scales) > 1:
+            slack += quanta.COMMON_SCALE * max(scales)
+        # That happens before the clamp, so a result far beyond its range has none of it.
+        moved = _stored(node, result + slack) - _stored(node, result - slack)
+        return quanta.quanta(node.arithmetic, gain) + quanta.FLOAT_STEPS * 2**8 + moved
     if node.arithmetic == "product":
         sizes = [*map(np.abs, real)]
         terms = np.abs(node(*sizes))

@@ -10,13 +10,14 @@ import onnxruntime
 
 from oracle.backends import onnxruntime as real
 from oracle.backends import onnxruntime_int8
-from oracle.route import Backend, Quantised, Route, Stage
+from oracle.route import Backend, NoOutput, Quantised, Route, Stage
 from oracle.stages import to_onnx, torch_model
 
 from .runtime import Plain
 from .variants import CORRECT, FAULTY
 
 SCHEMES = tuple(each for each in onnxruntime_int8.SCHEMES if each.startswith("static"))
+ORT_IS_WRONG = "ONNX Runtime's quantiser has clipped a bias"
 # All variants get the same cases, and so can share their graphs.
 QUANTISE = replace(onnxruntime_int8.QUANTISE, shared=True)
 
@@ -35,7 +36,22 @@ def _load(variant, serialised, job):
         )
 
     with mock.patch.object(onnxruntime, "InferenceSession", session):
-        return onnxruntime_int8.LOAD.run(serialised, job)
+        examiner = onnxruntime_int8.LOAD.run(serialised, job)
+
+    def run(arrays):
+        recording = examiner.record(arrays)
+        return [
+            NoOutput("unverified", ORT_IS_WRONG) if _has_clipped_bias(recording, name) else output
+            for name, output in zip(recording.outputs, examiner(arrays), strict=True)
+        ]
+
+    return run
+
+
+def _has_clipped_bias(recording, output):
+    """A real bug of the quantiser, which would make any imitation look caught."""
+    used = [recording.values[x.name] for n in recording.leading_to([output]) for x in n.inputs]
+    return any(x.dtype == "int32" and abs(x.astype(float)).max() >= 2**31 - 1 for x in used)
 
 
 def _route(variant):

@@ -65,7 +65,12 @@ class Plain:
 
     def QLinearConv(self, x, xs, xz, w, ws, wz, ys, yz, bias=None, **given):
         last = given.get("channels_last")
-        x = self.padded(np.moveaxis(x, -1, 1) if last else x, given.get("pads", [0] * 4), xz)
+        x, pads = np.moveaxis(x, -1, 1) if last else x, given.get("pads", [0] * 4)
+        if given.get("auto_pad") == b"SAME_UPPER":
+            # torch exports that only with a stride of 1.
+            totals = (np.array(w.shape[2:]) - 1) * given.get("dilations", 1)
+            pads = [*(totals // 2), *(totals - totals // 2)]
+        x = self.padded(x, pads, xz)
         w = np.moveaxis(self.centred_weights(np.moveaxis(w, 0, -1), wz), -1, 0)
         total = functional.conv2d(
             torch.tensor(self.centred(x, xz)).double(),
