@@ -41,12 +41,12 @@ class Mender:
         self.unmended = {}
         for suspects in self.search.rounds(nodes, whole):
             # One that fails in another way may well work in its place, so it waits its turn.
-            sure = [each for each in suspects if _is_at_fault(each.verdict, whole)]
+            sure = [each for each in suspects if _is_at_fault(each, whole)]
             for some in (sure, [each for each in suspects if each not in sure]):
                 if found := self._remedies(some, nodes):
                     return found
             same = [each for each in sure if each.verdict.symptom == whole.symptom]
-            if not whole.silent and any(x.key in self.unmended and not x.group for x in same):
+            if not whole.silent and any(x.key in self.unmended for x in same):
                 # The model's own error is explained, and a longer search would not mend it.
                 break
         return []
@@ -81,13 +81,15 @@ class Mender:
     def _remedies(self, suspects: list[Suspect], nodes: Sequence[Node]) -> list[BlockerFix]:
         found: list[BlockerFix] = []
         covered: set[int] = set()
+        in_vain: list[list[int]] = [[]]
         for suspect in suspects:
             if suspect.key in self._used or suspect.places[0] in covered:
                 continue
             if suspect.key not in self._found:
                 self._found[suspect.key] = self._described(suspect)
-                for places in filter(None, [suspect.places, suspect.group]):
-                    if self._mend(self._found[suspect.key], places, nodes, suspect.verdict):
+                for places in (x for x in (suspect.places, suspect.group) if x not in in_vain):
+                    in_vain.append(places)
+                    if self._mend(self._found[suspect.key], places, nodes, suspect):
                         covered.update(places)
                         break
             if self._found[suspect.key].changes:
@@ -110,7 +112,7 @@ class Mender:
         return fix
 
     def _mend(
-        self, fix: BlockerFix, places: list[int], nodes: Sequence[Node], failure: Verdict
+        self, fix: BlockerFix, places: list[int], nodes: Sequence[Node], suspect: Suspect
     ) -> bool:
         ops = list(dict.fromkeys(nodes[place].op for place in places))
         self.progress(f"looking for a remedy for {', '.join(ops)}")
@@ -123,7 +125,8 @@ class Mender:
 
         def run(attempt: Attempt) -> Verdict:
             self.search.check_time()
-            if [x.order for x in attempt.changes] == [REMOVAL] and piece.text and len(places) == 1:
+            is_gone = [x.order for x in attempt.changes] == [REMOVAL] and len(places) == 1
+            if is_gone and piece.text and (suspect.is_named or attempt.name != "drop_no_op"):
                 # No op is left to fail, and some converters refuse a graph that has none.
                 return Verdict("pass")
             subject = messages.ModelFile(attempt.edited.file)
@@ -132,7 +135,7 @@ class Mender:
         # Not for the nodes that only come along, such as those that read a size.
         start.options = [x for x in start.options if x.op in ops or x.op.partition(".")[2] in ops]
         search = RemedySearch(self.rewriter, piece.case, piece.reference, run, self.banned)
-        for attempt in itertools.islice(search.attempts(start, failure), TRIES):
+        for attempt in itertools.islice(search.attempts(start, suspect.verdict), TRIES):
             if attempt.passed:
                 fix.ops, fix.changes = ops, attempt.changes
                 fix.nodes = attempt.edited.nodes - start.nodes
@@ -143,5 +146,7 @@ class Mender:
         return False
 
 
-def _is_at_fault(alone: Verdict, whole: Verdict) -> bool:
-    return alone.silent or alone.outcome == "unsupported" or alone.symptom == whole.symptom
+def _is_at_fault(suspect: Suspect, whole: Verdict) -> bool:
+    alone = suspect.verdict
+    is_refused = alone.outcome == "unsupported" and suspect.is_named
+    return alone.silent or is_refused or alone.symptom == whole.symptom

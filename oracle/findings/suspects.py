@@ -1,5 +1,6 @@
 """The nodes of a failing model that also fail alone, from the cheapest search to the dearest."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,12 @@ class Suspect:
     verdict: Verdict
     # The same with the failing nodes around them, where there are any.
     group: list[int] = field(default_factory=list)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether its error names its op, as where a converter lacks the op."""
+        names = {each.op.removeprefix("aten.").partition(".")[0] for each in self.nodes}
+        return not names.isdisjoint(re.findall(r"(?<![\w\"])\w+", self.verdict.message))
 
     @property
     def key(self) -> str:
@@ -87,7 +94,7 @@ class SuspectSearch:
 
 
 def _around(nodes: Sequence[Node], place: int, kinds: set[str]) -> list[int]:
-    """The nodes of these kinds that are connected to the one at `place`. Empty if it is alone."""
+    """The connected nodes of these kinds, and the reshapes that end them. Empty if there is one."""
     among = [p for p, node in enumerate(nodes) if node.kind in kinds]
     group, waiting = {place}, [place]
     while waiting:
@@ -96,4 +103,6 @@ def _around(nodes: Sequence[Node], place: int, kinds: set[str]) -> list[int]:
             if {*node.outputs} & {*nodes[other].inputs} or {*node.inputs} & {*nodes[other].outputs}:
                 group.add(other)
                 waiting.append(other)
+    made = {name for each in group for name in nodes[each].outputs}
+    group |= {p for p, x in enumerate(nodes) if "view" in x.op and not made.isdisjoint(x.inputs)}
     return sorted(group) if len(group) > 1 else []

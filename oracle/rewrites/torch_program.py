@@ -1,5 +1,6 @@
 """Apply rewrites to an exported program. `fix.py` holds these functions too."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -61,6 +62,7 @@ def rewrite_program(
 ) -> Any:
     """Each change is a rewrite, and the calls that it is for. The program must be functional."""
     module = program.module(check_guards=False)
+    rename_constants(module)
     for part in graphs_of(module):
         # Backwards, so that a rewrite sees the nodes before its own as they were.
         for node in reversed(part.graph.nodes):
@@ -71,11 +73,25 @@ def rewrite_program(
                     node.target, node.args, node.kwargs = found[0], tuple(found[1]), {}
                     break
         # A rewrite may give another layout in memory, of which there is no such view.
-        for node in [x for x in part.graph.nodes if x.target is torch.ops.aten.view.default]:
-            node.target = torch.ops.aten.reshape.default
+        for node in part.graph.nodes:
+            if str(node.target) in ("aten.view.default", "aten._unsafe_view.default"):
+                node.target = torch.ops.aten.reshape.default
         part.graph.eliminate_dead_code()
         part.recompile()
     return functional(export_again(module, program))
+
+
+def rename_constants(module: Any) -> None:
+    """An export numbers its constants from 0, and would mistake the old ones for its own."""
+    names = (f"constant_{n}" for n in itertools.count() if not hasattr(module, f"constant_{n}"))
+    renamed = {}
+    for node in module.graph.find_nodes(op="get_attr"):
+        if node.target.startswith(("lifted_tensor_", "_tensor_constant")):
+            if node.target not in renamed:
+                renamed[node.target] = next(names)
+                module.register_buffer(renamed[node.target], getattr(module, node.target))
+                delattr(module, node.target)
+            node.target = renamed[node.target]
 
 
 def export_again(module: Any, program: Any) -> Any:

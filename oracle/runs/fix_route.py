@@ -1,5 +1,6 @@
 """Mend one model for one route, until the converted file passes or nothing more helps."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -76,6 +77,8 @@ class Mending:
         ]
         result.reference = original.reference.name
         result.notes += original.reference.notes
+        if result.verified and not os.listdir(self.converted):
+            result.notes.append("this backend saves no file: convert.py has its calls")
         if self.verdict.outcome == "pass" and not original.held_out:
             result.problem = "the model rejects all the inputs that were made for the final check"
         elif self.verdict.failed and not self._fails:

@@ -134,3 +134,20 @@ def test_verdicts_are_the_same_alone_remote_and_sharded(project, capsys):
     assert "Shard 2/2 is missing" in capsys.readouterr().out
     assert not json.loads((project.path / "half/matrix.json").read_text())["complete"]
     assert main(["merge", "one", "one"]) == main(["merge", "one", "plain"]) == 4
+
+
+def test_the_ops_of_a_model_are_selected(pytester):
+    pytester.makepyfile(
+        net="""
+        import torch
+        class Net(torch.nn.Module):
+            def forward(self, x): return torch.special.i1(x).tanh_()
+        def make(): return Net().eval(), torch.randn(2, 3)
+        """
+    )
+    arguments = ["--backends=torch", "--oracle-ops-from=net:make", "--oracle-examples=2"]
+    assert pytester.runpytest_subprocess(*arguments).ret == 0
+    matrix = json.loads((pytester.path / "reports/latest/matrix.json").read_text())
+    ops = {cell["op"] for cell in matrix["cells"]}
+    assert "tanh" in ops and "relu" not in ops
+    assert "No spec covers these ops of the model: aten.special_i1.default." in matrix["notes"]

@@ -4,6 +4,7 @@ from checking import MODELS
 from oracle.cli import main
 from oracle.execute.pool import Pool
 from oracle.runs import check as run
+from oracle.runs import fix, scan
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,10 @@ def shared_pool():
 def warm(planted, shared_pool, faults, monkeypatch):
     faults.write_text("")
     monkeypatch.setenv("PLANTED_OPS", str(faults))
-    monkeypatch.setattr(run, "Pool", lambda commands: Pool(commands) if commands else shared_pool)
+    for module in (run, fix, scan):
+        monkeypatch.setattr(
+            module, "Pool", lambda commands: Pool(commands) if commands else shared_pool
+        )
     monkeypatch.setattr(shared_pool, "close", lambda: None)
 
 
@@ -34,11 +38,11 @@ def check(warm, faults, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     file = faults
 
-    def call(model, *arguments, backends="planted", faults=""):
+    def call(model, *arguments, backends="planted", faults="", command="check"):
         file.write_text(faults)
         model = model if "." in model or ":" in model else f"{MODELS}:{model}"
         capsys.readouterr()
-        status = main(["check", model, *["--backends", backends] * bool(backends), *arguments])
+        status = main([command, model, *["--backends", backends] * bool(backends), *arguments])
         call.out, call.err = capsys.readouterr()
         # A test that fails shows them.
         print(call.err, call.out)

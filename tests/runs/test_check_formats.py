@@ -73,6 +73,32 @@ def test_the_culprit_in_keras_upsampling_is_named(check, run):
     assert all("upsample" in each.blocker.module for each in findings()[1:]) and blamed()
 
 
+def test_keras_upsampling_is_mended_and_so_is_its_onnx_file(check, files):
+    import runpy
+
+    import keras
+
+    def fix(model, route):
+        return check(str(model), "--output=out", f"--routes={route}", backends="", command="fix")
+
+    assert fix(files / "upsample.keras", "tf.onnx.tvm,tf.onnx.ort") == 0
+    assert "fold_reshape_sizes" in check.out and "upsample/Repeat" in check.out
+    model, x = keras.saving.load_model(files / "upsample.keras"), np.ones((3, 1, 8, 1), "float32")
+    np.testing.assert_allclose(
+        runpy.run_path("out/tf.onnx.tvm/fix.py")["fix"](model)(x), model(x), 1e-4, 1e-5
+    )
+    assert fix("out/tf.onnx.ort/model.onnx", "onnx.tvm") == 0 and "fold_reshape_shape" in check.out
+
+
+def test_strided_same_padding_is_mended_for_dynamic_sizes(check):
+    import keras
+
+    layers = [keras.Input((None, None, 3), name="x"), keras.layers.Conv2D(2, 3, 2, "same")]
+    keras.Sequential(layers).save("same.keras")
+    assert check("same.keras", "--output=out", backends="tvm", command="fix") == 0
+    assert "select_same_padding" in check.out and "x [5, 5, 5, 3]" in check.out
+
+
 def test_the_culprit_in_a_same_convolution_is_named(check, run):
     assert run("same.h5 --routes=tf.onnx.ort,tf.tflite.tvm", "ort,tvm") == 1
     assert "dynamic shapes, float32: equivalent" in check.out

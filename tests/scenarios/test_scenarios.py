@@ -63,8 +63,9 @@ def test_a_rewrite_that_is_not_equivalent_is_the_specs_fault(bench):
     assert "the rewrite 'transposed' is not equivalent" in cell.error
 
 
-def test_the_rewrites_of_grid_sample_are_equivalent(bench):
-    assert bench.run("grid_sample", "torch", "dynamic").cell.status == "pass"
+def test_a_specs_own_rewrite_is_tried_on_its_findings(bench):
+    (finding,) = bench.run("own_rewrite", "torch.coreml").cell.findings
+    assert (finding.workarounds[0].rewrite, finding.workarounds[0].passed) == ("one_pixel", 3)
 
 
 def test_ios14_refuses_grid_sample_and_takes_the_dense_matrix(bench):

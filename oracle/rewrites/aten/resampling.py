@@ -87,11 +87,9 @@ def dense_matrix(node: Any) -> Any:
     if not (is_constant(grid) and is_static(x.shape[1], *shape, *points)):
         return NotImplemented
     fixed, pixels = value_of(grid), math.prod(shape)
-    if (
-        fixed.shape != (1, *points, len(shape))
-        or pixels * max(pixels, math.prod(points)) > LARGEST_MATRIX
-    ):
+    if not (fixed == fixed[:1]).all() or pixels * max(pixels, math.prod(points)) > LARGEST_MATRIX:
         return NotImplemented
+    fixed = fixed.expand(-1, *points, len(shape))[:1]
     unit = torch.eye(pixels, dtype=x.dtype).reshape(1, pixels, *shape)
     matrix, channels = node.target(unit, fixed, *node.args[2:]).reshape(pixels, -1), x.shape[1]
     return lambda x: (x.reshape(-1, pixels) @ matrix).reshape(-1, channels, *points), node.args[:1]

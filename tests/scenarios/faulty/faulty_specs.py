@@ -8,14 +8,13 @@ from oracle.cases import depthwise_pattern as depthwise
 from oracle.cases import grid_sample_ios14 as ios14
 from oracle.cases.depthwise_pattern import fuse, fused_if_depthwise
 from oracle.cases.grid_sample import grid_sample_numpy
-from oracle.cases.grid_sample_rewrites import dense_matrix
 
 OPTIONS = ("mode", "padding_mode", "align_corners")
 
 
-def transposed_matrix(torch, p, x, grid):
+def transposed(torch, p, x, grid):
     """Takes the grid as (y, x), where torch has (x, y)."""
-    return dense_matrix(torch, p, x, grid.flip(-1))
+    return ios14.warp(torch, p, x, grid.flip(-1))
 
 
 def register_warp(keeps_options):
@@ -84,7 +83,17 @@ SPECS = [
     replace(
         ios14.grid_sample_ios14,
         name="wrong_rewrite",
-        rewrites={"transposed": {"torch": transposed_matrix}},
+        rewrites={"transposed": {"torch": transposed}},
+    ),
+    replace(
+        ios14.grid_sample_ios14,
+        name="own_rewrite",
+        params=ios14.grid_sample_ios14.params
+        | {"mode": ("nearest",), "height": (1,), "width": (1,), "padding_mode": ("border",)},
+        examples=[],
+        rewrites={
+            "one_pixel": {"torch": lambda torch, p, x, grid: x.expand(-1, -1, *grid.shape[1:3]) * 1}
+        },
     ),
     with_converter("custom_op_keeps", "iOS17", lambda: register_warp(True)),
     with_converter("custom_op_drops", "iOS14", lambda: register_warp(False)),
