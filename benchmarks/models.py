@@ -71,6 +71,7 @@ VISION_LIBRARIES = {
     "squeezenet1_1": "conv2d",
     "lraspp_mobilenet_v3_large": "hardswish",
     "mobilevit_xxs": "silu",
+    "small_swin": "gelu",
 }
 # From `keras.applications`, and then two of our own.
 APPLICATIONS = {
@@ -135,7 +136,9 @@ def vision(name: str) -> tuple[Any, Any]:
     import torch
     import torchvision
 
-    if name in torchvision.models.list_models():
+    if name == "small_swin":
+        model = torchvision.models.SwinTransformer([4, 4], 24, [2, 2], [3, 3], [7, 7])
+    elif name in torchvision.models.list_models():
         backbone = {"weights_backbone": None} if name.startswith("lraspp") else {}
         model = torchvision.models.get_model(name, weights=None, **backbone)
     else:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from oracle.core.fix import BlockerFix, RouteFix
 from oracle.report.words import counted
 
@@ -26,7 +28,7 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
         yield f"  before: {fix.before}"
     if fix.functional:
         yield "  changed: the graph is in torch's functional form, without its assertions"
-    for each in fix.mended:
+    for each in _merged(fix.mended):
         yield f"  changed: {', '.join(each.ops)}, in {counted(len(each.sites), 'place')}"
         yield from _fields(each)
     yield from (f"  setting: {each}" for each in fix.settings)
@@ -48,6 +50,17 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
         yield f"  now: {fix.problem}"
     yield from (f"  note: {each}" for each in fix.notes)
     yield f"  files: {', '.join(dict.fromkeys(Path(each).parts[0] for each in fix.files))}"
+
+
+def _merged(mended: Sequence[BlockerFix]) -> list[BlockerFix]:
+    """Those with the same ops, cause and rewrites as one. Their nodes differ in rank or dtype."""
+    found: dict[object, BlockerFix] = {}
+    for each in mended:
+        key = (*each.ops, each.cause, *(change.rewrite for change in each.changes))
+        old = found.get(key, replace(each, sites=[], nodes=0, seconds=0.0))
+        nodes, seconds = old.nodes + each.nodes, old.seconds + each.seconds
+        found[key] = replace(old, sites=old.sites + each.sites, nodes=nodes, seconds=seconds)
+    return [*found.values()]
 
 
 def _status(fix: RouteFix) -> str:

@@ -51,7 +51,7 @@ TERMS = {
     "Fresh cases are drawn to fit it, as a check.",
     "minimal case": "The smallest failing case found. It was generated, written as an example, "
     "or replayed from an earlier finding. * marks a dynamic size.",
-    "rewrite": "Another way to write the op. It was run on cases that fail.",
+    "rewrite": "Another way to write the op, or to convert it. It was run on cases that fail.",
     "advice": "A workaround that was written down and not run. Check it on your own model.",
     "repro": "A script that shows the failure with the frameworks alone.",
     "MIL": "Core ML's intermediate language, which its converter emits.",

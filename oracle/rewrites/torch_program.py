@@ -1,13 +1,15 @@
 """Apply rewrites to an exported program. `fix.py` holds these functions too."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
 
 # Given a node, a function to call in its place and that one's arguments; or else NotImplemented.
 OnNode = Callable[[Any], Any]
+# It may also return this, to have torch decompose the op.
+DECOMPOSE = "decompose"
 
 
 def graphs_of(module: Any) -> list[Any]:
@@ -18,9 +20,10 @@ def is_assertion(node: Any) -> bool:
     return str(node.target).startswith(("aten._assert", "aten.sym_constrain_range"))
 
 
-def functional(program: Any) -> Any:
-    """The program without in-place ops, assertions and unused nodes."""
-    program = program.run_decompositions({})
+def functional(program: Any, decomposed: Collection[Any] = ()) -> Any:
+    """The program without in-place ops, assertions, unused nodes and the `decomposed` ops."""
+    table = torch.export.default_decompositions() if decomposed else {}
+    program = program.run_decompositions({op: table[op] for op in decomposed})
     for part in graphs_of(program.graph_module):
         for node in [*filter(is_assertion, part.graph.nodes)]:
             part.graph.erase_node(node)
@@ -61,16 +64,19 @@ def rewrite_program(
     note: Callable[[int, Any], None] = lambda change, node: None,
 ) -> Any:
     """Each change is a rewrite, and the calls that it is for. The program must be functional."""
-    module = program.module(check_guards=False)
+    module, decomposed = program.module(check_guards=False), set()
     rename_constants(module)
     for part in graphs_of(module):
         # Backwards, so that a rewrite sees the nodes before its own as they were.
         for node in reversed(part.graph.nodes):
             for place, (rewrite, calls) in enumerate(changes):
-                is_meant = node.users and call_of(node) in calls
+                is_meant = node.users and (call_of(node) in calls or str(node.target) in calls)
                 if is_meant and (found := rewrite(node)) is not NotImplemented:
                     note(place, node)
-                    node.target, node.args, node.kwargs = found[0], tuple(found[1]), {}
+                    if found == DECOMPOSE:
+                        decomposed.add(node.target)
+                    else:
+                        node.target, node.args, node.kwargs = found[0], tuple(found[1]), {}
                     break
         # A rewrite may give another layout in memory, of which there is no such view.
         for node in part.graph.nodes:
@@ -78,7 +84,7 @@ def rewrite_program(
                 node.target = torch.ops.aten.reshape.default
         part.graph.eliminate_dead_code()
         part.recompile()
-    return functional(export_again(module, program))
+    return functional(export_again(module, program), decomposed)
 
 
 def rename_constants(module: Any) -> None:

@@ -86,6 +86,12 @@ def _as_module(program: Any, job: Job) -> Any:
         def __init__(self) -> None:
             super().__init__()
             self.inner, self.training = program.module(check_guards=False), False
+            # A tracer follows a size only through the method.
+            for node in self.inner.graph.find_nodes(
+                op="call_function", target=torch.ops.aten.sym_size.int
+            ):
+                node.target = torch.Tensor.size
+            self.inner.recompile()
 
         def forward(self, *feeds: Any) -> Any:
             args, keywords = program.call_spec.in_spec.unflatten(feeds)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from oracle.core.case import Case
-from oracle.core.rewrite import SUFFIXES, Change, Rewrite, Site
+from oracle.core.rewrite import DECOMPOSITION, SUFFIXES, Change, Rewrite, Site
 from oracle.discovery.sources import spec_in
 from oracle.errors import UsageError
 from oracle.frameworks.formats import format_of
@@ -96,7 +96,8 @@ def _options(nodes: list[Any], rewrites: Iterable[Rewrite]) -> list[Change]:
         calls: dict[str, dict[str, None]] = {}
         for op, call, applies in nodes:
             if rewrite.takes(op) and call not in calls.get(op, ()) and _may(applies, rewrite):
-                calls.setdefault(op, {})[call] = None
+                # torch decomposes every node of an op, or none.
+                calls.setdefault(op, {})[op if rewrite.order == DECOMPOSITION else call] = None
         found += [
             Change(
                 rewrite.name,

@@ -22,6 +22,8 @@ from oracle.stages import tf_model, to_onnx, torch_model
 PACKS, SEED = int(os.environ.get("REWRITE_PACKS", 0)), int(os.environ.get("REWRITE_SEED", 0))
 PACK = 8 if PACKS else 4
 SPECS = {each.spec.name: each.spec for each in catalogue.built_in()}
+# Their ops turn up only once torch has decomposed those of the spec.
+WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant", "bitwise_as_logical")
 REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
 
 
@@ -100,6 +102,10 @@ def failures(run, model, job, references):
     return found
 
 
+def calls_of(rewrite, editor, model):
+    return [call for op, call, test in editor.nodes(model) if rewrite.takes(op) and test(rewrite)]
+
+
 @pytest.mark.parametrize("name", REWRITES)
 def test_a_rewrite_is_equivalent_on_generated_cases(name):
     rewrite, replaced = REWRITES[name], []
@@ -114,8 +120,10 @@ def test_a_rewrite_is_equivalent_on_generated_cases(name):
                 before = failures(run, model, job, references)
             except Exception:
                 continue
-            nodes = EDITORS[kind].nodes(model)
-            calls = [call for op, call, applies in nodes if rewrite.takes(op) and applies(rewrite)]
+            calls = calls_of(rewrite, EDITORS[kind], model)
+            if not calls and name in WITHIN_DECOMPOSITIONS:
+                model = model.run_decompositions()
+                calls = calls_of(rewrite, EDITORS[kind], model)
             if calls:
                 model = EDITORS[kind].apply(
                     model, [(rewrite, calls)], lambda *x: replaced.append(x)

@@ -35,8 +35,8 @@ def masked():
 
 def windows():
     def shifted(x):
-        tiles = x.view(2, 2, 3, 2, 3, 4).permute(0, 1, 3, 2, 4, 5).contiguous()
-        return tiles.transpose(4, 5).reshape(8, 9, 4).relu()
+        tiles = x.view(2, 2, 3, 2, 3, 4).permute(0, 1, 3, 2, 4, 5)
+        return tiles.expand(2, -1, -1, -1, -1, -1, -1).reshape(16, 9, 4).relu()
 
     return Calls(shifted).eval(), torch.randn(2, 6, 6, 4)
 
@@ -57,10 +57,8 @@ def large_rms_norm():
 def attention():
     def attend(x):
         heads = x.view(2, 5, 2, 3).transpose(1, 2)
-        y = functional.scaled_dot_product_attention(
-            heads, heads, heads, torch.ones(5, 5).tril() > 0
-        )
-        return y.transpose(1, 2).reshape(2, 5, 6).view(-1, 6)
+        y = functional.scaled_dot_product_attention(heads, heads, heads, x[0, :, :5])
+        return y.transpose(1, 2).contiguous().view(-1, 6)
 
     return Calls(attend).eval(), torch.randn(2, 5, 6)
 

@@ -63,7 +63,7 @@ def bool_as_integer(op: Any, *args: Any, **keywords: Any) -> Any:
 @rewrite(
     "aten.__and__ __or__ __xor__ bitwise_and bitwise_or bitwise_xor bitwise_not",
     cost="none",
-    specs="logical_and",
+    specs="bitwise_and",
 )
 def bitwise_as_logical(op: Any, *operands: Any) -> Any:
     """The logical op in place of the bitwise one, where the operands are bool tensors."""

@@ -6,8 +6,9 @@ import torch
 
 from oracle.core.rewrite import DECOMPOSITION, REMOVAL, rewrite
 from oracle.rewrites.aten.common import is_constant, is_static, value_of
+from oracle.rewrites.torch_program import DECOMPOSE
 
-DECOMPOSITIONS = torch.export.default_decompositions().materialize()
+DECOMPOSITIONS = set(torch.export.default_decompositions().keys())
 SAME_IF_SHAPE_IS = "view _unsafe_view expand slice squeeze repeat constant_pad_nd"
 SAME_ON_INTEGERS = "floor ceil round trunc"
 
@@ -58,7 +59,9 @@ def fill_constant(node: Any) -> Any:
     return lambda: value, ()
 
 
-@rewrite("aten.*", cost="more nodes", specs="logsigmoid pixel_shuffle", order=DECOMPOSITION)
-def decompose(op: Any, *args: Any, **keywords: Any) -> Any:
+@rewrite(
+    "aten.*", cost="more nodes", specs="logsigmoid pixel_shuffle", on_node=True, order=DECOMPOSITION
+)
+def decompose(node: Any) -> Any:
     """torch's own decomposition of the op, where it has one."""
-    return DECOMPOSITIONS[op](*args, **keywords) if op in DECOMPOSITIONS else NotImplemented
+    return DECOMPOSE if node.target in DECOMPOSITIONS else NotImplemented

@@ -113,7 +113,7 @@ def addmm_by_parts(op: Any, bias: Any, x: Any, other: Any, beta: Any = 1, alpha:
     return product + (bias if beta == 1 else bias * beta) if beta else product
 
 
-@rewrite("aten.repeat", cost="3 ops for each repeated axis", specs="repeat")
+@rewrite("aten.repeat", cost="3 ops for each repeated axis", specs="instance_norm")
 def repeat_by_expanding(op: Any, x: Any, counts: Any) -> Any:
     """A broadcast and a reshape for each axis, where a count is dynamic."""
     if is_static(*counts):
