@@ -2,6 +2,7 @@
 
 import functools
 import os
+import traceback
 
 import pytest
 
@@ -20,30 +21,31 @@ from oracle.stages import tf_model, to_onnx, torch_model
 
 # For a longer proof, on every spec: REWRITE_PACKS=4 REWRITE_SEED=5 pytest tests/rewrites
 PACKS, SEED = int(os.environ.get("REWRITE_PACKS", 0)), int(os.environ.get("REWRITE_SEED", 0))
-PACK = 8 if PACKS else 4
+PACK, CASES = (8 if PACKS else 3), 32 + 8 * PACKS
 SPECS = {each.spec.name: each.spec for each in catalogue.built_in()}
 # Their ops turn up only once torch has decomposed those of the spec.
-WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant", "bitwise_as_logical")
+WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant")
 REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
 
 
 @functools.cache
-def cases_of(name, source, is_dynamic):
-    """The ordinary ones, with their references."""
+def points_of(name, source, is_dynamic):
     space = Space(SPECS[name], source)
     allowed = {"precision": ["float32"], "dynamic": DYNAMIC[1:] if is_dynamic else DYNAMIC[:1]}
-    points = select(space, candidates(space, SEED, allowed, bool), 32 + 8 * PACKS).points
-    cases = [build(space, point) for point in points]
-    pairs = [(case, compute_reference(SPECS[name], case, source, False)) for case in cases]
-    return [(case, each) for case, each in pairs if not each.missing and not why_edge(case, each)]
+    return space, select(space, candidates(space, SEED, allowed, bool), CASES).points
 
 
 def packs_of(name, source):
-    """One graph holds several cases, as in a run. Static and dynamic packs take turns."""
-    for start in range(0, 32 + 8 * PACKS, PACK):
+    """One graph holds several ordinary cases, as in a run. Static and dynamic packs take turns."""
+    # tf2onnx refuses some cases, and each would spoil its pack.
+    size = PACK if source == "torch" else 1
+    for start in range(0, CASES, size):
         for is_dynamic in (source == "tf", source != "tf"):
-            pack = cases_of(name, source, is_dynamic)[start : start + PACK]
-            if pack := [each for each in pack if len(each[0].runs) == len(pack[0][0].runs)]:
+            space, points = points_of(name, source, is_dynamic)
+            cases = [build(space, point) for point in points[start : start + size]]
+            pairs = [(case, compute_reference(SPECS[name], case, source, False)) for case in cases]
+            pairs = [pair for pair in pairs if not pair[1].missing and not why_edge(*pair)]
+            if pack := [each for each in pairs if len(each[0].runs) == len(pairs[0][0].runs)]:
                 job = Job([case for case, _ in pack], SPECS[name].call(source).function, {})
                 yield job, [reference for _, reference in pack]
 
@@ -119,6 +121,7 @@ def test_a_rewrite_is_equivalent_on_generated_cases(name):
                 # What torch's own export gets wrong is not the rewrite's doing.
                 before = failures(run, model, job, references)
             except Exception:
+                traceback.print_exc()
                 continue
             calls = calls_of(rewrite, EDITORS[kind], model)
             if not calls and name in WITHIN_DECOMPOSITIONS:

@@ -57,7 +57,7 @@ def large_rms_norm():
 def attention():
     def attend(x):
         heads = x.view(2, 5, 2, 3).transpose(1, 2)
-        y = functional.scaled_dot_product_attention(heads, heads, heads, x[0, :, :5])
+        y = functional.scaled_dot_product_attention(heads, heads, heads)
         return y.transpose(1, 2).contiguous().view(-1, 6)
 
     return Calls(attend).eval(), torch.randn(2, 5, 6)

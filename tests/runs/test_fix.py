@@ -90,7 +90,7 @@ def test_one_blocker_after_another_is_mended_and_the_signature_is_kept(fix):
             "dense_matrix",
             "model.mlmodel",
         ),
-        ("attention", "--routes=torch.onnx.ort", "explicit_layout", "model.onnx"),
+        ("attention", "--routes=torch.tvm", "explicit_layout", "model.so"),
     ],
 )
 def test_a_rewrite_of_the_library_mends(fix, model, arguments, rewrite, file):
