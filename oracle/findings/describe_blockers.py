@@ -76,7 +76,9 @@ def _blocker(
             same.annotate(finding)
     if runs and piece.case.precision == DEFAULT and piece.reference.runs:
         pair = (piece.case, piece.reference)
-        library = LibraryWorkarounds(runner.executor, runner.framework, subject_of(piece), [pair])
+        library = LibraryWorkarounds(
+            runner.executor, runner.framework, subject_of(piece), [pair], seconds=60
+        )
         finding.workarounds = library.find(verdict)
     return described
 

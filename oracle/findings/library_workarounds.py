@@ -14,6 +14,7 @@ from oracle.discovery.sources import Source
 from oracle.errors import OracleError
 from oracle.execute.executor import Executor
 from oracle.execute.rewriter import Rewriter, why_not_equivalent
+from oracle.findings.budget import OutOfBudget
 from oracle.findings.remedies import Attempt, RemedySearch
 from oracle.stages.torch_model import EXPORT
 from oracle.worker import messages
@@ -33,11 +34,16 @@ class LibraryWorkarounds:
     failing: Sequence[tuple[Case, Reference]]
     fast: bool = False
     own: Sequence[Source] = ()
+    # The limit for one graph. TVM can take minutes on an op that a rewrite has left in place.
+    seconds: float = 15
 
     def find(self, failure: Verdict) -> list[Workaround]:
         """The first that passes: a rewrite, another route, or both. Empty if none does."""
         # Another machine cannot read the rewritten file, and another route may be broken.
-        with tempfile.TemporaryDirectory(prefix="oracle-") as folder, suppress(OracleError):
+        with (
+            tempfile.TemporaryDirectory(prefix="oracle-") as folder,
+            suppress(OracleError, OutOfBudget),
+        ):
             executor = self.executor
             rewriter = Rewriter(executor.pool, self.source, folder, executor.timeout, self.own)
             start = rewriter.edit(self.subject, self.failing[0][0], with_outputs=False)
@@ -112,4 +118,8 @@ class LibraryWorkarounds:
         return self._run(executor, messages.ModelFile(edited.file), place).outcome == "pass"
 
     def _run(self, executor: Executor, subject: messages.Subject, place: int) -> Verdict:
-        return executor.alone(subject, *self.failing[place], fast=self.fast, expects_crash=True)
+        limited = dataclasses.replace(executor, timeout=min(executor.timeout, self.seconds))
+        verdict = limited.alone(subject, *self.failing[place], fast=self.fast, expects_crash=True)
+        if verdict.outcome == "timeout":
+            raise OutOfBudget
+        return verdict

@@ -68,6 +68,7 @@ def try_library(runner: CaseRunner, failing: Sequence[Case]) -> list[Workaround]
     pairs = [
         (case, runner.reference(case)) for case in cases[: 1 if runner.options.fast else TRIES]
     ]
+    # A file has no spec that the worker could read the settings from.
     executor = dataclasses.replace(runner.executor, own={}, overrides=runner.executor.settings)
     options = runner.options
     return LibraryWorkarounds(
