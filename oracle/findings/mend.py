@@ -1,6 +1,7 @@
 """Find a remedy for each suspect, on a piece of the model. The caller applies them to the whole."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ from oracle.worker import messages
 
 # Rewritten graphs that are tried for one suspect.
 TRIES = 16
+# A later rewrite may bring a mended op back, so a remedy is applied this often at most.
+USES = 3
 
 
 @dataclass
@@ -31,8 +34,8 @@ class Mender:
     banned: dict[str, str] = field(default_factory=dict)
     # By the suspect's key. Each has its changes, if any help; its cost is for one node.
     _found: dict[str, BlockerFix] = field(default_factory=dict)
-    # The keys of the suspects whose changes have been handed out.
-    _used: set[str] = field(default_factory=set)
+    # How often the changes of each suspect have been handed out.
+    _used: Counter[str] = field(default_factory=Counter)
     # Those of the model as it is now for which nothing helps.
     unmended: dict[str, BlockerFix] = field(default_factory=dict)
 
@@ -59,9 +62,9 @@ class Mender:
                 change.error
                 and change.error in whole.message
                 and change.rewrite not in self.banned
-                and key not in self._used
+                and not self._used[key]
             ):
-                self._used.add(key)
+                self._used[key] += 1
                 problem = f"{whole.outcome} at stage {whole.stage}: {whole.message}"
                 self._found[key] = BlockerFix(
                     ops=[change.op], problem=problem, sites=[], changes=[change]
@@ -69,13 +72,18 @@ class Mender:
                 return [self._found[key]]
         return []
 
+    def wrong_alone(self, nodes: Sequence[Node]) -> list[Node]:
+        """The nodes like those that give wrong values alone, and that no rewrite mends."""
+        keys = [key for key, each in self.unmended.items() if each.problem.startswith("value")]
+        return [each for each in nodes if repr([each.key]) in keys]
+
     def forget(self, rewrite: str, why: str, unused: Sequence[BlockerFix]) -> None:
         """Ban a rewrite. Its suspects get another, and the `unused` remedies are offered again."""
         self.banned[rewrite] = why
         for key, each in [*self._found.items()]:
             if any(each is other for other in unused):
-                self._used.discard(key)
-            if key not in self._used and any(x.rewrite == rewrite for x in each.changes):
+                self._used[key] -= 1
+            if any(x.rewrite == rewrite for x in each.changes):
                 del self._found[key]
 
     def _remedies(self, suspects: list[Suspect], nodes: Sequence[Node]) -> list[BlockerFix]:
@@ -83,7 +91,7 @@ class Mender:
         covered: set[int] = set()
         in_vain: list[list[int]] = [[]]
         for suspect in suspects:
-            if suspect.key in self._used or suspect.places[0] in covered:
+            if self._used[suspect.key] >= USES or suspect.places[0] in covered:
                 continue
             if suspect.key not in self._found:
                 self._found[suspect.key] = self._described(suspect)
@@ -94,7 +102,7 @@ class Mender:
                         break
             if self._found[suspect.key].changes:
                 found.append(self._found[suspect.key])
-                self._used.add(suspect.key)
+                self._used[suspect.key] += 1
             else:
                 self.unmended[suspect.key] = self._found[suspect.key]
         return found

@@ -21,9 +21,11 @@ from oracle.execute.rewriter import Rewriter, why_not_equivalent
 from oracle.findings.budget import OutOfBudget
 from oracle.findings.match import Matcher
 from oracle.findings.mend import Mender
+from oracle.findings.settings import keep_float32, optimisers
 from oracle.findings.suspects import SuspectSearch
 from oracle.generate.model_inputs import shapes_text
 from oracle.report.check_text import verdict_words
+from oracle.stages.torch_model import EXPORT
 from oracle.worker import messages
 
 
@@ -46,6 +48,7 @@ class Mending:
     verdict: Verdict = field(
         default_factory=lambda: Verdict("unverified", message="it was not run")
     )
+    _converted_from: str = ""
     # The changes to the model as it is now that are known to mend some error.
     _options: list[Change] = field(default_factory=list)
 
@@ -89,12 +92,8 @@ class Mending:
             )
             if why := why_not_equivalent(edited, original.reference):
                 result.notes.append(f"the changes were rejected, and none is written: {why}")
-                self.file, self.rounds, result.mended, result.functional = (
-                    original.file,
-                    [],
-                    [],
-                    False,
-                )
+                self.file, self.rounds = original.file, []
+                result.mended, result.functional = [], False
 
     @property
     def _fails(self) -> bool:
@@ -107,7 +106,7 @@ class Mending:
         self.verdict = Verdict("unverified", message="its conversion was interrupted")
         shutil.rmtree(self.converted, ignore_errors=True)
         self.converted = tempfile.mkdtemp(dir=self.rewriter.folder)
-        whole = replace(self.original, file=self.file)
+        whole, self._converted_from = replace(self.original, file=self.file), self.file
         self.verdict = self.runner.run_whole(whole, self.converted, self.experiment)
         problem = self.verdict.message.partition("\n")[0][:200]
         self.progress(verdict_words(self.verdict.outcome) + f": {problem}" * bool(problem))
@@ -123,34 +122,34 @@ class Mending:
         self._options = start.options
         is_torch = self.runner.framework == "torch"
         self.file, self.result.functional = (start.file if is_torch else self.file), is_torch
-        if is_torch and self.runner.executor.route.stages[1].name != "export":
+        if is_torch and EXPORT not in self.runner.executor.route.stages:
             # A tracer loses writes through a view, and the functional form has none.
             self._convert()
-        is_converted = self.file == self.original.file
         try:
-            while self._fails:
-                if remedies := mender.by_error(self._options, self.verdict):
-                    if self._apply(remedies, mender):
-                        self._convert()
-                    continue
-                self.runner.graph_file = self.file
-                nodes = self.runner.model.request(self.runner.recording).nodes
-                if self._keep_float32(nodes, [each.name for each in nodes if each.overflows]):
-                    pass
-                elif remedies := mender.next_remedies(nodes, self.verdict):
-                    if not self._apply(remedies, mender):
-                        continue
-                elif self._keep_float32(nodes, _wrong_nodes(nodes, mender)):
-                    pass
-                elif is_converted:
-                    break
+            while self._fails and self._next_remedy(mender):
                 self._convert()
-                is_converted = True
+            if self._fails and self.file != self._converted_from:
+                # The functional form alone may be enough.
+                self._convert()
         finally:
             self.result.unmended = [*mender.unmended.values()] * self.verdict.failed
             self.result.notes += [
                 f"the rewrite {n} was rejected: {x}" for n, x in mender.banned.items()
             ]
+
+    def _next_remedy(self, mender: Mender) -> bool:
+        """Change the model or a setting. False once nothing more can be done."""
+        while remedies := mender.by_error(self._options, self.verdict):
+            if self._apply(remedies, mender):
+                return True
+        self.runner.graph_file = self.file
+        nodes = self.runner.model.request(self.runner.recording).nodes
+        if self._keep_float32([each for each in nodes if each.overflows]):
+            return True
+        while remedies := mender.next_remedies(nodes, self.verdict):
+            if self._apply(remedies, mender):
+                return True
+        return self._keep_float32(mender.wrong_alone(nodes))
 
     def _edit(self, file: str, changes: list[Change]) -> messages.Edited:
         case = self.original.searched.case
@@ -176,10 +175,8 @@ class Mending:
         self.file, self.rounds = file, [*self.rounds, *rounds]
         result, self._options = self.result, edited.options
         added = edited.nodes - result.nodes[1], edited.seconds - result.seconds[1]
-        result.nodes, result.seconds = (
-            (result.nodes[0], edited.nodes),
-            (result.seconds[0], edited.seconds),
-        )
+        result.nodes = result.nodes[0], edited.nodes
+        result.seconds = result.seconds[0], edited.seconds
         for each in remedies:
             # Two suspects may have one remedy, and it is told once.
             if found := sites.pop(each.changes[0], None):
@@ -194,56 +191,25 @@ class Mending:
             why_not_equivalent(self._edit(file, [change]), self.original.searched.reference)
         )
 
-    def _keep_float32(self, nodes: list[Node], names: list[str]) -> bool:
-        """Whether these are news, and the converter has a setting for them."""
-        executor = self.runner.executor
-        kept = executor.overrides.get("float32", "").replace(",", " ").split()
-        new = [each for each in nodes if each.name in names and each.name not in kept]
-        if (
-            self.result.precision == DEFAULT
-            or "float32" not in executor.backend.settings
-            or not new
-        ):
-            return False
-        if not self.verdict.silent:
-            return False
-        executor.overrides = executor.overrides | {
-            "float32": ",".join([*kept, *(x.name for x in new)])
-        }
-        self.result.settings += [
-            f"float32 for {each.name} ({each.op}) and the ops that read it, since it "
-            + ("overflows" if each.overflows else "is wrong in")
-            + f" {self.result.precision}"
-            + f", at {each.line}" * bool(each.line)
-            for each in new
-        ]
-        return True
+    def _keep_float32(self, nodes: list[Node]) -> bool:
+        executor, result = self.runner.executor, self.result
+        added = keep_float32(executor, nodes, result.precision) if self.verdict.silent else []
+        result.settings += added
+        return bool(added)
 
     def _without_an_optimiser(self) -> None:
         # Core ML lowers the precision in one of its optimiser's passes.
         if not self._fails or self.result.precision != DEFAULT:
             return
-        stages, failure = self.runner.executor.route.stages, self.verdict
-        names = [each.name for each in stages]
-        reached = names.index(failure.stage) + 1 if failure.stage in names else len(stages)
-        for count in range(reached, 0, -1):
-            if stages[count - 1].optimiser and (
-                count == len(stages) or self.runner.framework != "onnx"
-            ):
-                self.experiment = Experiment(count)
-                self._convert()
-                if self.verdict.outcome == "pass":
-                    self.result.unmended = []
-                    return self.result.settings.append(
-                        f"the optimiser of {stages[count - 1].optimiser} is off, as in convert.py"
-                    )
+        failure = self.verdict
+        found = optimisers(self.runner.executor, self.runner.framework, failure)
+        for package, self.experiment in found.items():
+            self._convert()
+            if not self._fails:
+                self.result.unmended = []
+                self.result.settings.append(f"the optimiser of {package} is off, as in convert.py")
+                return
         self.experiment, self.verdict = None, failure
-
-
-def _wrong_nodes(nodes: list[Node], mender: Mender) -> list[str]:
-    """The nodes like those that give wrong values alone, and that no rewrite mends."""
-    keys = [key for key, each in mender.unmended.items() if each.problem.startswith("value")]
-    return [each.name for each in nodes if repr([each.key]) in keys]
 
 
 def _problem(verdict: Verdict) -> str:
