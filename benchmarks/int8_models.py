@@ -36,7 +36,7 @@ def images(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
 
 def for_onnxruntime(name: str, data: np.ndarray, folder: Path) -> tuple[Path, Quantiser]:
     """Quantised by channel in the QDQ form: a pretrained model with the default, signed types; or
-    one with random weights and batch norms fitted to the data, with unsigned activations.
+    one with random weights and batch norms fitted to the data, with unsigned ones.
     """
     import torch
     import transformers
@@ -73,6 +73,7 @@ def for_onnxruntime(name: str, data: np.ndarray, folder: Path) -> tuple[Path, Qu
             reader,
             per_channel=True,
             activation_type=kind,
+            weight_type=kind,
         )
         return (folder / "made.onnx").read_bytes()
 

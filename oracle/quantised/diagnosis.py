@@ -162,7 +162,7 @@ class _Diagnosis:
         self.notes.append(
             f"sums saturate in {_count(saturated, 'node')} on this CPU, and most in {node.name}"
         )
-        if cost > ONE_BIT * (self.result.rounding or 0):
+        if cost > min(ONE_BIT * (self.result.rounding or 0), WIDEST_BOUND):
             return self._blame(node, worst.verdict)
         self.notes[-1] += f". {SATURATES}"
         return None
