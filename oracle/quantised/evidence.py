@@ -72,8 +72,16 @@ def _examine(plain: Recording, loud: Recording, place: int) -> QuantisedOutput:
         return QuantisedOutput(got, evidence)
     if not (plain.is_faithful(place) and loud.is_faithful(place)):
         return QuantisedOutput(got, Evidence(Verdict("unverified", "run", UNFAITHFUL)))
-    verdicts = [judge_node(plain, node).verdict for node in nodes]
-    verdicts += [_overdriven(judge_node(loud, node).verdict) for node in loud.leading_to([name])]
+
+    def judged(recording: Recording) -> list[Verdict]:
+        # A fault in an op that stayed in float is for the float cells to report.
+        return [
+            judge_node(recording, node).verdict
+            for node in recording.leading_to([name])
+            if node.is_integer or node.output.is_narrow or not evidence.kernels.message
+        ]
+
+    verdicts = [*judged(plain), *map(_overdriven, judged(loud))]
     verdicts += [evidence.kernels] * bool(evidence.kernels.message)
     # Saturation is documented, and must not hide a fault that is not.
     evidence.kernels = combine(sorted(verdicts, key=lambda each: each.signature == SATURATION))
