@@ -1,6 +1,6 @@
 """How many real architectures work on each route, before and after `oracle fix`.
 
-    python benchmarks/fix.py [NAME ...] [--routes A,B] [--output DIR]
+    python benchmarks/fix.py [NAME ... | --unseen] [--routes A,B] [--output DIR]
 
 The models are those of `models.py`, with static shapes. No route stands in for another.
 """
@@ -52,8 +52,10 @@ def main(names: list[str], routes: str, output: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=models.TORCH)
+    parser.add_argument("--unseen", action="store_true", help="ten other architectures")
     parser.add_argument("--routes", default=ROUTES)
     parser.add_argument("--output", type=Path, help="default: a temporary folder")
     arguments = parser.parse_args()
+    names = [*models.UNSEEN, *models.UNSEEN_VISION] if arguments.unseen else arguments.names
     with tempfile.TemporaryDirectory() as temporary:
-        main(arguments.names, arguments.routes, arguments.output or Path(temporary))
+        main(names, arguments.routes, arguments.output or Path(temporary))

@@ -73,6 +73,23 @@ VISION_LIBRARIES = {
     "mobilevit_xxs": "silu",
     "small_swin": "gelu",
 }
+# The rewrites were written without trying these. `fix.py --unseen` runs them.
+UNSEEN: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "deberta_v2": (
+        "text",
+        "",
+        ENCODER
+        | {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]},
+    ),
+    "modernbert": ("text", "", ENCODER | {"pad_token_id": 0, "local_attention": 8}),
+    "bloom": ("text", "", TEXT | {"use_cache": False}),
+    "opt": ("text", "", TEXT | {"ffn_dim": 128, "word_embed_proj_dim": 64, "use_cache": False}),
+    "gptj": ("text", "", TEXT | {"rotary_dim": 8, "use_cache": False}),
+    "beit": ("image", "", VISION | {"patch_size": 8, "use_relative_position_bias": True}),
+    "swinv2": SMALL["swin"],
+    "wavlm": ("audio", "", AUDIO),
+}
+UNSEEN_VISION = ["edgenext_xx_small", "efficientvit_b0"]
 # From `keras.applications`, and then two of our own.
 APPLICATIONS = {
     "MobileNet": {"alpha": 0.25},
@@ -123,8 +140,10 @@ def small(name: str) -> tuple[Any, Any]:
     import torch
     import transformers
 
-    kind, _, options = SMALL[name]
-    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(name, **options))
+    kind, _, options = (SMALL | UNSEEN)[name]
+    model = transformers.AutoModel.from_config(
+        transformers.AutoConfig.for_model(name.replace("_v2", "-v2"), **options)
+    )
     if kind == "text":
         mask = torch.tensor([[1] * 12, [1] * 9 + [0] * 3])
         return model.eval(), {"input_ids": torch.randint(3, 100, (2, 12)), "attention_mask": mask}
@@ -176,8 +195,10 @@ def keras_model(name: str) -> Any:
     return keras.Model(x, layers.Dense(8, activation="tanh")(y))
 
 
-globals().update({name: functools.partial(small, name) for name in SMALL})
-globals().update({name: functools.partial(vision, name) for name in VISION_LIBRARIES})
+globals().update({name: functools.partial(small, name) for name in SMALL | UNSEEN})
+globals().update(
+    {name: functools.partial(vision, name) for name in [*VISION_LIBRARIES, *UNSEEN_VISION]}
+)
 TORCH = [*SMALL, *VISION_LIBRARIES, *PRETRAINED]
 
 

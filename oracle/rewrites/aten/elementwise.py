@@ -80,6 +80,14 @@ def explicit_threshold(op: Any, x: Any, beta: float = 1, threshold: float = 20) 
     return torch.where(x * beta > threshold, x, op(x, beta))
 
 
+@rewrite("aten.gelu", cost="up to 9 ops for one", specs="gelu")
+def gelu_by_formula(op: Any, x: Any, approximate: str = "none") -> Any:
+    """The formula in `tanh` or in `erf`, written out. It applies anywhere."""
+    if approximate == "none":
+        return 0.5 * x * (1 + torch.erf(x * math.sqrt(0.5)))
+    return 0.5 * x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+
+
 @rewrite("aten.selu", cost="one multiplication", specs="selu")
 def selu_by_elu(op: Any, x: Any) -> Any:
     """`elu` and a multiplication in place of `selu`. It applies anywhere."""
