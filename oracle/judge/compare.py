@@ -41,6 +41,7 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
         outcome="pass",
         worst=max((verdict.worst for verdict in verdicts), default=0.0),
         compared=sum(verdict.compared for verdict in verdicts),
+        loss=max((each.loss for each in verdicts if each.loss is not None), default=None),
         notes=sorted({note for verdict in verdicts for note in verdict.notes}),
     )
 
