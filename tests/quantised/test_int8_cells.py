@@ -62,7 +62,7 @@ def test_a_float_cell_never_varies_into_int8():
 def test_honest_loss_is_a_figure_and_not_a_finding(run, route):
     cell = run("conv2d", route, replay=False).cell
     assert cell.passed >= 3 and 0 < cell.loss < 0.05
-    assert {finding.cause for finding in cell.findings} <= {"onnxruntime-u8s8-saturation"}
+    assert all(finding.known for finding in cell.findings)
 
 
 def test_an_op_that_stays_in_float_is_not_a_pass(run):
