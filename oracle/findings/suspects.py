@@ -94,7 +94,7 @@ class SuspectSearch:
 
 
 def _around(nodes: Sequence[Node], place: int, kinds: set[str]) -> list[int]:
-    """The connected nodes of these kinds, and the reshapes that end them. Empty if there is one."""
+    """The connected nodes of these kinds, and the reshapes at their ends. Empty if there is one."""
     among = [p for p, node in enumerate(nodes) if node.kind in kinds]
     group, waiting = {place}, [place]
     while waiting:
@@ -104,5 +104,7 @@ def _around(nodes: Sequence[Node], place: int, kinds: set[str]) -> list[int]:
                 group.add(other)
                 waiting.append(other)
     made = {name for each in group for name in nodes[each].outputs}
-    group |= {p for p, x in enumerate(nodes) if "view" in x.op and not made.isdisjoint(x.inputs)}
+    read = {name for each in group for name in nodes[each].inputs}
+    views = [(p, node) for p, node in enumerate(nodes) if "view" in node.op]
+    group |= {p for p, node in views if made & {*node.inputs} or read & {*node.outputs}}
     return sorted(group) if len(group) > 1 else []
