@@ -177,3 +177,22 @@ def test_every_kernel_takes_every_input_of_every_opset(ct):
             names = definition.input_spec.input_types
             missing |= {(op_type, name) for name in names if name not in parameters}
     assert not missing
+
+
+@pytest.mark.parametrize("op", ["gather", "scatter"])
+def test_indices_along_an_axis_must_have_the_inputs_other_sizes(ct, mb, op):
+    from coremltools.converters.mil.mil import get_new_symbol, types
+
+    rows = get_new_symbol()
+    specs = [mb.TensorSpec((rows, 3)), mb.TensorSpec((rows, 1), types.int32)]
+
+    @mb.program(input_specs=specs, opset_version=ct.target.iOS17)
+    def program(x, at):
+        if op == "gather":
+            return mb.gather_along_axis(x=x, indices=at, axis=1)
+        updates = mb.cast(x=at, dtype="fp32")
+        return mb.scatter_along_axis(data=x, indices=at, updates=updates, axis=1)
+
+    x, at = np.ones((2, 3), np.float32), np.array([[2], [1]], np.int32)
+    assert isinstance(interpret(program, {"x": x, "at": at})[0], np.ndarray)
+    assert isinstance(interpret(program, {"x": x, "at": at[:1]})[0], Invalid)

@@ -108,8 +108,9 @@ def _batch_index(x: Array, indices: Array, batch_dims: int) -> Index:
 
 def _along_axis(op: Any, x: Array, indices: Array, axis: int) -> Index:
     axis = positive_axis(axis, x.ndim)
+    # Unlike torch, MIL takes no indices that are smaller than the input on another axis.
     fits = indices.ndim == x.ndim and all(
-        other == axis or indices.shape[other] <= x.shape[other] for other in range(x.ndim)
+        other == axis or indices.shape[other] == x.shape[other] for other in range(x.ndim)
     )
     require(fits, f"indices {indices.shape} do not fit {x.shape}")
     index: list[Array] = list(np.indices(indices.shape, sparse=True))
