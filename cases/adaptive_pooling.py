@@ -4,7 +4,7 @@ from typing import Any
 
 from oracle import Params, Spec, given
 
-from .spatial import each_axis, image, sizes, untied
+from .spatial import each_axis, image, or_by_axis, sizes, untied
 from .strategies import Fields
 
 
@@ -33,4 +33,20 @@ adaptive_max_pool2d = Spec(
         x, p.output_size, **given(return_indices=p.return_indices)
     ),
     error="exact",
+)
+
+adaptive_avg_pool1d = Spec(
+    "adaptive_avg_pool1d",
+    **image(1, output_size=(1, 2, 3, 5)),
+    traits={"divides": divides},
+    torch=lambda torch, p, x: torch.nn.functional.adaptive_avg_pool1d(x, p.output_size),
+    error="average",
+)
+
+adaptive_avg_pool3d = Spec(
+    "adaptive_avg_pool3d",
+    **image(3, output_size=or_by_axis((1, 2), 1, 3, 2)),
+    traits={"divides": divides},
+    torch=lambda torch, p, x: torch.nn.functional.adaptive_avg_pool3d(x, p.output_size),
+    error="average",
 )

@@ -6,6 +6,7 @@ from oracle import Call, Params, Spec, given
 
 from .strategies import (
     EVERY,
+    IDENTITIES,
     PROMOTED,
     indices,
     is_float,
@@ -37,13 +38,13 @@ def div_tf(tf: Any, p: Params, x: Any, other: Any = None) -> Any:
     return tf.math.floordiv(x, divisor) if p.rounding_mode else tf.math.truediv(x, divisor)
 
 
-SCALED = operands(scalars=(2, 0, -3, 0.5), alpha=(None, 2, -1))
+ALPHAS = (None, 2, -1)
 DIVIDED = operands(fill=lambda p: nonzero)
 
 
 add = Spec(
     "add",
-    **SCALED,
+    **operands(scalars=(2, -3, 0.5, *IDENTITIES), alpha=ALPHAS),
     torch=lambda torch, p, x, other=None: torch.add(
         x, other if p.scalar is None else p.scalar, **given(alpha=p.alpha)
     ),
@@ -56,7 +57,7 @@ add = Spec(
 
 sub = Spec(
     "sub",
-    **SCALED,
+    **operands(scalars=(2, 0, -3, 0.5), alpha=ALPHAS),
     torch=lambda torch, p, x, other=None: torch.sub(
         x, other if p.scalar is None else p.scalar, **given(alpha=p.alpha)
     ),
@@ -69,7 +70,7 @@ sub = Spec(
 
 mul = Spec(
     "mul",
-    **operands(EVERY, scalars=(2, 0, -1, 0.5)),
+    **operands(EVERY, scalars=(2, -1, 0.5, *IDENTITIES)),
     torch=lambda torch, p, x, other=None: torch.mul(x, other if p.scalar is None else p.scalar),
     tf=Call(
         lambda tf, p, x, other=None: tf.math.multiply(x, other if p.scalar is None else p.scalar),

@@ -4,6 +4,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
+from .fills import MASKED, with_mask
 from .strategies import Fields, along, magnitudes, shape, tensor, with_inputs
 
 
@@ -86,6 +87,14 @@ def least_norms(p: Params) -> tuple[float | None, ...]:
     return (0.125,) if p.precision == "float16" else (None, 0.125)
 
 
+def directions(p: Params) -> dict[str, Tensor]:
+    """A direction of length 0 has no defined result."""
+    sizes = (p.batch, 2, p.width)
+    x = Tensor(sizes, fill=lambda draw: draw.values + (draw.values == 0))
+    gain = Tensor([size if axis == p.dim else 1 for axis, size in enumerate(sizes)], weight=True)
+    return {"x": x, "gain": gain}
+
+
 AFFINE: Fields = {"weight": (False, True), "bias": (False, True), "eps": (None, 0.125)}
 
 batch_norm = Spec(
@@ -164,7 +173,7 @@ normalize = Spec(
 
 softmax = Spec(
     "softmax",
-    **along(least=1),
+    **with_mask(along(least=1, masked=MASKED)),
     torch=lambda torch, p, x: torch.softmax(x, p.dim),
     tf=lambda tf, p, x: tf.nn.softmax(x, p.dim),
     error="stable",
@@ -172,8 +181,19 @@ softmax = Spec(
 
 log_softmax = Spec(
     "log_softmax",
-    **along(least=1),
+    **with_mask(along(least=1, masked=MASKED)),
     torch=lambda torch, p, x: torch.log_softmax(x, p.dim),
     tf=lambda tf, p, x: tf.nn.log_softmax(x, p.dim),
     error="saturating",
+)
+
+weight_norm = Spec(
+    "weight_norm",
+    params={"batch": (1, 2, 3), "dim": (0, 1, 2), "width": range(1, 6)},
+    inputs=directions,
+    torch=Call(
+        lambda torch, p, x, gain: torch.ops.aten._weight_norm(x, gain, p.dim),
+        label="the op that `torch.nn.utils.parametrizations.weight_norm` calls",
+    ),
+    error="norm",
 )

@@ -196,3 +196,17 @@ sort = Spec(
     tf=sort_tf,
     error="exact",
 )
+
+max_ = Spec(
+    "max",
+    **reduced(EVERY, several=False, least=1),
+    torch=lambda torch, p, x: x.max() if p.dim is None else tuple(x.max(p.dim, bool(p.keepdim))),
+    error="exact",
+)
+
+min_ = Spec(
+    "min",
+    **reduced(EVERY, several=False, least=1),
+    torch=lambda torch, p, x: x.min() if p.dim is None else tuple(x.min(p.dim, bool(p.keepdim))),
+    error="exact",
+)

@@ -11,6 +11,8 @@ PROMOTED = ("float", "int64")
 NUMBERS = ("float", "int64", "int32")
 EVERY = (*NUMBERS, "bool")
 RANKS = (2, 1, 3, 4)
+# Constants that an optimiser may take for an identity. 1.0 is none on an integer tensor.
+IDENTITIES = (0, 1, 1.0, 1e-8, 1.000005)
 
 Fields = dict[str, Any]
 Least = int | Callable[[Params], int]

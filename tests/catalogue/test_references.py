@@ -99,7 +99,7 @@ def test_tensorflow_call_agrees_with_reference(spec):
     tf = pytest.importorskip("tensorflow")
     outcomes = []
     # A Keras layer is slow to build.
-    for case in cases(spec, "tf", 20 if spec.name in ("lstm", "gru") else 100):
+    for case in cases(spec, "tf", 20 if spec.name.startswith(("lstm", "gru", "keras")) else 100):
         expected = compute_reference(spec, case, "tf", eager=True)
         assert expected.name == "the NumPy reference", (expected.missing, case.params)
         if spec.name.startswith("max_pool") and np.isneginf(expected.runs[0][0].value).any():
