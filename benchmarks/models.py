@@ -3,9 +3,9 @@
     python benchmarks/models.py [NAME ...]
     oracle check benchmarks/models.py:minilm --backends ort,tvm,coreml
 
-It needs `transformers`, which downloads the pretrained models. A torch model is checked on ONNX
-Runtime, and on the tests' faulty backend, where one op's results are 0.1% too large. A Keras model
-is checked on ONNX Runtime, and against a TFLite file in which one layer's kernel is.
+It needs torchvision, timm and transformers, which downloads the pretrained models. A torch model is
+checked on ONNX Runtime, and on the tests' faulty backend, where one op's results are 0.1% too
+large. A Keras model is checked on ONNX Runtime, and against a TFLite file in which one kernel is.
 """
 
 import contextlib
@@ -47,7 +47,13 @@ SMALL: dict[str, tuple[str, str, dict[str, Any]]] = {
     "swin": (
         "image",
         "gelu",
-        {"image_size": 32, "embed_dim": 24, "depths": [2], "num_heads": [3], "window_size": 4},
+        {
+            "image_size": 32,
+            "embed_dim": 24,
+            "depths": [2, 1],
+            "num_heads": [3, 3],
+            "window_size": 4,
+        },
     ),
     "convnext": ("image", "gelu", STAGES | {"layer_scale_init_value": 1.0}),
     "regnet": ("image", "conv2d", STAGES | {"groups_width": 8}),
@@ -57,6 +63,33 @@ SMALL: dict[str, tuple[str, str, dict[str, Any]]] = {
     "hubert": ("audio", "gelu", AUDIO),
 }
 PRETRAINED = {"minilm": "gelu", "resnet": "conv2d", "distilgpt2": "tanh"}
+# From torchvision, or else from timm, with random weights -> the op that gets the error.
+VISION_LIBRARIES = {
+    "mobilenet_v3_small": "hardswish",
+    "efficientnet_b0": "silu",
+    "shufflenet_v2_x0_5": "conv2d",
+    "squeezenet1_1": "conv2d",
+    "lraspp_mobilenet_v3_large": "hardswish",
+    "mobilevit_xxs": "silu",
+    "small_swin": "gelu",
+}
+# The rewrites were written without trying these. `fix.py --unseen` runs them.
+UNSEEN: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "deberta_v2": (
+        "text",
+        "",
+        ENCODER
+        | {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]},
+    ),
+    "modernbert": ("text", "", ENCODER | {"pad_token_id": 0, "local_attention": 8}),
+    "bloom": ("text", "", TEXT | {"use_cache": False}),
+    "opt": ("text", "", TEXT | {"ffn_dim": 128, "word_embed_proj_dim": 64, "use_cache": False}),
+    "gptj": ("text", "", TEXT | {"rotary_dim": 8, "use_cache": False}),
+    "beit": ("image", "", VISION | {"patch_size": 8, "use_relative_position_bias": True}),
+    "swinv2": SMALL["swin"],
+    "wavlm": ("audio", "", AUDIO),
+}
+UNSEEN_VISION = ["edgenext_xx_small", "efficientvit_b0"]
 # From `keras.applications`, and then two of our own.
 APPLICATIONS = {
     "MobileNet": {"alpha": 0.25},
@@ -107,12 +140,35 @@ def small(name: str) -> tuple[Any, Any]:
     import torch
     import transformers
 
-    kind, _, options = SMALL[name]
-    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(name, **options))
+    kind, _, options = (SMALL | UNSEEN)[name]
+    model = transformers.AutoModel.from_config(
+        transformers.AutoConfig.for_model(name.replace("_v2", "-v2"), **options)
+    )
     if kind == "text":
         mask = torch.tensor([[1] * 12, [1] * 9 + [0] * 3])
         return model.eval(), {"input_ids": torch.randint(3, 100, (2, 12)), "attention_mask": mask}
     return model.eval(), torch.randn((2, 3, 32, 32) if kind == "image" else (1, 4000))
+
+
+def vision(name: str) -> tuple[Any, Any]:
+    import timm
+    import torch
+    import torchvision
+
+    if name == "small_swin":
+        model = torchvision.models.SwinTransformer([4, 4], 24, [2, 2], [3, 3], [7, 7])
+    elif name in torchvision.models.list_models():
+        backbone = {"weights_backbone": None} if name.startswith("lraspp") else {}
+        model = torchvision.models.get_model(name, weights=None, **backbone)
+    else:
+        model = timm.create_model(name)
+    # With its initial statistics, an untrained model's outputs vanish.
+    for each in model.modules():
+        if isinstance(each, torch.nn.BatchNorm2d):
+            each.momentum = 1.0
+    with torch.no_grad():
+        model.train()(torch.randn(16, 3, 64, 64))
+    return model.eval(), torch.randn(1, 3, 64, 64)
 
 
 def keras_model(name: str) -> Any:
@@ -139,11 +195,17 @@ def keras_model(name: str) -> Any:
     return keras.Model(x, layers.Dense(8, activation="tanh")(y))
 
 
-globals().update({name: functools.partial(small, name) for name in SMALL})
+globals().update({name: functools.partial(small, name) for name in SMALL | UNSEEN})
+globals().update(
+    {name: functools.partial(vision, name) for name in [*VISION_LIBRARIES, *UNSEEN_VISION]}
+)
+TORCH = [*SMALL, *VISION_LIBRARIES, *PRETRAINED]
 
 
 def check_torch(name: str, folder: Path, run: Callable[..., Any]) -> list[Any]:
-    Path(os.environ["PLANTED_OPS"]).write_text(PRETRAINED.get(name) or SMALL[name][1])
+    Path(os.environ["PLANTED_OPS"]).write_text(
+        (PRETRAINED | VISION_LIBRARIES).get(name) or SMALL[name][1]
+    )
     return run(f"{__file__}:{name}", "ort,planted")
 
 
@@ -174,7 +236,7 @@ def main(names: list[str], root: str) -> None:
 
     pool = Pool({})
     pool.model("transformers.modeling_utils")
-    for name in names or [*SMALL, *PRETRAINED, *KERAS]:
+    for name in names or [*TORCH, *KERAS]:
         try:
             with tempfile.TemporaryDirectory() as folder:
                 right, wrong = (check_keras if name in KERAS else check_torch)(

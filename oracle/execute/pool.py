@@ -1,6 +1,7 @@
 """Keep workers warm, and replace those that die."""
 
 import sys
+from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,8 @@ class Pool:
     def __init__(self, commands: Mapping[str, Sequence[str]]) -> None:
         self._commands = commands
         self._workers: dict[tuple[str, ...], Worker] = {}
+        # What the frameworks printed during each of the latest requests.
+        self.printed: deque[bytes] = deque(maxlen=1000)
         self._private: set[Worker] = set()
         self._broken: dict[str, str] = {}
         self._identities: dict[str, Any] = {}
@@ -52,6 +55,10 @@ class Pool:
     def model(self, reader: str) -> Fork:
         """Where a user's model stays loaded. `reader` is the module that reads its file."""
         return Fork(self._local(reader), "model", keep=True)
+
+    def rewriter(self, module: str) -> Fork:
+        """Apart from the backends' fork, since a user's rewrite runs here."""
+        return Fork(self._local(module), "rewriter")
 
     def target(self, backend: Backend, route: Route, private: bool = False) -> Fork:
         """A `private` fork is for a spec whose set-up would change the converter for others."""
@@ -133,7 +140,7 @@ class Pool:
         if key in self._workers and not self._workers[key].alive:
             self._workers.pop(key).close()
         if key not in self._workers:
-            self._workers[key] = Worker(command)
+            self._workers[key] = Worker(command, self.printed)
         return self._workers[key]
 
     def _prepare(self, worker: Worker, request: messages.Prepare) -> messages.Ready:

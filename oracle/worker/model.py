@@ -2,15 +2,18 @@
 
 import functools
 import gc
+import os
 from collections.abc import Callable
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from oracle.core.model import Captured
+from oracle.core.model import Captured, Piece
+from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks import interface, live
 from oracle.frameworks.formats import format_of
+from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.model_reference import whole_piece
 from oracle.frameworks.pieces import Pieces
 from oracle.frameworks.source_model import SourceModel, observe
@@ -35,7 +38,12 @@ def about_model(
             pieces = _pieces(request)
             return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
         return _pieces(request.model).cut(
-            request.places, request.model.folder, request.static, request.judged, request.outputs
+            request.places,
+            request.model.folder,
+            request.static,
+            request.judged,
+            request.outputs,
+            request.varied,
         )
     except UsageError as error:
         return messages.BadModel(str(error))
@@ -65,9 +73,14 @@ def _open(request: messages.Open) -> messages.Opened:
         if not trial.inputs and (example := model.example()):
             trial = replace(trial, inputs=[example])
         observed = observe(model.run, declared, trial)
-    source = whole_piece(model, observed)
+    source = whole_piece(model, observed) if request.judged else Piece(observed.case, Reference())
     source.file = model.for_routes(request.file, source.case, request.folder)
     held = interface.held_to(source, converted, request.converted) if converted else None
+    if os.path.getsize(source.file) > LARGE_FILE:
+        # Most models pass, so this one need not stay in memory beside the backend's copy.
+        del model
+        _load.cache_clear()
+        gc.collect()
     return messages.Opened(source, held)
 
 

@@ -1,0 +1,138 @@
+"""Each rewrite is held to the op itself, on the cases that the oracle generates for its specs."""
+
+import functools
+import os
+import traceback
+
+import pytest
+
+from oracle.discovery import catalogue
+from oracle.frameworks.reference import compute_reference
+from oracle.generate.build import build
+from oracle.generate.coverage import select
+from oracle.generate.points import candidates
+from oracle.generate.space import DYNAMIC, Space
+from oracle.judge.compare import compare
+from oracle.judge.ordinary import why_edge
+from oracle.rewrites.editors import EDITORS
+from oracle.rewrites.library import MODULES, rewrites_for
+from oracle.route import Job
+from oracle.stages import tf_model, to_onnx, torch_model
+
+# For a longer proof, on every spec: REWRITE_PACKS=4 REWRITE_SEED=5 pytest tests/rewrites
+PACKS, SEED = int(os.environ.get("REWRITE_PACKS", 0)), int(os.environ.get("REWRITE_SEED", 0))
+PACK, CASES = (8 if PACKS else 3), 32 + 8 * PACKS
+SPECS = {each.spec.name: each.spec for each in catalogue.built_in()}
+# Their ops turn up only once torch has decomposed those of the spec.
+WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant")
+REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
+
+
+@functools.cache
+def points_of(name, source, is_dynamic):
+    space = Space(SPECS[name], source)
+    allowed = {"precision": ["float32"], "dynamic": DYNAMIC[1:] if is_dynamic else DYNAMIC[:1]}
+    return space, select(space, candidates(space, SEED, allowed, bool), CASES).points
+
+
+def packs_of(name, source):
+    """One graph holds several ordinary cases, as in a run. Static and dynamic packs take turns."""
+    # tf2onnx refuses some cases, and each would spoil its pack.
+    size = PACK if source == "torch" else 1
+    for start in range(0, CASES, size):
+        for is_dynamic in (source == "tf", source != "tf"):
+            space, points = points_of(name, source, is_dynamic)
+            cases = [build(space, point) for point in points[start : start + size]]
+            pairs = [(case, compute_reference(SPECS[name], case, source, False)) for case in cases]
+            pairs = [pair for pair in pairs if not pair[1].missing and not why_edge(*pair)]
+            if pack := [each for each in pairs if len(each[0].runs) == len(pairs[0][0].runs)]:
+                job = Job([case for case, _ in pack], SPECS[name].call(source).function, {})
+                yield job, [reference for _, reference in pack]
+
+
+def torch_graph(job):
+    torch_model.EXPORT.speed_up()
+    program = torch_model.EXPORT.run(torch_model.MODULE.run(None, job), job)
+    return EDITORS["torch"].apply(program, [], None)
+
+
+def tf_function(job):
+    return tf_model.TRACE.run(tf_model.FUNCTION.run(None, job), job)
+
+
+def tf_graph(job):
+    return tf_function(job).get_concrete_function().graph.as_graph_def()
+
+
+def onnx_graph(job):
+    import onnx
+
+    return onnx.load_from_string(to_onnx.FROM_TF.run(tf_function(job), job))
+
+
+def run_torch(program, job, run):
+    return torch_model.runner(program.module(check_guards=False))(job.arrays(run))
+
+
+def run_tf(definition, job, run):
+    from oracle.frameworks.tf_models import FrozenModel
+
+    return [*FrozenModel(definition).run(dict(enumerate(job.arrays(run)))).values()]
+
+
+def run_onnx(model, job, run):
+    from onnx.reference import ReferenceEvaluator
+
+    return ReferenceEvaluator(model).run(None, dict(zip(job.names, job.arrays(run), strict=True)))
+
+
+GRAPHS = {
+    "aten": ("torch", "torch", torch_graph, run_torch),
+    "tf": ("tf", "tf", tf_graph, run_tf),
+    "onnx": ("tf", "onnx", onnx_graph, run_onnx),
+}
+
+
+def failures(run, model, job, references):
+    found = set()
+    for index in range(len(job.cases[0].runs)):
+        outputs = iter(run(model, job, index))
+        for case, reference in zip(job.cases, references, strict=True):
+            expected = reference.runs[index]
+            verdict = compare(expected, [next(outputs) for _ in expected], {})
+            found |= {(repr(case.params), verdict.message)} if verdict.failed else set()
+    return found
+
+
+def calls_of(rewrite, editor, model):
+    return [call for op, call, test in editor.nodes(model) if rewrite.takes(op) and test(rewrite)]
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_a_rewrite_is_equivalent_on_generated_cases(name):
+    rewrite, replaced = REWRITES[name], []
+    assert rewrite.summary and rewrite.cost and rewrite.specs
+    source, kind, make, run = GRAPHS[rewrite.graph]
+    for spec in rewrite.specs if PACKS else rewrite.specs[:1]:
+        proved = 0
+        for job, references in packs_of(spec, source):
+            try:
+                model = make(job)
+                # What torch's own export gets wrong is not the rewrite's doing.
+                before = failures(run, model, job, references)
+            except Exception:
+                traceback.print_exc()
+                continue
+            calls = calls_of(rewrite, EDITORS[kind], model)
+            if not calls and name in WITHIN_DECOMPOSITIONS:
+                model = model.run_decompositions()
+                calls = calls_of(rewrite, EDITORS[kind], model)
+            if calls:
+                model = EDITORS[kind].apply(
+                    model, [(rewrite, calls)], lambda *x: replaced.append(x)
+                )
+                assert failures(run, model, job, references) <= before, spec
+                if (proved := proved + 1) >= PACKS:
+                    break
+    assert replaced, "it applied to no case"
+    print(f"{name}: {len(replaced)} nodes")
