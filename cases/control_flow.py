@@ -41,7 +41,7 @@ def while_torch(torch: Any, p: Params, x: Any, other: Any, count: Any) -> Any:
     state = (count[0] * 0, x)
     if torch.jit.is_tracing():
         step, y = torch.while_loop(
-            lambda *now: goes_on(*now, other, count), lambda *now: body(*now, other, count), state
+            lambda i, y: goes_on(i, y, other, count), lambda i, y: body(i, y, other, count), state
         )
     else:
         step, y = torch.ops.higher_order.while_loop(goes_on, body, state, (other, count))

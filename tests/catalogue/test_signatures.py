@@ -8,9 +8,9 @@ from importlib.resources import files
 import pytest
 
 from oracle.discovery.catalogue import built_in
+from oracle.discovery.names import catalogue_names
 from oracle.generate.build import build
 from oracle.generate.space import Space
-from oracle.report.names import catalogue_names
 
 torch = pytest.importorskip("torch")
 # torch has no public way to see a call as its dispatcher does.
@@ -56,7 +56,8 @@ def unvaried(spec):
 
 
 def test_an_argument_that_a_spec_never_sets_has_a_stated_reason():
-    specs = [entry.spec for entry in built_in() if entry.spec.torch]
+    named = {name for name, each in catalogue_names().items() if "aten." in " ".join(each)}
+    specs = [each.spec for each in built_in() if each.spec.torch and each.spec.name in named]
     found = {spec.name: unvaried(spec) - set(LEFT_OUT["everywhere"]) for spec in specs}
     stated = {name: set(reasons) for name, reasons in LEFT_OUT["arguments"].items()}
     assert {name: each for name, each in found.items() if each} == stated

@@ -222,9 +222,9 @@ def test_search_takes_the_names_that_people_use_and_ranks_the_best_first(show):
     }.items():
         choose(page, q=query)
         assert shown(page)[: len(first)] == first, query
-    choose(page, q="silu add, nn.Fold")
+    choose(page, q="silu add, nn.Bilinear")
     assert shown(page) == ["silu", "add"]
-    assert "No op here is named nn.Fold" in page.inner_text("#unmatched")
+    assert "No op here is named nn.Bilinear" in page.inner_text("#unmatched")
 
 
 def test_search_finds_the_words_of_a_finding_in_view(show):
