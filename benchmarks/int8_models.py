@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oracle.core.model import Trial
+from oracle.core.model import InputPlan
 from oracle.execute.pool import Pool
 from oracle.report import check_text
 from oracle.runs.check import Check
@@ -134,7 +134,7 @@ def measure(name: str, size: int, seed: int, folder: Path, pool: Pool) -> bool:
     ):
         started = time.monotonic()
         # The input is not among those that it was calibrated on.
-        check = Check(str(file), None, None, Trial([{"x": data[:1]}]), str(source), settings)
+        check = Check(str(file), None, None, InputPlan([{"x": data[:1]}]), str(source), settings)
         with tempfile.TemporaryDirectory() as temporary:
             matrix = check.run(temporary, pool)
         print(f"\n{name}, expecting {expected}: {time.monotonic() - started:.0f} s")

@@ -65,12 +65,12 @@ SMALL: dict[str, tuple[str, str, dict[str, Any]]] = {
 PRETRAINED = {"minilm": "gelu", "resnet": "conv2d", "distilgpt2": "tanh"}
 # From torchvision, or else from timm, with random weights -> the op that gets the error.
 VISION_LIBRARIES = {
-    "mobilenet_v3_small": "hardswish",
-    "efficientnet_b0": "silu",
+    "mobilenet_v3_small": "hardswish_",
+    "efficientnet_b0": "silu_",
     "shufflenet_v2_x0_5": "conv2d",
     "squeezenet1_1": "conv2d",
-    "lraspp_mobilenet_v3_large": "hardswish",
-    "mobilevit_xxs": "silu",
+    "lraspp_mobilenet_v3_large": "hardswish_",
+    "mobilevit_xxs": "silu_",
     "small_swin": "gelu",
 }
 # The rewrites were written without trying these. `fix.py --unseen` runs them.

@@ -111,7 +111,7 @@ def _check(
     settings: Mapping[str, Mapping[str, Any]] | None,
     python: Mapping[str, str] | None,
 ) -> "Check":
-    from oracle.core.model import Trial
+    from oracle.core.model import InputPlan
     from oracle.runs import check_options, plan
     from oracle.runs.check import Check
 
@@ -123,7 +123,7 @@ def _check(
         source if against is None else _converted(model),
         None if backends is None else _listed(backends),
         None if routes is None else _listed(routes),
-        Trial(sets, check_options.parse_dynamic([_listed(dynamic)]), precision),
+        InputPlan(sets, check_options.parse_dynamic([_listed(dynamic)]), precision),
         against=None if against is None else source,
         settings=check_options.parse_settings(*_setting_texts(settings or {})),
         commands=plan.parse_commands("python", commands, Path.cwd()),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from oracle.cli.statuses import INTERRUPTED
-from oracle.core.model import Trial
+from oracle.core.model import InputPlan
 from oracle.errors import UsageError
 from oracle.generate import model_inputs
 from oracle.report import check_text, scan_text
@@ -90,7 +90,7 @@ def _check_of(arguments: argparse.Namespace) -> Check:
         raise UsageError("--timeout takes a number of seconds above 0")
     if not arguments.budget >= 0:
         raise UsageError("--budget takes a number of seconds, 0 or more")
-    trial = Trial(
+    input_plan = InputPlan(
         [model_inputs.read(each.expanduser()) for each in arguments.inputs],
         check_options.parse_dynamic(arguments.dynamic),
         arguments.precision,
@@ -99,7 +99,7 @@ def _check_of(arguments: argparse.Namespace) -> Check:
         arguments.model,
         arguments.backends,
         arguments.routes,
-        trial,
+        input_plan,
         against=arguments.against,
         settings=check_options.parse_settings(arguments.set, arguments.setup),
         commands=plan.parse_commands("--python", arguments.python, Path.cwd()),

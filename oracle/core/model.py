@@ -24,15 +24,15 @@ class Dynamic(Struct, frozen=True):
     sizes: tuple[int, int] | None = None
 
 
-class Trial(Struct):
+class InputPlan(Struct):
     """What a model is to be tried on."""
 
     # Each is one set of inputs. Without any, the model's own are used, or some are generated.
     inputs: list[Arrays] = []
     dynamic: list[Dynamic] = []
     precision: str = DEFAULT
-    # Whether to add runs for a final check, on other values and sizes.
-    holds_out: bool = False
+    # For `oracle fix`: a module keeps its signature, and runs are added for a final check.
+    ships: bool = False
 
 
 class Observed(Struct):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from oracle.core.model import Arrays, Captured, Trial
+from oracle.core.model import Arrays, Captured, InputPlan
 from oracle.errors import UsageError, unknown
 from oracle.frameworks import torch_export
 from oracle.frameworks.source_model import BFLOAT16
@@ -63,9 +63,9 @@ def from_function(target: str, project: str) -> tuple[Any, Any]:
 
 
 def capture(
-    model: Any, example: Any, trial: Trial, suffixes: Collection[str], folder: str
+    model: Any, example: Any, input_plan: InputPlan, suffixes: Collection[str], folder: str
 ) -> Captured:
-    """`example` says how the model is called. The inputs of `trial`, if any, take its place."""
+    """`example` says how the model is called. The inputs of `input_plan`, if any, take its place."""
     if is_torch := framework_of(model) == "torch":
         names = torch_export.parameter_names(model)
     else:
@@ -83,10 +83,12 @@ def capture(
         name: model_inputs.Declared(a.dtype.name, [f"{name}_{i}" for i in range(a.ndim)])
         for name, a in own.items()
     }
-    trial = replace(trial, inputs=[model_inputs.checked(x, loose) for x in trial.inputs] or [own])
+    input_plan = replace(
+        input_plan, inputs=[model_inputs.checked(x, loose) for x in input_plan.inputs] or [own]
+    )
     if is_torch:
-        return torch_export.capture(model, positional, trial, suffixes, folder)
-    return tf_models.capture(model, positional, trial, folder)
+        return torch_export.capture(model, positional, input_plan, suffixes, folder)
+    return tf_models.capture(model, positional, input_plan, folder)
 
 
 def arrays_of(tensors: Mapping[str, Any]) -> Arrays:

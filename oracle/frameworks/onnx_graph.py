@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper, version_converter
 from onnx.reference import ReferenceEvaluator
 
 from oracle.core.case import Case
-from oracle.core.model import Arrays, Node, Piece, Trial
+from oracle.core.model import Arrays, InputPlan, Node, Piece
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, Graph, Part, mark_sizes, source_line
@@ -42,7 +42,7 @@ class OnnxModel(SourceModel):
         self._graph = OnnxGraph(model)
         self.is_quantised = is_quantised(model)
 
-    def declared(self, trial: Trial) -> dict[str, Declared]:
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         return self._declared
 
     def run(self, inputs: Arrays) -> Arrays:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from oracle.core.case import Case
-from oracle.core.model import Arrays, Observed, Trial
+from oracle.core.model import Arrays, InputPlan, Observed
 from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError
 from oracle.frameworks.graph import Graph
@@ -31,7 +31,7 @@ class SourceModel(abc.ABC):
     is_quantised = False
 
     @abc.abstractmethod
-    def declared(self, trial: Trial) -> dict[str, Declared]:
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         """The inputs, in the model's order."""
 
     @abc.abstractmethod
@@ -52,7 +52,7 @@ class SourceModel(abc.ABC):
 
 
 def observe(
-    run: Callable[[Arrays], Arrays], declared: Mapping[str, Declared], trial: Trial
+    run: Callable[[Arrays], Arrays], declared: Mapping[str, Declared], input_plan: InputPlan
 ) -> Observed:
     """Run a model on each set of inputs, and on the first of them at other sizes."""
     for name, each in declared.items():
@@ -60,8 +60,8 @@ def observe(
             raise UsageError(BFLOAT16)
         if not each.dtype.startswith(("float", "int", "uint", "bool")):
             raise UsageError(f"the input {name!r} is {each.dtype}: only real numbers can be fed")
-    ranges = model_inputs.size_ranges(trial.dynamic, declared)
-    sets = [model_inputs.checked(each, declared) for each in trial.inputs]
+    ranges = model_inputs.size_ranges(input_plan.dynamic, declared)
+    sets = [model_inputs.checked(each, declared) for each in input_plan.inputs]
     notes = [] if sets else ["the inputs are random floats, and 1 for integers: pass real ones"]
     sets = sets or [model_inputs.random_inputs(declared, ranges)]
     fixed = {symbol for symbol, (least, most) in ranges.items() if least == most}
@@ -73,7 +73,7 @@ def observe(
         ]
         for name, each in declared.items()
     }
-    params = {} if trial.precision == DEFAULT else {"precision": trial.precision}
+    params = {} if input_plan.precision == DEFAULT else {"precision": input_plan.precision}
     case = Case(params, {}, list(sets), {name: axes for name, axes in symbols.items() if axes})
     try:
         outputs, again = [*map(run, sets)], run(sets[0])
@@ -82,7 +82,7 @@ def observe(
     except UsageError:
         raise
     except Exception as error:
-        hint = "" if trial.inputs else ". They were generated: pass real ones with --inputs"
+        hint = "" if input_plan.inputs else ". They were generated: pass real ones with --inputs"
         raise UsageError(f"the model fails on its inputs: {summary(error)}{hint}") from None
     if not again:
         raise UsageError("the model returns no tensor")
@@ -95,7 +95,7 @@ def observe(
         except Exception:
             notes.append(f"not run at {shapes_text(other)}, which the model itself rejects")
     searched = len(case.runs)
-    for choices in fresh_inputs.held_out(sets[0], declared, ranges) if trial.holds_out else ():
+    for choices in fresh_inputs.held_out(sets[0], declared, ranges) if input_plan.ships else ():
         for other in choices:
             with suppress(Exception):
                 outputs.append(run(other))

@@ -13,7 +13,7 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from oracle.core.case import Case
-from oracle.core.model import Arrays, Captured, Dynamic, Trial
+from oracle.core.model import Arrays, Captured, Dynamic, InputPlan
 from oracle.core.tree import leaves
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
@@ -29,7 +29,7 @@ class TfModel(SourceModel):
         """`call` takes the inputs by position."""
         self._call, self._declared = call, declared
 
-    def declared(self, trial: Trial) -> dict[str, Declared]:
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         return self._declared
 
     def run(self, inputs: Arrays) -> Arrays:
@@ -118,8 +118,8 @@ def parameter_names(model: Any) -> list[str]:
     return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
-def capture(model: Any, positional: int, trial: Trial, folder: str) -> Captured:
-    names = [*trial.inputs[0]]
+def capture(model: Any, positional: int, input_plan: InputPlan, folder: str) -> Captured:
+    names = [*input_plan.inputs[0]]
 
     def call(*feeds: Any) -> Any:
         if _is_keras(model):
@@ -134,8 +134,8 @@ def capture(model: Any, positional: int, trial: Trial, folder: str) -> Captured:
         for axis, size in enumerate(spec.shape)
         if size is None
     ]
-    source = TfModel(call, declared_by(trial.inputs[0], [*unknown, *trial.dynamic]))
-    observed = observe(source.run, source.declared(trial), trial)
+    source = TfModel(call, declared_by(input_plan.inputs[0], [*unknown, *input_plan.dynamic]))
+    observed = observe(source.run, source.declared(input_plan), input_plan)
     return Captured(observed, {".pb": source.for_routes("", observed.case, folder)})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from oracle.core.model import Arrays, Captured, Dynamic, Trial
+from oracle.core.model import Arrays, Captured, Dynamic, InputPlan
 from oracle.core.verdict import Verdict
 from oracle.errors import UsageError
 from oracle.frameworks.source_model import TRAINING, observe
@@ -24,6 +24,8 @@ from oracle.stages.torch_private import whole_stack_traces
 
 # The entry of a `.pt2` that holds the names of the inputs, which the export may have changed.
 NAMES = "oracle-input-names"
+# The entry that holds the path of the user's module within the wrapper.
+SCOPE = "oracle-scope"
 # The suffix of each file that a module can become -> the stage of a route that makes it.
 STAGES = {".pt2": torch_model.EXPORT, ".pt": torch_model.TRACE, ".onnx": to_onnx.LEGACY}
 
@@ -36,20 +38,20 @@ def parameter_names(module: Any) -> list[str]:
 
 
 def capture(
-    module: Any, positional: int, trial: Trial, suffixes: Collection[str], folder: str
+    module: Any, positional: int, input_plan: InputPlan, suffixes: Collection[str], folder: str
 ) -> Captured:
     """The first `positional` inputs are passed by position, and the others by their names."""
     import torch
 
     if any(each.training and _is_random_or_adapts(each) for each in module.modules()):
         raise UsageError(TRAINING)
-    given = trial.inputs[0]
+    given = input_plan.inputs[0]
 
     def call(*args: Any) -> Any:
         return module(*args[:positional], **dict(list(zip(given, args, strict=True))[positional:]))
 
     class Flat(torch.nn.Module):
-        """A tracer takes and gives only tuples of tensors."""
+        """It takes and gives only tuples of tensors, which every backend can call."""
 
         def __init__(self) -> None:
             super().__init__()
@@ -61,17 +63,19 @@ def capture(
     flat = Flat()
     # Not `eval()`, which would also change the user's module. The legacy exporter does call it.
     flat.training = False
-    declared = model_inputs.declared_by(given, trial.dynamic)
+    declared = model_inputs.declared_by(given, input_plan.dynamic)
     files: dict[str, str] = {}
     failures: dict[str, Verdict] = {}
     try:
         with torch.no_grad(), state_restored(module), whole_stack_traces():
-            program = _export(module, positional, given, trial.dynamic)
-        torch.export.save(program, f"{folder}/model.pt2", extra_files={NAMES: "\n".join(given)})
+            exported, count = (module, positional) if input_plan.ships else (flat, len(given))
+            program = _export(exported, count, given, input_plan.dynamic)
+        extra = {NAMES: "\n".join(given), SCOPE: "" if input_plan.ships else "model"}
+        torch.export.save(program, f"{folder}/model.pt2", extra_files=extra)
         files[".pt2"], declared = f"{folder}/model.pt2", declared_by_program(program, [*given])
     except Exception as error:
         failures[".pt2"] = verdict_of(error, STAGES[".pt2"].name, 0)
-    observed = observe(lambda inputs: outputs_of(module, call, inputs), declared, trial)
+    observed = observe(lambda inputs: outputs_of(module, call, inputs), declared, input_plan)
     job = Job([observed.case], call, {})
     # The trace also serves the legacy exporter's search, since that exporter starts from one.
     for suffix in (".pt", ".onnx") if ".onnx" in suffixes else {".pt"} & {*suffixes}:

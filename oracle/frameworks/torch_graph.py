@@ -46,9 +46,14 @@ class Call(NamedTuple):
 class TorchGraph(Graph):
     source = "torch"
 
-    def __init__(self, module: Any, given: Sequence[Any], inputs: list[str]) -> None:
-        """`given` has, for each placeholder, a weight, the `Value` of an input, or a constant."""
-        self.inputs, self.nodes, self.weights = inputs, [], {}
+    def __init__(
+        self, module: Any, given: Sequence[Any], inputs: list[str], scope: str = ""
+    ) -> None:
+        """`given` has, for each placeholder, a weight, the `Value` of an input, or a constant.
+
+        `scope` is the start of each module's path that is not the user's.
+        """
+        self.inputs, self.nodes, self.weights, self._scope = inputs, [], {}, scope
         self._buffers: set[str] = set()
         self._calls: dict[str, Call] = {}
         self.buffers = self._buffers
@@ -158,7 +163,7 @@ class TorchGraph(Graph):
             list(dict.fromkeys(v.name for v in flatten([args, kwargs]) if isinstance(v, Value))),
             [name] if items is None else [f"{name}_out{item}" for item in items],
             _attributes(fx.target, args, kwargs),
-            stack[-1] if stack else "",
+            (stack[-1] if stack else "").removeprefix(self._scope).lstrip("."),
             line,
             computes_sizes=not any(map(torch.is_tensor, flatten(example))),
             is_view=is_view,

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from oracle.core.model import Arrays, Trial
+from oracle.core.model import Arrays, InputPlan
 from oracle.errors import UsageError
 from oracle.frameworks.graph import Graph
 from oracle.frameworks.source_model import SourceModel
-from oracle.frameworks.torch_export import NAMES, declared_by_program
+from oracle.frameworks.torch_export import NAMES, SCOPE, declared_by_program
 from oracle.frameworks.torch_graph import TorchGraph, Value, tensor_names
 from oracle.frameworks.torch_values import outputs_of, state_restored, tensors_in, to_array
 from oracle.generate.model_inputs import Declared, declared_by, reordered
@@ -20,7 +20,7 @@ from oracle.stages.torch_private import flatten
 
 class ExportedModel(SourceModel):
     def __init__(self, file: str) -> None:
-        extra = {NAMES: ""}
+        extra = {NAMES: "", SCOPE: ""}
         self._program = program = torch.export.load(file, extra_files=extra)
         self._declared = declared_by_program(program, extra[NAMES].split())
         stored, names = {**program.state_dict, **program.constants}, iter(self._declared)
@@ -32,13 +32,15 @@ class ExportedModel(SourceModel):
             else Value(next(names))
             for each in program.graph_signature.input_specs
         ]
-        self._graph = graph = TorchGraph(program.graph_module, given, [*self._declared])
+        self._graph = graph = TorchGraph(
+            program.graph_module, given, [*self._declared], extra[SCOPE]
+        )
         # A functional program also returns the new values of its buffers.
         kinds = [each.kind.name for each in program.graph_signature.output_specs]
         own = [r for r, kind in zip(graph.results, kinds, strict=True) if kind == "USER_OUTPUT"]
         graph.outputs, self.notes = tensor_names(own), [*self._limits()]
 
-    def declared(self, trial: Trial) -> dict[str, Declared]:
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         return self._declared
 
     def example(self) -> Arrays | None:
@@ -85,19 +87,19 @@ class ScriptModel(SourceModel):
     def __init__(self, file: str) -> None:
         self._module = torch.jit.load(file, map_location="cpu")
 
-    def declared(self, trial: Trial) -> dict[str, Declared]:
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         arguments = self._module.forward.schema.arguments[1:]
         names = [each.name for each in arguments]
-        if not trial.inputs:
+        if not input_plan.inputs:
             raise UsageError(
                 "a TorchScript file does not state the shapes of its inputs: "
                 f"pass --inputs, with arrays named {', '.join(names)}"
             )
-        while names and names[-1] not in trial.inputs[0]:
+        while names and names[-1] not in input_plan.inputs[0]:
             if not arguments[len(names) - 1].has_default_value():
                 break
             names.pop()
-        return declared_by(reordered(trial.inputs[0], names), trial.dynamic)
+        return declared_by(reordered(input_plan.inputs[0], names), input_plan.dynamic)
 
     def run(self, inputs: Arrays) -> Arrays:
         return outputs_of(self._module, self._call, inputs)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from oracle.core.cell import Cell
-from oracle.core.model import Captured, Piece, Trial
+from oracle.core.model import Captured, InputPlan, Piece
 from oracle.core.precision import DEFAULT
 from oracle.core.quantisation import INT8
 from oracle.errors import UsageError
@@ -73,7 +73,7 @@ class Check:
     model: str | LiveModel
     backends: str | None
     routes: str | None = None
-    trial: Trial = field(default_factory=Trial)
+    input_plan: InputPlan = field(default_factory=InputPlan)
     # The source that `model`, a converted file, is held to.
     against: str | LiveModel | None = None
     # By backend: its settings, and the command that starts its Python.
@@ -159,13 +159,13 @@ class Check:
         suffixes = [t.suffix for t in targets if check_routes.is_named(t, self.routes)]
         self.progress("building the model, and running it")
         if isinstance(model, LiveModel):
-            captured = live.capture(*model, self.trial, suffixes, worker.folder)
+            captured = live.capture(*model, self.input_plan, suffixes, worker.folder)
         else:
             worker.readers = _likely_imports(model)
             setups = [each["setup"] for each in self.settings.values() if "setup" in each]
             captured = worker.request(
                 messages.Capture(
-                    model, str(Path.cwd()), self.trial, suffixes, worker.folder, setups
+                    model, str(Path.cwd()), self.input_plan, suffixes, worker.folder, setups
                 )
             )
         return Source(captured.graph_file, captured)
@@ -173,7 +173,7 @@ class Check:
     def _choose(
         self, source: Source, converted: str, backends: list[Backend]
     ) -> tuple[list[Target], list[str]]:
-        usable, what, precision = source.targets, source.description, self.trial.precision
+        usable, what, precision = source.targets, source.description, self.input_plan.precision
         if converted:
             # The file's own precision is settled, so any route will do.
             form = format_of(converted)
@@ -214,7 +214,7 @@ class Check:
         observed = source.captured.observed if source.captured else None
         return worker.request(
             messages.Open(
-                source.file, worker.folder, self.trial, observed, converted, judged, diagnoses
+                source.file, worker.folder, self.input_plan, observed, converted, judged, diagnoses
             )
         )
 
@@ -253,7 +253,7 @@ class Check:
         backend = failed.runner.executor.backend
         try:
             (target,), _ = check_routes.choose(
-                source.targets, [backend], None, "", self.trial.precision
+                source.targets, [backend], None, "", self.input_plan.precision
             )
             plan.require_installed([target.route.name], self.commands)
         except UsageError:

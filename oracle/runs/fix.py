@@ -70,12 +70,12 @@ class Fix:
             if check.report:
                 names = ",".join(each.name for each in wanted)
                 replace(check, backends=names).run(tempfile.mkdtemp(dir=folder), pool)
-            check.trial.holds_out = True
+            check.input_plan.ships = True
             worker = LoadedModel(pool, [], folder, check.timeout)
             source = check.source(worker, traces=False)
             is_program = source.file.lower().endswith(".pt2")
             usable = check_routes.for_module() if is_program else source.targets
-            precision = check.trial.precision
+            precision = check.input_plan.precision
             chosen, notes = check_routes.choose(
                 usable, wanted, check.routes, source.description, precision
             )
@@ -103,7 +103,7 @@ class Fix:
     def _stand_ins(self, target: Target, usable: Sequence[Target]) -> list[Target]:
         """The backend's other routes, unless routes were named."""
         precision, elsewhere = (
-            self.check.trial.precision,
+            self.check.input_plan.precision,
             target.backend.name in self.check.commands,
         )
         return [

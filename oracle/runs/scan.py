@@ -30,7 +30,7 @@ def scan(check: Check, folder: str, warm: Pool | None = None) -> Scan:
         if check.backends or each.name in BUILT_IN
     ]
     source, nodes = _nodes(check, folder, warm)
-    precision = check.trial.precision
+    precision = check.input_plan.precision
     targets, notes = check_routes.choose(
         source.targets, wanted, check.routes, source.description, precision
     )

@@ -10,7 +10,7 @@ from oracle.core import wire
 from oracle.core.case import Case
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
-from oracle.core.model import Captured, Node, Observed, Piece, Trial
+from oracle.core.model import Captured, InputPlan, Node, Observed, Piece
 from oracle.core.quantisation import Diagnosis, Evidence
 from oracle.core.rewrite import Change, Site
 from oracle.core.verdict import Reference, Verdict
@@ -173,7 +173,7 @@ class Capture(Struct, tag=True):
     # "module:function", and the folder where it is looked up.
     function: str
     project: str
-    trial: Trial
+    input_plan: InputPlan
     # Those of the files that are wanted besides the usual one.
     suffixes: list[str]
     folder: str
@@ -187,7 +187,7 @@ class Open(Struct, tag=True):
     file: str
     # For files that are made on the way.
     folder: str
-    trial: Trial
+    input_plan: InputPlan
     # What the live model gave, if the file was made from one.
     observed: Observed | None = None
     # A converted file that is to be held to the model.

@@ -53,7 +53,7 @@ def _capture(request: messages.Capture) -> Captured:
     for setup in request.setups:
         live.function_named(setup, request.project)()
     made = live.from_function(request.function, request.project)
-    captured = live.capture(*made, request.trial, request.suffixes, request.folder)
+    captured = live.capture(*made, request.input_plan, request.suffixes, request.folder)
     # The live model is freed before its file is read back.
     del made
     gc.collect()
@@ -61,25 +61,29 @@ def _capture(request: messages.Capture) -> Captured:
 
 
 def _open(request: messages.Open) -> messages.Opened:
-    model, observed, trial = _load(request.file, request.folder), request.observed, request.trial
+    model, observed, input_plan = (
+        _load(request.file, request.folder),
+        request.observed,
+        request.input_plan,
+    )
     converted = None
     if request.converted:
         converted = _read(request.converted, format_of(request.converted).interface)
         if converted.is_quantised and not request.diagnoses:
             raise UsageError("a quantised file is checked on its own runtime: leave out --backends")
     if observed is None:
-        declared = model.declared(trial)
-        size_ranges(trial.dynamic, declared)
+        declared = model.declared(input_plan)
+        size_ranges(input_plan.dynamic, declared)
         if converted:
             declared = interface.narrowed(declared, converted)
-        if not trial.inputs and (example := model.example()):
-            trial = replace(trial, inputs=[example])
+        if not input_plan.inputs and (example := model.example()):
+            input_plan = replace(input_plan, inputs=[example])
         if request.diagnoses and model.is_quantised and not converted:
             # Only the inputs are wanted, and ONNX's evaluator refuses valid quantised graphs.
-            inputs = observe(lambda arrays: arrays, declared, trial)
+            inputs = observe(lambda arrays: arrays, declared, input_plan)
             piece = quantised_source.by_itself(inputs, request.file)
             return messages.Opened(piece, piece)
-        observed = observe(model.run, declared, trial)
+        observed = observe(model.run, declared, input_plan)
     if converted and converted.is_quantised:
         piece = quantised_source.held_to_source(
             model, observed, converted, request.converted, request.folder

@@ -229,3 +229,7 @@ def test_a_setting_reaches_the_route_and_the_repro(check):
     arguments = ["--routes=torch.coreml", "--set=coreml.target=iOS16"]
     assert check(f"{REPORTED}:add_through_a_row", *arguments, "--budget=0", backends="coreml") == 1
     assert "iOS16" in Path("reports/check", findings()[0].repro).read_text()
+
+
+def test_a_backend_gets_a_modules_keyword_inputs_by_position(check):
+    assert check(f"{MODELS.with_name('fix_models.py')}:masked") == 0

@@ -5,7 +5,7 @@ import pytest
 import torch
 from check_models import Function
 
-from oracle.core.model import Trial
+from oracle.core.model import InputPlan
 from oracle.frameworks.formats.torchscript import FORMAT
 from oracle.frameworks.model_reference import whole_piece
 from oracle.frameworks.source_model import observe
@@ -32,8 +32,8 @@ def outcome(tmp_path):
 
     def judge(function, x, *outputs):
         torch.jit.trace(Function(function), torch.tensor(x)).save(tmp_path / "model.pt")
-        model, trial = FORMAT.open(str(tmp_path / "model.pt")), Trial([{"x": x}])
-        piece = whole_piece(model, observe(model.run, declared_by({"x": x}, []), trial))
+        model, input_plan = FORMAT.open(str(tmp_path / "model.pt")), InputPlan([{"x": x}])
+        piece = whole_piece(model, observe(model.run, declared_by({"x": x}, []), input_plan))
         return compare(piece.reference.runs[0], outputs, {}).outcome
 
     return judge
