@@ -31,7 +31,7 @@ def main() -> None:
     for known in known_files.load(Path.cwd(), list(entries.values())):
         by_cause[known.of_cause.id].append(known)
     shuffled = random.Random(arguments.seed).sample(sorted(by_cause), len(by_cause))
-    engine, counts = Engine(Options()), Counter[str]()
+    engine, counts = Engine(Options(workarounds=False)), Counter[str]()
     for name in arguments.causes or shuffled:
         for known in sorted(
             by_cause[name], key=lambda each: each.params.get("precision") == "float16"

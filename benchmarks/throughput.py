@@ -69,7 +69,9 @@ def main() -> None:
             task = Task(entry, *routes()[name], shapes, "float32")
             plain = None
             for fast in (False, True) if task.backend.hurry_note else (False,):
-                options = Options(examples=arguments.cases, replay=False, fast=fast)
+                options = Options(
+                    examples=arguments.cases, replay=False, fast=fast, workarounds=False
+                )
                 seconds, passed, cases = oracle_run(task, options)
                 sample = cases[:: arguments.every]
                 plain = plain or plain_run(name, sample)

@@ -33,6 +33,7 @@ REPEATED = {
 }
 FLAGS = {
     "no-replay": "generated cases only, without fixed examples or known cases",
+    "no-workarounds": "save the time of trying the library's rewrites and other routes",
     "nan": "also give NaN inputs to ops that are judged element by element",
 }
 

@@ -38,12 +38,21 @@ def run_cell(planted):
         if fault := options.pop("fault", None):
             options["settings"] = {"planted": {"fault": fault}}
         known, baseline = options.pop("known", ()), options.pop("baseline", None)
-        engine = Engine(Options(**{"examples": 32} | options), known, baseline)
+        engine = Engine(
+            Options(**{"examples": 32, "workarounds": False} | options), known, baseline
+        )
         engine.pool = pool
         return engine.run(Task(entry, *routes()[route], shapes, dtype))
 
     yield run
     pool.close()
+
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """Trying workarounds costs each inner run several seconds, and has tests of its own."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--oracle-no-workarounds")
+    return pytester
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from oracle.core.rewrite import Change, Site
+from oracle.core.change import Change, Site
 
 FORMAT = 1
 

@@ -1,11 +1,9 @@
-"""A rewrite: another way to say an op, and a change that applies one. It imports no NumPy."""
+"""A rewrite: another way to say an op. `oracle` exports it, so it imports no library."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-
-from msgspec import Struct
 
 # The start of an op's name says which kind of graph it is in.
 GRAPHS = ("aten", "tf", "onnx")
@@ -72,25 +70,3 @@ def rewrite(
     return lambda function: Rewrite(
         function, full, cost, tuple(specs.split()), error, on_node, order
     )
-
-
-class Change(Struct, frozen=True):
-    """One rewrite, for the nodes of one op."""
-
-    rewrite: str
-    op: str
-    # Only for nodes with one of these signatures, such as "aten.add.Tensor(2-d int64)".
-    calls: tuple[str, ...]
-    summary: str
-    cost: str
-    order: int
-    error: str
-    code: str
-
-
-class Site(Struct):
-    """A node that a change has replaced."""
-
-    node: str
-    module: str
-    line: str

@@ -42,6 +42,8 @@ class Options:
     budget: float = math.inf
     # The folder of the result cache, if it is on.
     cache: Path | None = None
+    # Whether the library's rewrites and other routes are tried on each ordinary finding.
+    workarounds: bool = True
     # The user's own files of rewrites.
     rewrites: tuple[Source, ...] = ()
     # backend -> the command that starts its Python

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oracle.core.case import Case
-from oracle.core.rewrite import Change
+from oracle.core.change import Change
 from oracle.core.verdict import Reference
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError, UsageError

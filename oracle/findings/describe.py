@@ -64,7 +64,7 @@ def describe_group(
     failed, tried = (sum(each.checked[i] for each in group.evidence) for i in (0, 1))
     finding.checked = (failed, tried)
     finding.workarounds = try_rewrites(runner, space, [case, *cases])
-    if has_time and finding.ordinary and group.gate != "unchanged":
+    if runner.options.workarounds and has_time and finding.ordinary and group.gate != "unchanged":
         finding.workarounds += try_library(runner, ordinary)
     facts = space.facts(case.params)
     finding.case.traits = {n: conditions.spell(facts[n]) for n in facts if n not in case.params}

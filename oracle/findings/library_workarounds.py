@@ -69,6 +69,7 @@ class LibraryWorkarounds:
             is_other = route.source == self.source and route is not executor.route
             if (
                 is_other
+                and route.tier != "named"
                 and not route.eager
                 and executor.pool.can_import(executor.backend, route.needs)
             ):

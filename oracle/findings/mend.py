@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from oracle.core.change import Change, Site
 from oracle.core.fix import BlockerFix
 from oracle.core.model import Node
-from oracle.core.rewrite import REMOVAL, Change, Site
+from oracle.core.rewrite import REMOVAL
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError
 from oracle.execute.piece_runner import PieceRunner, subject_of

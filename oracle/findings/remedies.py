@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from oracle.core.case import Case
-from oracle.core.rewrite import DECOMPOSITION, REMOVAL, Change
+from oracle.core.change import Change
+from oracle.core.rewrite import DECOMPOSITION, REMOVAL
 from oracle.core.verdict import Reference, Verdict
 from oracle.execute.rewriter import Rewriter, why_not_equivalent
 from oracle.worker import messages

@@ -65,7 +65,7 @@ def from_function(target: str, project: str) -> tuple[Any, Any]:
 def capture(
     model: Any, example: Any, input_plan: InputPlan, suffixes: Collection[str], folder: str
 ) -> Captured:
-    """`example` says how the model is called. The inputs of `input_plan`, if any, take its place."""
+    """`example` says how the model is called. The planned inputs, if any, take its place."""
     if is_torch := framework_of(model) == "torch":
         names = torch_export.parameter_names(model)
     else:

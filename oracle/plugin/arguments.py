@@ -59,6 +59,7 @@ def parse(
         nan=bool(option("nan")),
         budget=number("budget", float, 0.001, math.inf),
         cache=_cache(here, option("cache")),
+        workarounds=not option("no-workarounds"),
         rewrites=plan.parse_rewrites(option("rewrites") or [], here),
         commands=plan.parse_commands("--oracle-python", option("python") or [], here),
         settings=plan.parse_settings("--oracle-set", option("set") or []),

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from oracle.core.rewrite import Rewrite, Site
+from oracle.core.change import Site
+from oracle.core.rewrite import Rewrite
 from oracle.frameworks.graph import source_line
 from oracle.frameworks.torch_export import NAMES
 

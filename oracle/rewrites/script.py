@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oracle.codegen.source import gather
-from oracle.core.rewrite import Change, Rewrite
+from oracle.core.change import Change
+from oracle.core.rewrite import Rewrite
 
 
 class Template(NamedTuple):

@@ -88,7 +88,9 @@ def as_function(model: Any) -> Any:
     specs = [tf.TensorSpec(each.shape, each.dtype, each.name) for each in model.inputs]
 
     def call(*feeds: Any) -> Any:
-        return model(tf.nest.pack_sequence_as(model.input, feeds), training=False)
+        # A Sequential that was loaded from a file has no `input`.
+        layout = getattr(model, "input", specs[0] if len(specs) == 1 else specs)
+        return model(tf.nest.pack_sequence_as(layout, feeds), training=False)
 
     return tf.function(call, specs, autograph=False)
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from oracle.core.change import Change, Site
 from oracle.core.experiment import Experiment
 from oracle.core.fix import BlockerFix, RouteFix
 from oracle.core.model import Node, Piece
 from oracle.core.precision import DEFAULT
-from oracle.core.rewrite import SUFFIXES, Change, Site
+from oracle.core.rewrite import SUFFIXES
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError
 from oracle.execute.piece_runner import PieceRunner

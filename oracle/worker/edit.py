@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from oracle.core.case import Case
-from oracle.core.rewrite import DECOMPOSITION, SUFFIXES, Change, Rewrite, Site
+from oracle.core.change import Change, Site
+from oracle.core.rewrite import DECOMPOSITION, SUFFIXES, Rewrite
 from oracle.discovery.sources import spec_in
 from oracle.errors import UsageError
 from oracle.frameworks.formats import format_of

@@ -8,11 +8,11 @@ from msgspec import Struct, field
 
 from oracle.core import wire
 from oracle.core.case import Case
+from oracle.core.change import Change, Site
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
 from oracle.core.model import Captured, InputPlan, Node, Observed, Piece
 from oracle.core.quantisation import Diagnosis, Evidence
-from oracle.core.rewrite import Change, Site
 from oracle.core.verdict import Reference, Verdict
 from oracle.discovery.sources import Source
 

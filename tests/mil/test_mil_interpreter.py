@@ -173,6 +173,9 @@ def test_every_kernel_takes_every_input_of_every_opset(ct):
     for op_type, kernel in KERNELS.items():
         parameters = inspect.signature(kernel).parameters
         assert op_type in SSAOpRegistry.core_ops
+        if op_type.startswith("constexpr_"):
+            # These read their constants from the op, and are passed none.
+            continue
         for definition in SSAOpRegistry.core_ops[op_type].values():
             names = definition.input_spec.input_types
             missing |= {(op_type, name) for name in names if name not in parameters}

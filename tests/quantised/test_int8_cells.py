@@ -27,7 +27,9 @@ def run():
     def call(op, route, **options):
         if plan.missing_modules(routes()[route][1]):
             pytest.skip(f"{route} is not installed")
-        engine.options = Options(**{"examples": 8, "explain": 0.001} | options)
+        engine.options = Options(
+            **{"examples": 8, "explain": 0.001, "workarounds": False} | options
+        )
         (task,) = plan.tasks([ENTRIES[op]], [route], ["int8"])
         result = engine.run(task)
         assert not result.cell.error

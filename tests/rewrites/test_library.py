@@ -19,10 +19,16 @@ from oracle.rewrites.library import MODULES, rewrites_for
 from oracle.route import Job
 from oracle.stages import tf_model, to_onnx, torch_model
 
-# For a longer proof, on every spec: REWRITE_PACKS=4 REWRITE_SEED=5 pytest tests/rewrites
+# For every rewrite, on all its specs: REWRITE_PACKS=2 REWRITE_SEED=5 pytest tests/rewrites
 PACKS, SEED = int(os.environ.get("REWRITE_PACKS", 0)), int(os.environ.get("REWRITE_SEED", 0))
 PACK, CASES = (8 if PACKS else 3), 32 + 8 * PACKS
 SPECS = {each.spec.name: each.spec for each in catalogue.built_in()}
+# One of each module, since all of them take minutes.
+SLICE = [
+    *("drop_no_op", "explicit_cast", "gelu_by_formula", "variance_by_sums", "index_by_one_gather"),
+    *("vector_as_matrix", "avg_pool_padded", "resize_by_axis", "select_same_padding"),
+    "select_auto_pad",
+]
 # Their ops turn up only once torch has decomposed those of the spec.
 WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant")
 REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
@@ -109,9 +115,14 @@ def calls_of(rewrite, editor, model):
 
 
 @pytest.mark.parametrize("name", REWRITES)
+def test_a_rewrite_states_its_limits_its_cost_and_its_specs(name):
+    rewrite = REWRITES[name]
+    assert rewrite.summary and rewrite.cost and rewrite.specs and SPECS.keys() >= {*rewrite.specs}
+
+
+@pytest.mark.parametrize("name", REWRITES if PACKS else SLICE)
 def test_a_rewrite_is_equivalent_on_generated_cases(name):
     rewrite, replaced = REWRITES[name], []
-    assert rewrite.summary and rewrite.cost and rewrite.specs
     source, kind, make, run = GRAPHS[rewrite.graph]
     for spec in rewrite.specs if PACKS else rewrite.specs[:1]:
         proved = 0

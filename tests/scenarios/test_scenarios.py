@@ -69,7 +69,10 @@ def test_a_specs_own_rewrite_is_tried_on_its_findings(bench):
 
 
 def test_ios14_refuses_grid_sample_and_takes_the_dense_matrix(bench):
-    cell = bench.run("grid_sample_ios14", "torch.coreml").cell
+    # The library's rewrites are tried only while the run has time left.
+    engine = Engine(Options(examples=3, replay=False, pack=1, explain=0.001))
+    engine.pool = bench.engine.pool
+    cell = engine.run(bench.task("grid_sample_ios14", "torch.coreml")).cell
     assert cell.status == "unsupported"
     assert "target = iOS14" in cell.notes
     (workaround,) = cell.findings[0].workarounds

@@ -92,7 +92,9 @@ SPECS = [
         | {"mode": ("nearest",), "height": (1,), "width": (1,), "padding_mode": ("border",)},
         examples=[],
         rewrites={
-            "one_pixel": {"torch": lambda torch, p, x, grid: x.expand(-1, -1, *grid.shape[1:3]) * 1}
+            "one_pixel": {
+                "torch": lambda torch, p, x, grid: x * torch.ones(p.grid_height, p.grid_width)
+            }
         },
     ),
     with_converter("custom_op_keeps", "iOS17", lambda: register_warp(True)),
