@@ -1,9 +1,11 @@
 """Turn what a worker returned for a case into a verdict."""
 
+import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.case import Case
 from oracle.core.precision import DEFAULT
+from oracle.core.quantisation import INT8
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.judge.compare import combine, compare, fits
 from oracle.judge.quantised import compare_quantised
@@ -18,6 +20,8 @@ def unjudgeable(route: Route, case: Case, reference: Reference) -> str:
         narrow = route.narrows.get(array.dtype.name)
         if narrow and not fits(array, narrow):
             return f"an input does not fit in {narrow}, which the backend uses for {array.dtype}"
+    if case.precision == INT8 and not all(np.isfinite(array).all() for array in arrays):
+        return "an input is not finite, and no quantised range can hold it"
     return reference.missing
 
 

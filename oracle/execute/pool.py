@@ -119,6 +119,12 @@ class Pool:
             if (worker := self._private.pop()).alive:
                 self._request(worker, messages.EndFork("private"))
 
+    def unload_model(self) -> None:
+        """A later request loads it again."""
+        for worker in self._workers.values():
+            if worker.alive:
+                self._request(worker, messages.EndFork("model"))
+
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].close()

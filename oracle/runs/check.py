@@ -23,6 +23,7 @@ from oracle.execute.piece_runner import LoadedModel, PieceRunner
 from oracle.execute.pool import Pool
 from oracle.frameworks import live
 from oracle.frameworks.formats import ModelFormat, format_of, formats
+from oracle.frameworks.graph import LARGE_FILE
 from oracle.report import model_page
 from oracle.report.check_text import NOT_CHECKED
 from oracle.report.folder import check_writable
@@ -212,11 +213,15 @@ class Check:
             else "running the model"
         )
         observed = source.captured.observed if source.captured else None
-        return worker.request(
+        opened = worker.request(
             messages.Open(
                 source.file, worker.folder, self.input_plan, observed, converted, judged, diagnoses
             )
         )
+        if Path(opened.source.file).stat().st_size > LARGE_FILE:
+            # Most models pass, so this one need not stay in memory beside the backend's copy.
+            worker.pool.unload_model()
+        return opened
 
     def _on(
         self,

@@ -2,7 +2,6 @@
 
 import functools
 import gc
-import os
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -13,7 +12,6 @@ from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks import interface, live, quantised_source
 from oracle.frameworks.formats import format_of
-from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.model_reference import whole_piece
 from oracle.frameworks.pieces import Pieces
 from oracle.frameworks.source_model import SourceModel, observe
@@ -92,11 +90,6 @@ def _open(request: messages.Open) -> messages.Opened:
     source = whole_piece(model, observed) if request.judged else Piece(observed.case, Reference())
     source.file = model.for_routes(request.file, source.case, request.folder)
     held = interface.held_to(source, converted, request.converted) if converted else None
-    if os.path.getsize(source.file) > LARGE_FILE:
-        # Most models pass, so this one need not stay in memory beside the backend's copy.
-        del model
-        _load.cache_clear()
-        gc.collect()
     return messages.Opened(source, held)
 
 

@@ -339,3 +339,14 @@ def test_softmax_passes_in_either_form_and_not_with_a_term_missing():
     for e in (plain, shifted):
         assert outcome(want, e * (1 / e.sum(1, keepdims=True))) == "pass"
     assert outcome(want, plain / (plain.sum(1, keepdims=True) + f32(1e-3))) == "value"
+
+
+def test_an_int8_case_with_an_infinite_input_is_not_judged():
+    from oracle.backends import routes
+    from oracle.core.case import Case
+    from oracle.core.verdict import Reference
+    from oracle.execute.assess import unjudgeable
+
+    route, runs = routes()["torch.onnx.ort"][1], [{"x": np.float32([1, -np.inf])}]
+    assert "not finite" in unjudgeable(route, Case({"precision": "int8"}, {}, runs), Reference())
+    assert not unjudgeable(route, Case({}, {}, runs), Reference())
