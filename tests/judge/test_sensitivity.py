@@ -8,9 +8,18 @@ from pathlib import Path
 
 import pytest
 
+from oracle.discovery.catalogue import built_in
+from oracle.judge.error_models import MODELS
+
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "sensitivity.py"
 # Faults that most cases can show, so that one seed is enough whatever the generator draws.
 FAULTS = "Gain|HalfArithmetic|HalfPixelShift|AlignCornersFlipped|LastTermDropped|TracedBatchOnly"
+FAULTS += "|fft.scaled|where.rotated"
+# The modules of the how-tos, whose ops are those of other modules.
+SCENARIOS = {
+    *("conv2d_same", "depthwise_pattern", "grid_sample_ios14"),
+    *("keras_upsample_conv", "nested_outputs"),
+}
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason="torch is the reference")
 
@@ -25,7 +34,7 @@ def results(tmp_path_factory):
 
 
 def test_faults_are_caught(results):
-    assert len(results["faults"]) >= 12
+    assert len(results["faults"]) >= 14
     assert [name for name, [failures] in results["faults"].items() if not failures] == []
 
 
@@ -35,3 +44,12 @@ def test_correct_imitations_raise_no_alarm(results):
     assert tally["passed"] > 150
     # None is exact, so each op's bound was put to use.
     assert all(0 < worst <= 1 for worst in tally["worst"].values())
+
+
+def test_faults_are_planted_under_every_error_model_and_in_every_module(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPT.with_name("faulty"))
+    from imitations.families import FAMILIES
+
+    modules = {entry.spec.name: entry.path.stem for entry in built_in()}
+    assert set(FAMILIES.values()) == set(MODELS)
+    assert {modules[op] for op in FAMILIES} == set(modules.values()) - SCENARIOS

@@ -12,7 +12,7 @@ from oracle.cases.windows import pair
 from oracle.execute.canary import canary
 from oracle.route import Backend, Job, NoOutput, Route, Stage
 
-from . import conv2d, grid_sample, upsample
+from . import conv2d, families, grid_sample, upsample
 from .kernel import Kernel
 
 TORCH_IS_WRONG = "torch itself is wrong here"
@@ -59,11 +59,15 @@ def _routes(op: str, kinds: Sequence[type[Kernel]]) -> list[Route]:
 
 
 OPS: dict[str, Any] = {"conv2d": conv2d, "upsample": upsample, "grid_sample": grid_sample}
-FAULTY = {op: _routes(op, module.FAULTY) for op, module in OPS.items()}
-CORRECT = {op: _routes(op, module.CORRECT) for op, module in OPS.items()}
+FAULTY = families.FAULTY | {
+    op: _routes(op, module.FAULTY) + families.FAULTY[op] for op, module in OPS.items()
+}
+CORRECT = families.CORRECT | {
+    op: _routes(op, module.CORRECT) + families.CORRECT[op] for op, module in OPS.items()
+}
 BACKEND = Backend(
     "imitations",
-    tuple(route for op in OPS for route in (*FAULTY[op], *CORRECT[op])),
+    tuple(route for op in FAULTY for route in (*FAULTY[op], *CORRECT[op])),
     module="numpy",
     requirement="numpy",
     label=lambda: "NumPy imitations",
