@@ -38,13 +38,13 @@ def div_tf(tf: Any, p: Params, x: Any, other: Any = None) -> Any:
     return tf.math.floordiv(x, divisor) if p.rounding_mode else tf.math.truediv(x, divisor)
 
 
-ALPHAS = (None, 2, -1)
+SCALED = operands(scalars=(2, -3, 0.5, *IDENTITIES), alpha=(None, 2, -1))
 DIVIDED = operands(fill=lambda p: nonzero)
 
 
 add = Spec(
     "add",
-    **operands(scalars=(2, -3, 0.5, *IDENTITIES), alpha=ALPHAS),
+    **SCALED,
     torch=lambda torch, p, x, other=None: torch.add(
         x, other if p.scalar is None else p.scalar, **given(alpha=p.alpha)
     ),
@@ -57,7 +57,7 @@ add = Spec(
 
 sub = Spec(
     "sub",
-    **operands(scalars=(2, 0, -3, 0.5), alpha=ALPHAS),
+    **SCALED,
     torch=lambda torch, p, x, other=None: torch.sub(
         x, other if p.scalar is None else p.scalar, **given(alpha=p.alpha)
     ),
@@ -82,6 +82,7 @@ mul = Spec(
 div = Spec(
     "div",
     **operands(
+        scalars=(2, -3, 0.5, *IDENTITIES[1:]),
         rounding_mode=(None, "floor", "trunc"),
         fill=lambda p: nonzero if p.rounding_mode and is_integer(p) else None,
     ),

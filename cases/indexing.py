@@ -8,6 +8,7 @@ from .strategies import (
     EVERY,
     NUMBERS,
     Fields,
+    added,
     along,
     changed,
     fewest,
@@ -57,7 +58,9 @@ def gathered(p: Params) -> dict[str, Tensor | None]:
 
 def scattered(p: Params) -> dict[str, Tensor | None]:
     index = index_of(p, resized(p, p.count))
-    return {"index": index, "source": Tensor(index.shape, p.dtype, weight=True)}
+    # torch reads only as much of the source as the index covers.
+    sizes = resized(p, p.count + getattr(p, "spare", 0))
+    return {"index": index, "source": Tensor(sizes, p.dtype, weight=True)}
 
 
 def scattered_once(p: Params) -> dict[str, Tensor | None]:
@@ -99,14 +102,19 @@ def arange_tf_can(p: Params) -> bool:
     return p.precision == "float32" and (is_float(p) or float not in map(type, (p.start, p.step)))
 
 
+# Only TensorFlow takes a negative step.
+STEPS = (None, 2, 3, -1, -2)
 INDEX: Fields = {"index_dtype": ("int64", "int32")}
 COUNTED: Fields = {"index_dtype": ("int64",), "count": (1, 2, 3)}
 
 
 slice_ = Spec(
     "slice",
-    **along(EVERY, least=2, start=(None, 1, -1, -9), stop=(None, -1, 2, 99), step=(None, 2, 3)),
-    torch=lambda torch, p, x: x[(*before(p), slice(p.start, p.stop, p.step))],
+    **along(EVERY, least=2, start=(None, 1, -1, -9), stop=(None, -1, 2, 99), step=STEPS),
+    torch=Call(
+        lambda torch, p, x: x[(*before(p), slice(p.start, p.stop, p.step))],
+        only=lambda p: (p.step or 1) > 0,
+    ),
     tf=lambda tf, p, x: x[(*before(p), slice(p.start, p.stop, p.step))],
     error="exact",
 )
@@ -179,11 +187,11 @@ scatter = Spec(
 
 scatter_add = Spec(
     "scatter_add",
-    **with_inputs(along(NUMBERS, least=1, **COUNTED), scattered),
+    **with_inputs(along(NUMBERS, least=1, **COUNTED, spare=(0, 2)), scattered),
     torch=lambda torch, p, x, index, source: torch.scatter_add(x, p.dim, index, source),
     tf=Call(
         lambda tf, p, x, index, source: tf.tensor_scatter_nd_add(x, index[:, None], source),
-        only=is_rows,
+        only=lambda p: is_rows(p) and not p.spare,
     ),
     error="sum_of_products",
 )
@@ -213,11 +221,17 @@ scatter_reduce = Spec(
 one_hot = Spec(
     "one_hot",
     **changed(
-        tensor(("int64",), num_classes=(3, 1, 5)),
-        inputs=lambda p: {"x": Tensor(shape(p), p.dtype, fill=indices(0, p.num_classes))},
+        # For a class that is `outside` the range, TensorFlow gives a row of zeros.
+        tensor(("int64",), num_classes=(3, 1, 5), outside=(0, 1), axis=(None, 0)),
+        inputs=lambda p: {
+            "x": Tensor(shape(p), p.dtype, fill=indices(-p.outside, p.num_classes + p.outside))
+        },
     ),
-    torch=lambda torch, p, x: torch.nn.functional.one_hot(x, p.num_classes),
-    tf=lambda tf, p, x: tf.one_hot(x, p.num_classes, dtype=x.dtype),
+    torch=Call(
+        lambda torch, p, x: torch.nn.functional.one_hot(x, p.num_classes),
+        only=lambda p: not p.outside and p.axis is None,
+    ),
+    tf=lambda tf, p, x: tf.one_hot(x, p.num_classes, dtype=x.dtype, **added(p, "axis")),
     error="exact",
 )
 

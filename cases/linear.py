@@ -4,6 +4,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
+from .fills import MASKED, masked
 from .strategies import FLOATS, NUMBERS, PROMOTED, Fields, changed, indices, is_float, shape, tensor
 
 # Batch, rows, inner and columns, as an einsum would name them.
@@ -26,14 +27,15 @@ def product(inputs: Any, dtypes: tuple[str, ...] = NUMBERS, **options: Any) -> F
 
 def attended(p: Params) -> dict[str, Tensor | None]:
     def keeps_first(draw: Any) -> Any:
-        # A query that may see no key has no defined result.
         draw.values[..., 0] = True
+        # torch gives zeros for a query that may see no key.
+        draw.values[0] &= p.masked != "rows"
         return draw.values
 
     shared = 1 if p.enable_gqa else p.heads
     masks = {
         "bool": Tensor((p.queries, p.keys), "bool", weight=True, fill=keeps_first),
-        "float": Tensor((p.batch, 1, p.queries, p.keys), weight=True),
+        "float": Tensor((p.batch, 1, p.queries, p.keys), weight=True, fill=masked(p)),
     }
     return {
         "query": Tensor((p.batch, p.heads, p.queries, p.features)),
@@ -122,6 +124,7 @@ attention = Spec(
     aliases=("sdpa",),
     params={
         "attn_mask": (None, "bool", "float"),
+        "masked": lambda p: MASKED if p.attn_mask else (None,),
         "is_causal": lambda p: (None,) if p.attn_mask else (None, True),
         "scale": (None, 0.25),
         "enable_gqa": (None, True),

@@ -4,13 +4,17 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
-from .strategies import EVERY, FLOATS, NUMBERS, Fields, along, distinct, is_number, shape
+from .fills import MASKED, with_mask
+from .strategies import EVERY, FLOATS, NUMBERS, Fields, added, along, distinct, is_number, shape
 
 
-def reduced(dtypes: tuple[str, ...] = FLOATS, several: bool = True, **more: Any) -> Fields:
+def reduced(
+    dtypes: tuple[str, ...] = FLOATS, several: bool = True, keeps_all: bool = False, **more: Any
+) -> Fields:
+    """With `keeps_all`, `keepdim` is also given without a `dim`."""
     fields = along(dtypes, several=several, whole=True, **more)
     *params, height, width = fields["params"].items()
-    keepdim = ("keepdim", lambda p: (None,) if p.dim is None else (None, True))
+    keepdim = ("keepdim", lambda p: (None,) if p.dim is None and not keeps_all else (None, True))
     return fields | {"params": dict([*params, keepdim, height, width])}
 
 
@@ -52,14 +56,28 @@ def sort_tf(tf: Any, p: Params, x: Any) -> Any:
     return tf.sort(x, p.dim, "DESCENDING" if p.descending else "ASCENDING")
 
 
+def accumulators(p: Params) -> tuple[str | None, ...]:
+    """For `dtype=`. On a float it would keep the reference from computing in float64."""
+    return (None,) if p.dtype == "float" else (None, "int32")
+
+
+def sum_torch(torch: Any, p: Params, x: Any) -> Any:
+    if added(p, "to"):
+        return torch.sum(x, p.dim, bool(p.keepdim), dtype=getattr(torch, p.to))
+    return torch.sum(x, p.dim, True) if p.keepdim else torch.sum(x, **given(dim=p.dim))
+
+
 SPREAD = reduced(least=2, correction=(None, 0, 1))
 
 
 sum_ = Spec(
     "sum",
-    **reduced(EVERY),
-    torch=lambda torch, p, x: torch.sum(x, **given(dim=p.dim, keepdim=p.keepdim)),
-    tf=Call(lambda tf, p, x: tf.reduce_sum(x, p.dim, keepdims=bool(p.keepdim)), only=is_number),
+    **reduced(EVERY, keeps_all=True, to=accumulators),
+    torch=sum_torch,
+    tf=Call(
+        lambda tf, p, x: tf.reduce_sum(x, p.dim, keepdims=bool(p.keepdim)),
+        only=lambda p: is_number(p) and not p.to,
+    ),
     error="sum_of_products",
 )
 
@@ -97,7 +115,7 @@ amin = Spec(
 
 argmax = Spec(
     "argmax",
-    **reduced(NUMBERS, several=False, least=1),
+    **reduced(NUMBERS, several=False, keeps_all=True, least=1),
     torch=lambda torch, p, x: torch.argmax(x, **given(dim=p.dim, keepdim=p.keepdim)),
     tf=Call(
         lambda tf, p, x: tf.argmax(x, p.dim), only=lambda p: p.dim is not None and not p.keepdim
@@ -165,7 +183,7 @@ std = Spec(
 
 logsumexp = Spec(
     "logsumexp",
-    **reduced(least=1),
+    **with_mask(reduced(least=1, masked=MASKED)),
     torch=lambda torch, p, x: torch.logsumexp(
         x, tuple(range(p.rank)) if p.dim is None else p.dim, **given(keepdim=p.keepdim)
     ),
@@ -175,15 +193,20 @@ logsumexp = Spec(
 
 cumsum = Spec(
     "cumsum",
-    **along(EVERY),
-    torch=lambda torch, p, x: torch.cumsum(x, p.dim),
-    tf=Call(lambda tf, p, x: tf.cumsum(x, p.dim), only=is_number),
+    **along(EVERY, exclusive=(None, True), reverse=(None, True)),
+    torch=Call(
+        lambda torch, p, x: torch.cumsum(x, p.dim), only=lambda p: not (p.exclusive or p.reverse)
+    ),
+    tf=Call(
+        lambda tf, p, x: tf.cumsum(x, p.dim, **added(p, "exclusive", "reverse")),
+        only=is_number,
+    ),
     error="sum_of_products",
 )
 
 topk = Spec(
     "topk",
-    **ordered(k=(1, 2, 3), largest=(None, False), least=lambda p: p.k),
+    **ordered(k=(1, 2, 3, 0), largest=(None, False), least=lambda p: max(p.k, 1)),
     torch=topk_torch,
     tf=Call(topk_tf, only=lambda p: p.largest is None and p.dim % p.rank == p.rank - 1),
     error="exact",

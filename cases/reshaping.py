@@ -116,7 +116,7 @@ expand = Spec(
 
 repeat = Spec(
     "repeat",
-    **tensor(EVERY, ranks=(2, 1), repeats=((1, 2), (2, 1), (1, 1), (3, 2), (2, 1, 2))),
+    **tensor(EVERY, ranks=(2, 1), repeats=((1, 2), (2, 1), (1, 1), (3, 2), (2, 1, 2), (1, 0))),
     torch=lambda torch, p, x: x.repeat(p.repeats),
     tf=Call(lambda tf, p, x: tf.tile(x, p.repeats), only=lambda p: len(p.repeats) == p.rank),
     error="exact",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from oracle import Params, Tensor
+from oracle import Params, Tensor, given
 
 FLOATS = ("float",)
 # For ops that promote an integer to a float.
@@ -99,6 +99,11 @@ def along(
         "width": sizes(8),
     }
     return tensor(fill=fill) | {"params": params, "traits": {"axis": axis_kind}}
+
+
+def added(p: Params, *names: str) -> dict[str, Any]:
+    """Those of these options that are set. A baseline's case may be older than they are."""
+    return given(**{name: getattr(p, name, None) for name in names})
 
 
 def changed(fields: Fields, **new: Any) -> Fields:
