@@ -57,6 +57,8 @@ class Job:
     onnx_file: bool = False
     # The earlier name of `fast`.
     hurry: bool = False
+    # For each output, a remark on how it was computed. A cell counts its cases by these.
+    output_notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.fast = self.hurry = self.fast or self.hurry
@@ -234,6 +236,8 @@ class Backend:
     # What `Job.fast` changes, for the report; and the earlier name of this field.
     fast_note: str = ""
     hurry_note: str = ""
+    # For a runtime that prints why it failed: a pattern for that line. Its group is the reason.
+    logged: str = ""
 
     def __post_init__(self) -> None:
         for name in ("fast_note", "hurry_note"):

@@ -8,11 +8,14 @@ from oracle.errors import UsageError
 from oracle.route import Backend, Route
 
 BUILT_IN = ("torch", "tensorflow", "onnxruntime", "tvm", "coreml", "litert")
+# Built in too, but outside the extra `all`. `--backends all` takes them where they are installed.
+OPTIONAL = ("openvino", "executorch", "coreai")
 
 
 @functools.cache
 def backends() -> dict[str, Backend]:
-    found = [importlib.import_module(f"{__name__}.{name}").BACKEND for name in BUILT_IN]
+    names = (*BUILT_IN, *OPTIONAL)
+    found = [importlib.import_module(f"{__name__}.{name}").BACKEND for name in names]
     for point in sorted(entry_points(group="oracle.backends")):
         try:
             found.append(point.load())

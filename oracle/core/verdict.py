@@ -101,6 +101,8 @@ class Verdict(Struct):
     input_gain: int = 1
     # The relative error that quantisation has made. For a model that fails, what would be honest.
     loss: float | None = None
+    # What the route said of how the outputs were computed, such as "delegated to XNNPACK".
+    kernels: list[str] = []
 
     @property
     def failed(self) -> bool:

@@ -56,6 +56,7 @@ def assess(
         verdict,
         reference=reference.name,
         emitted=result.emitted if verdict.failed else "",
+        kernels=sorted({*result.output_notes[outputs]}),
         notes=[*verdict.notes, *reference.notes, *_flattening(reference, result)],
     )
 

@@ -16,6 +16,7 @@ from oracle.errors import OracleError
 from oracle.execute.assess import assess, unjudgeable
 from oracle.execute.pool import Pool
 from oracle.execute.process import WorkerDied
+from oracle.judge.exceptions import with_logged_reason
 from oracle.route import Backend, Route
 from oracle.worker import messages
 
@@ -137,6 +138,9 @@ class Executor:
                 failure = Verdict("unverified", "run", why)
             return messages.RunResult(failure=failure)
         assert isinstance(reply, messages.RunResult | messages.OracleFault)
+        if isinstance(reply, messages.RunResult) and reply.failure and self.backend.logged:
+            printed = fork.worker.last_printed.decode(errors="replace")
+            reply.failure = with_logged_reason(reply.failure, self.backend.logged, printed)
         return reply
 
 

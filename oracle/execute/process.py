@@ -60,6 +60,7 @@ class Worker:
         self._log = Path(self._folder.name, "stderr")
         self._buffer = bytearray()
         self._connected = False
+        self.last_printed = b""
         try:
             # A file, since a pipe that nobody drains would block the worker.
             with self._log.open("ab") as log:
@@ -84,8 +85,11 @@ class Worker:
         try:
             return self._request(request, seconds)
         finally:
-            if self._log.exists() and (text := self._log.read_bytes()):
-                self._printed.append(text[-MOST_PRINTED:])
+            self.last_printed = (
+                self._log.read_bytes()[-MOST_PRINTED:] if self._log.exists() else b""
+            )
+            if self.last_printed:
+                self._printed.append(self.last_printed)
 
     def _request(self, request: messages.WorkerRequest, seconds: float) -> messages.Reply:
         if not self._connected:

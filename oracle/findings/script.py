@@ -18,6 +18,7 @@ from oracle.frameworks.formats import ModelFormat
 from oracle.route import Job
 
 MOST_VALUES = 400
+NO_TELEMETRY = 'os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"'
 IMPORTS = {"torch": "import torch", "tf": "import tensorflow as tf"}
 
 
@@ -78,7 +79,7 @@ class Script:
         title = f"{self.title}: {verdict.outcome} at {verdict.stage}"
         body = "\n".join([*lines, *filter(None, steps), *check])
         head = [f'"""{title}. Exits non-zero while the fault exists."""']
-        head += ["import os", 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"', *self._kernel_library()]
+        head += ["import os", NO_TELEMETRY, *self._kernel_library()]
         head += ["import numpy as np"]
         head += ["from numpy import inf, nan"] * bool(re.search(r"(?<![\w.'\"])(inf|nan)\b", body))
         return _without_repeats("\n".join([*head, body, ""]))

@@ -11,6 +11,7 @@ import msgspec
 
 from oracle.core.finding import Finding
 from oracle.core.verdict import GUARDED
+from oracle.judge.exceptions import LOGGED
 
 SECONDS = 900
 # Runs the script and records its exception, since frameworks print all kinds of words to stderr.
@@ -77,6 +78,8 @@ def _shows(finding: Finding, status: int, stderr: str, raised: Raised) -> bool:
         return raised.name == "AssertionError" and raised.text.startswith(f"wrong {finding.kind}")
     if finding.signature == GUARDED:
         return _in_order(finding.message.partition("this size:")[2].split()[:2], raised.text)
+    if LOGGED in finding.message:
+        return bool(raised.name) and _in_order(finding.signature.split(), stderr)
     _, same_type, message = finding.message.partition(f"{raised.name}:")
     if not (raised.name and same_type and finding.signature):
         return False

@@ -10,6 +10,8 @@ from collections.abc import Collection
 from pathlib import Path
 from types import TracebackType
 
+from msgspec.structs import replace
+
 from oracle.core.verdict import Kind, Verdict
 
 OURS = str(Path(__file__).parents[1])
@@ -34,6 +36,8 @@ MISSING_KERNEL = re.compile(
     r"integral|integers?|bool(ean)?|complex|nchw|nhwc)\b|\bDT_",
     re.IGNORECASE,
 )
+# In a message, this comes before the reason that a runtime printed.
+LOGGED = "; it logged: "
 NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
 
 
@@ -87,6 +91,19 @@ def verdict_of(error: BaseException, stage: str, run: int) -> Verdict:
     modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(root(error)))
     packages = [*dict.fromkeys(module.partition(".")[0] for module in modules)]
     return Verdict(kind_of(error), stage, text, signature(text), run, where, packages=packages)
+
+
+def with_logged_reason(failure: Verdict, pattern: str, printed: str) -> Verdict:
+    """For a runtime whose exceptions all look alike. The first line that matches is the cause."""
+    if not (found := re.search(pattern, printed, re.MULTILINE)):
+        return failure
+    reason = found[1].strip()[:300]
+    return replace(
+        failure,
+        outcome="unsupported" if REFUSAL.search(reason) else failure.outcome,
+        message=f"{failure.message}{LOGGED}{reason}",
+        signature=signature(reason.replace("(", " ").replace(")", " ").replace("_", " ")),
+    )
 
 
 def kind_of(error: BaseException) -> Kind:

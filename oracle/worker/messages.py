@@ -154,6 +154,7 @@ class RunResult(Struct, tag=True):
     runs: list[list[Output]] = []
     failure: Verdict | None = None
     output_names: list[str] = []
+    output_notes: list[str] = []
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.
     rejected: list[str] = []

@@ -114,6 +114,7 @@ def _through(
         if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
             result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
     result.output_names, result.emitted = job.output_names, job.emitted
+    result.output_notes = job.output_notes
     return result
 
 

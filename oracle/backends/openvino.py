@@ -1,0 +1,103 @@
+"""OpenVINO on the CPU, from torch, ONNX and TensorFlow."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oracle.route import Backend, Job, Route, Stage
+from oracle.stages import tf_model, to_onnx, torch_model
+
+# The CPU plugin has no 64-bit kernels: it converts such inputs, and converts the outputs back.
+NARROWS = {"int64": "int32", "float64": "float32"}
+# Without the hint, a CPU that has bfloat16 computes in that. Pinned workers would share one core.
+CONFIG = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+}
+# The model, and for each of its inputs the place of the feed.
+Converted = tuple[Any, list[int]]
+
+
+def _sizes(job: Job) -> list[list[int]]:
+    return [[-1 if size is None else size for size in feed.shape] for feed in job.feeds]
+
+
+def _from_torch(program: Any, job: Job) -> Converted:
+    import openvino as ov
+
+    # Without `input`, every size of the converted model is dynamic.
+    model = ov.convert_model(program, input=[*map(ov.PartialShape, _sizes(job))])
+    return model, list(range(len(job.names)))
+
+
+def _from_onnx(serialised: bytes, job: Job) -> Converted:
+    import openvino as ov
+
+    model = ov.convert_model(io.BytesIO(serialised))
+    named = [each.names.intersection(job.names).pop() for each in model.inputs]
+    return model, [job.names.index(name) for name in named]
+
+
+def _from_tf(function: Any, job: Job) -> Converted:
+    import openvino as ov
+    import tensorflow as tf
+
+    # The converter may reorder outputs, so each gets a name.
+    def named_outputs(*feeds: Any) -> dict[str, Any]:
+        results = tf.nest.flatten(function.python_function(*feeds))
+        return {f"output_{index:03}": result for index, result in enumerate(results)}
+
+    model = ov.convert_model(tf.function(named_outputs, function.input_signature, autograph=False))
+    return model, list(range(len(job.names)))
+
+
+def _compile(converted: Converted, job: Job) -> Any:
+    import openvino as ov
+
+    model, order = converted
+    if job.output:
+        # By default the weights would be saved in float16.
+        ov.save_model(model, f"{job.output}/model.xml", compress_to_fp16=False)
+        model = ov.Core().read_model(f"{job.output}/model.xml")
+    compiled = ov.Core().compile_model(model, "CPU", CONFIG)
+    job.output_names = [f"result {index}" for index in range(len(compiled.outputs))]
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        results = compiled([arrays[place] for place in order])
+        return [results[output] for output in compiled.outputs]
+
+    return run
+
+
+FROM_TORCH, FROM_ONNX, FROM_TF = (
+    Stage("import", each, needs=("openvino",), part="converter")
+    for each in (_from_torch, _from_onnx, _from_tf)
+)
+COMPILE = Stage("compile", _compile, needs=("openvino",), part="kernel")
+EXPORTED = (torch_model.MODULE, torch_model.EXPORT)
+TRACED = (tf_model.FUNCTION, tf_model.TRACE)
+BACKEND = Backend(
+    "openvino",
+    (
+        Route(
+            "torch.openvino",
+            "torch",
+            (*EXPORTED, FROM_TORCH, COMPILE),
+            tier="quick",
+            narrows=NARROWS,
+        ),
+        Route(
+            "torch.onnx.openvino",
+            "torch",
+            (*EXPORTED, to_onnx.FROM_PROGRAM, FROM_ONNX, COMPILE),
+            narrows=NARROWS,
+        ),
+        Route("tf.openvino", "tf", (*TRACED, FROM_TF, COMPILE), narrows=NARROWS),
+    ),
+    module="openvino",
+    requirement="pytest-op-oracle[openvino]",
+    label=lambda: "OpenVINO",
+)
