@@ -63,5 +63,11 @@ class CellItem(pytest.Item):
         if cell.status != "pass":
             pytest.skip(f"{cell.status}: {'; '.join(cell.notes)}")
 
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        # To format the traceback of an xfail, pytest would parse the source of every frame.
+        if excinfo.errisinstance(pytest.xfail.Exception):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.task.entry.spec.origin[1] - 1, self.name

@@ -9,6 +9,7 @@ import functools
 import itertools
 import re
 import traceback
+import typing
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -20,9 +21,13 @@ EXPORTER = "torch._dynamo"
 @functools.cache
 def remember_composite_ops() -> None:
     with suppress(ImportError, AttributeError):
+        import torch
         from torch._export import utils
 
         utils._materialize_cpp_cia_ops = functools.cache(utils._materialize_cpp_cia_ops)
+        utils._is_preservable_cia_op = functools.cache(utils._is_preservable_cia_op)
+        # Each decomposition evaluates an annotation 24,000 times, and only `typing` remembers it.
+        torch._ops.Callable = typing.Callable
 
 
 @functools.cache

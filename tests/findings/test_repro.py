@@ -63,7 +63,7 @@ def test_torch_still_has_the_tables_that_are_remembered():
     from oracle.stages import torch_private
 
     torch_private.remember_composite_ops(), torch_private.remember_onnx_registry()
-    assert utils._materialize_cpp_cia_ops.cache_info()
+    assert utils._materialize_cpp_cia_ops.cache_info() and utils._is_preservable_cia_op.cache_info()
     assert ONNXRegistry().from_torchlib(opset_version=20) is ONNXRegistry.from_torchlib(
         opset_version=20
     )

@@ -98,7 +98,8 @@ def _route(op: str, change: Change) -> Route:
 
 
 def _faults(op: str) -> list[Change]:
-    of_floats = [] if op == "bitwise_xor" else [scaled, rounded_to_half]
+    # A floored quotient is a small whole number, which float16 holds exactly.
+    of_floats = {"bitwise_xor": [], "floor_divide": [scaled]}.get(op, [scaled, rounded_to_half])
     return [*of_floats, last_element_lost, rotated]
 
 
