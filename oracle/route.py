@@ -155,6 +155,8 @@ class Stage:
     shared: bool = False
     # Whether it also reads an ONNX model from a path, which saves copies of large weights.
     takes_onnx_file: bool = False
+    # "program" if the product is a `torch.export` program, which an experiment can run in torch.
+    gives: Literal["", "program"] = ""
 
     def __post_init__(self) -> None:
         if self.script is None:
@@ -238,6 +240,8 @@ class Backend:
     hurry_note: str = ""
     # For a runtime that prints why it failed: a pattern for that line. Its group is the reason.
     logged: str = ""
+    # A pattern for the text that its errors all have. That is left out of a finding's message.
+    boilerplate: str = ""
 
     def __post_init__(self) -> None:
         for name in ("fast_note", "hurry_note"):

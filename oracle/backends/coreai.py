@@ -16,13 +16,21 @@ from oracle.stages import torch_model
 NARROWS = {"int64": "int32", "float64": "float32"}
 
 
-def _convert(program: Any, job: Job) -> tuple[Any, Any]:
+def _decompose(program: Any, job: Job) -> Any:
     import coreai_torch
 
     program = program.run_decompositions(coreai_torch.get_decomp_table())
+    return program
+
+
+def _convert(program: Any, job: Job) -> tuple[Any, Any]:
+    import coreai_torch
+
     outputs = [f"output_{index}" for index in range(len(program.graph_signature.user_outputs))]
     converter = coreai_torch.TorchConverter().add_exported_program(program, output_names=outputs)
-    asset = converter.to_coreai().save_asset(Path(f"{job.output or job.folder}/model.aimodel"))
+    asset = converter.to_coreai().save_asset(
+        Path(job.output if job.output else job.folder, "model.aimodel")
+    )
     return asset, program
 
 
@@ -53,6 +61,7 @@ def _load(converted: tuple[Any, Any], job: Job) -> Any:
     return run
 
 
+DECOMPOSE = Stage("decompose", _decompose, component="torch", part="exporter", gives="program")
 CONVERT = Stage(
     "convert", _convert, needs=("coreai_torch",), component="coreai-torch", part="converter"
 )
@@ -63,7 +72,7 @@ BACKEND = Backend(
         Route(
             "torch.coreai",
             "torch",
-            (torch_model.MODULE, torch_model.EXPORT, CONVERT, LOAD),
+            (torch_model.MODULE, torch_model.EXPORT, DECOMPOSE, CONVERT, LOAD),
             tier="quick",
             narrows=NARROWS,
         ),

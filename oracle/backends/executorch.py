@@ -47,6 +47,7 @@ def _lower(with_xnnpack: bool) -> Stage:
         from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
         from executorch.exir import to_edge_transform_and_lower
 
+        # An experiment turns the delegate off as it would an optimiser.
         partitioners = [XnnpackPartitioner()] if with_xnnpack and job.optimize else []
         edge = to_edge_transform_and_lower(program, partitioner=partitioners)
         job.output_notes = _delegation(edge.exported_program()) if with_xnnpack else []
@@ -57,7 +58,9 @@ def _lower(with_xnnpack: bool) -> Stage:
         return buffer, count
 
     needs = ("executorch.exir", "executorch.backends.xnnpack.partition.xnnpack_partitioner")
-    return Stage("convert", run, needs=needs, part="converter")
+    return Stage(
+        "convert", run, needs=needs, part="converter", optimiser="executorch" * with_xnnpack
+    )
 
 
 def _delegation(program: Any) -> list[str]:
@@ -130,7 +133,7 @@ def _load(lowered: tuple[bytes, int], job: Job) -> Any:
 BOUNDED = (
     torch_model.MODULE,
     torch_model.EXPORT,
-    Stage("bound", _bound, component="torch", part="exporter"),
+    Stage("bound", _bound, component="torch", part="exporter", gives="program"),
 )
 LOAD = Stage("load", _load, needs=("executorch.runtime",), part="kernel")
 BACKEND = Backend(

@@ -87,6 +87,7 @@ FOR_INPUT_OF = {
 def runtimes_after(route: Route, count: int) -> tuple[Runtime, ...]:
     """Those that can run what the route's first `count` stages give."""
     made_by, read_by = route.stages[count - 1 : count + 1]
+    made_by = torch_model.EXPORT if made_by.gives == "program" else made_by
     return FOR_PRODUCT_OF.get(made_by) or FOR_INPUT_OF.get(read_by, ())
 
 

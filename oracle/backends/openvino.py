@@ -17,8 +17,20 @@ CONFIG = {
     "INFERENCE_NUM_THREADS": 1,
     "ENABLE_CPU_PINNING": False,
 }
-# The model, and for each of its inputs the place of the feed.
-Converted = tuple[Any, list[int]]
+# Every error starts with lines like these, and only then says what is wrong.
+BOILERPLATE = "|".join(
+    [
+        r"^Exception (from|happened during) .*",
+        r"^Check '.*' failed at \S+:$",
+        r"^(FrontEnd API failed|Model wasn't fully converted|Summary:).*",
+        r"^-- torch::None with a message:\n.*",
+        r"^-- Conversion is failed for: .*",
+        r" with a message:$",
+        r"^-- ",
+    ]
+)
+# The model; for each of its inputs, the place of the feed; and its outputs, by place or by name.
+Converted = tuple[Any, list[int], Sequence[int | str]]
 
 
 def _sizes(job: Job) -> list[list[int]]:
@@ -30,7 +42,7 @@ def _from_torch(program: Any, job: Job) -> Converted:
 
     # Without `input`, every size of the converted model is dynamic.
     model = ov.convert_model(program, input=[*map(ov.PartialShape, _sizes(job))])
-    return model, list(range(len(job.names)))
+    return model, list(range(len(job.names))), range(len(model.outputs))
 
 
 def _from_onnx(serialised: bytes, job: Job) -> Converted:
@@ -38,7 +50,7 @@ def _from_onnx(serialised: bytes, job: Job) -> Converted:
 
     model = ov.convert_model(io.BytesIO(serialised))
     named = [each.names.intersection(job.names).pop() for each in model.inputs]
-    return model, [job.names.index(name) for name in named]
+    return model, [job.names.index(name) for name in named], range(len(model.outputs))
 
 
 def _from_tf(function: Any, job: Job) -> Converted:
@@ -50,24 +62,27 @@ def _from_tf(function: Any, job: Job) -> Converted:
         results = tf.nest.flatten(function.python_function(*feeds))
         return {f"output_{index:03}": result for index, result in enumerate(results)}
 
-    model = ov.convert_model(tf.function(named_outputs, function.input_signature, autograph=False))
-    return model, list(range(len(job.names)))
+    flat = tf.function(named_outputs, function.input_signature, autograph=False)
+    model = ov.convert_model(flat)
+    fed = [each.names.intersection(job.names).pop() for each in model.inputs]
+    names = sorted(flat.get_concrete_function().structured_outputs)
+    return model, [job.names.index(name) for name in fed], names
 
 
 def _compile(converted: Converted, job: Job) -> Any:
     import openvino as ov
 
-    model, order = converted
+    model, order, outputs = converted
     if job.output:
         # By default the weights would be saved in float16.
         ov.save_model(model, f"{job.output}/model.xml", compress_to_fp16=False)
         model = ov.Core().read_model(f"{job.output}/model.xml")
     compiled = ov.Core().compile_model(model, "CPU", CONFIG)
-    job.output_names = [f"result {index}" for index in range(len(compiled.outputs))]
+    job.output_names = [f"result {each}" for each in outputs]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         results = compiled([arrays[place] for place in order])
-        return [results[output] for output in compiled.outputs]
+        return [results[each] for each in outputs]
 
     return run
 
@@ -100,4 +115,5 @@ BACKEND = Backend(
     module="openvino",
     requirement="pytest-op-oracle[openvino]",
     label=lambda: "OpenVINO",
+    boilerplate=BOILERPLATE,
 )

@@ -15,10 +15,11 @@ from oracle.cli.statuses import INTERNAL_ERROR, INTERRUPTED, USAGE_ERROR
 from oracle.discovery import catalogue
 from oracle.errors import OracleError, UsageError
 from oracle.findings.verify import why_unconfirmed
-from oracle.report import changes, terminal
+from oracle.judge.gate import failing, failing_changes
+from oracle.report import changes, nights, terminal
 from oracle.report.folder import check_writable
 from oracle.report.store import read
-from oracle.report.write import follow, write
+from oracle.report.write import write
 from oracle.runs.accept import accept
 from oracle.runs.diff import diff
 from oracle.runs.merge import merge
@@ -124,11 +125,17 @@ def _merge(arguments: argparse.Namespace) -> int:
     check_writable(arguments.output, "--output")
     report = merge([read(each, finished=False, with_cases=True) for each in arguments.shards])
     matrix = report.matrix
-    # Only the gate's regressions fail a run, and not those against the previous night.
-    regressed = changes.regressed(matrix.changes or ())
-    if matrix.profile == "nightly":
-        follow(report, arguments.output)
+    # Under the gate, a cell that did not run is a regression too.
+    ran = {cell.name for cell in matrix.cells}
+    regressed = changes.regressed(each for each in matrix.changes or () if each.where not in ran)
+    if nights.follows_earlier_runs(matrix.profile, matrix.fail_on):
+        nights.follow(report, arguments.output)
     write(report, arguments.output)
     print(*terminal.matrix_lines(matrix, shutil.get_terminal_size().columns), sep="\n")
-    failed = any(c.status == "broken" or any(f.fails_run for f in c.findings) for c in matrix.cells)
+    failed = any(
+        cell.status == "broken"
+        or failing(cell, matrix.fail_on)
+        or failing_changes(cell, matrix.fail_on)
+        for cell in matrix.cells
+    )
     return int(failed or regressed or not matrix.complete or not matrix.compared_values)

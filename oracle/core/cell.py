@@ -78,6 +78,8 @@ class Cell(Struct):
     # In int8: the median relative error of the cases that pass; and what a check made of a model.
     loss: float | None = None
     diagnosis: Diagnosis | None = None
+    # For a result that is carried over from an earlier run: the date of that run.
+    last_run: str = ""
 
     @property
     def name(self) -> str:
@@ -98,6 +100,17 @@ class Record(Struct, array_like=True):
 
     case: str
     outcome: str
+
+
+class CellHistory(Struct):
+    """What later nights need to know of a cell."""
+
+    # The start of the last run that it was in. UTC, ISO 8601.
+    started: str
+    # Distribution -> version, for the packages of its route. Empty if they were not recorded.
+    versions: dict[str, str]
+    # The ids of the cases that passed when they were last run, newest first.
+    passed: list[str]
 
 
 class CellResult(Struct):

@@ -14,7 +14,7 @@ from oracle.execute.assess import is_nested, unjudgeable
 from oracle.execute.executor import Executor
 from oracle.execute.options import Options
 from oracle.execute.references import LARGE_CASE, References
-from oracle.judge.ordinary import why_edge
+from oracle.judge.ordinary import data_dtype, why_edge
 from oracle.spec import Spec
 from oracle.worker import messages
 
@@ -117,8 +117,13 @@ class CaseRunner:
             self.finished[case.id] = replace(verdict, edge=why_edge(case, reference))
         # Each smaller pack that holds a case that hangs would use up the time limit again.
         if not verdicts and len(pack) > SMALL_PACK and self.executor.timeouts == timeouts:
-            for smaller in chunks(pack, SMALL_PACK):
-                self._run_pack(smaller)
+            # Most refusals depend on the dtype, so the other dtypes may pass together.
+            by_dtype = defaultdict(list)
+            for pair in pack:
+                by_dtype[data_dtype(pair[0])].append(pair)
+            for alike in by_dtype.values():
+                for smaller in chunks(alike, SMALL_PACK):
+                    self._run_pack(smaller)
 
 
 def chunks(items: Sequence, size: int) -> Iterator[Sequence]:

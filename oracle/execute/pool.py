@@ -1,5 +1,6 @@
 """Keep workers warm, and replace those that die."""
 
+import math
 import sys
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -31,6 +32,8 @@ class Pool:
         self._workers: dict[tuple[str, ...], Worker] = {}
         # What the frameworks printed during each of the latest requests.
         self.printed: deque[bytes] = deque(maxlen=1000)
+        # By `time.monotonic`. A request that is still running then raises `OutOfTime`.
+        self.deadline = math.inf
         self._private: set[Worker] = set()
         self._broken: dict[str, str] = {}
         self._identities: dict[str, Any] = {}
@@ -104,6 +107,12 @@ class Pool:
                 self._identities[key] = self._request(self._worker(command), request)
         return [self._identities[repr((*each, more, backend.name))] for each in places]
 
+    def versions(self, backend: Backend, route: Route) -> dict[str, str]:
+        """Those of the route's packages, in its interpreter. Nothing is imported for this."""
+        ready = self._request(self._worker(self._command(backend)), messages.Versions(route.needs))
+        assert isinstance(ready, messages.Ready)
+        return ready.versions
+
     def check(self, backend: Backend, routes: Sequence[Route]) -> None:
         """Raise a usage error unless another interpreter has what these routes import."""
         worker = self._worker(self._command(backend))
@@ -117,6 +126,7 @@ class Pool:
         """End the private forks."""
         while self._private:
             if (worker := self._private.pop()).alive:
+                worker.deadline = math.inf
                 self._request(worker, messages.EndFork("private"))
 
     def unload_model(self) -> None:
@@ -147,6 +157,7 @@ class Pool:
             self._workers.pop(key).close()
         if key not in self._workers:
             self._workers[key] = Worker(command, self.printed)
+        self._workers[key].deadline = self.deadline
         return self._workers[key]
 
     def _prepare(self, worker: Worker, request: messages.Prepare) -> messages.Ready:

@@ -1,5 +1,6 @@
 """The parent's end of a worker."""
 
+import math
 import os
 import select
 import shlex
@@ -36,6 +37,10 @@ class WorkerDied(Exception):
         self.used = used
 
 
+class OutOfTime(Exception):
+    """The run's time budget ended during a request. That says nothing about the backend."""
+
+
 @dataclass(frozen=True)
 class Fork:
     """One of a worker's forks. When it dies, another takes its place."""
@@ -61,6 +66,8 @@ class Worker:
         self._buffer = bytearray()
         self._connected = False
         self.last_printed = b""
+        # That of the whole run, by `time.monotonic`.
+        self.deadline = math.inf
         try:
             # A file, since a pipe that nobody drains would block the worker.
             with self._log.open("ab") as log:
@@ -97,7 +104,7 @@ class Worker:
         assert self._process.stdin is not None
         os.truncate(self._log, 0)
         at = messages.Progress("start")
-        deadline = time.monotonic() + seconds
+        deadline = min(time.monotonic() + seconds, self.deadline)
         try:
             self._process.stdin.write(messages.frame(request))
             self._process.stdin.flush()
@@ -110,7 +117,7 @@ class Worker:
         except TimeoutError:
             failure = self._timeout(seconds, at)
             self.close()
-            raise WorkerDied(failure) from None
+            raise (OutOfTime() if deadline == self.deadline else WorkerDied(failure)) from None
         except (EOFError, BrokenPipeError):
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(10)

@@ -26,7 +26,7 @@ REFUSAL = re.compile(
     r"\bno (\w+ )?(op|operator|opkernel|kernels?|function|decompositions?|converter|conversion|"
     r"lowering|implementation|translation)\b.{0,30}\b(found|registered)|"
     r"could not find (an implementation|device)|only (available|supported)|available only|"
-    r"no available version|can be output from traced functions|"
+    r"no available version|can be output from traced functions|^kernel '.*' not found|"
     r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented",
     re.IGNORECASE,
 )
@@ -85,12 +85,15 @@ def is_missing_kernel(error: BaseException) -> bool:
     return kind_of(error) == "unsupported" and bool(MISSING_KERNEL.search(summary(error)))
 
 
-def verdict_of(error: BaseException, stage: str, run: int) -> Verdict:
-    text, codes = summary(error), [entry.tb_frame.f_code for entry in _entries(root(error))]
+def verdict_of(error: BaseException, stage: str, run: int, boilerplate: str = "") -> Verdict:
+    text = summary(error, boilerplate)
+    codes = [entry.tb_frame.f_code for entry in _entries(root(error))]
     where = f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
     modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(root(error)))
     packages = [*dict.fromkeys(module.partition(".")[0] for module in modules)]
-    return Verdict(kind_of(error), stage, text, signature(text), run, where, packages=packages)
+    return Verdict(
+        kind_of(error, boilerplate), stage, text, signature(text), run, where, packages=packages
+    )
 
 
 def with_logged_reason(failure: Verdict, pattern: str, printed: str) -> Verdict:
@@ -106,14 +109,15 @@ def with_logged_reason(failure: Verdict, pattern: str, printed: str) -> Verdict:
     )
 
 
-def kind_of(error: BaseException) -> Kind:
-    return "unsupported" if REFUSAL.search(summary(error)) else "error"
+def kind_of(error: BaseException, boilerplate: str = "") -> Kind:
+    return "unsupported" if REFUSAL.search(summary(error, boilerplate)) else "error"
 
 
-def summary(error: BaseException) -> str:
+def summary(error: BaseException, boilerplate: str = "") -> str:
     """The error's own words, without stack traces, colours and build paths."""
     error = root(error)
-    lines = [" ".join(line.split()) for line in NOISE.sub("", str(error)).splitlines()]
+    own = re.sub(boilerplate, "", str(error), flags=re.MULTILINE).strip() or str(error)
+    lines = [" ".join(line.split()) for line in NOISE.sub("", own).splitlines()]
     telling = [line for line in lines if re.search(r"\berror: (?!loc)", line)]
     text = " ".join((telling or [line for line in lines if line])[:3])
     return f"{type(error).__name__}: {text}"[:400]

@@ -16,9 +16,11 @@ from oracle.discovery import catalogue
 from oracle.errors import UsageError
 from oracle.execute.options import PROFILES, Options
 from oracle.findings import known_files
+from oracle.judge.gate import FAIL_ON
 from oracle.report.folder import check_folder
 from oracle.report.store import Report, read
 from oracle.runs import gate, plan, scan
+from oracle.runs.schedule import EXPLAINING
 
 
 def parse(
@@ -48,16 +50,17 @@ def parse(
     if seed is None:
         usual = secrets.randbelow(10**6) if profile.fresh_seed else 0
         seed = baseline.matrix.seed if baseline else number("seed", int, 0, usual)
+    budget = number("budget", float, 0.001, math.inf)
     options = Options(
         seed=seed,
         examples=number("examples", int, 1, profile.examples),
         replay=not option("no-replay"),
         timeout=number("timeout", float, 0.001, Options.timeout),
-        explain=number("explain", float, 0.001, Options.explain),
+        explain=number("explain", float, 0.001, min(Options.explain, EXPLAINING * budget)),
         pack=number("pack", int, 1, Options.pack),
         fast=profile.fast,
         nan=bool(option("nan")),
-        budget=number("budget", float, 0.001, math.inf),
+        budget=budget,
         cache=_cache(here, option("cache")),
         workarounds=not option("no-workarounds"),
         rewrites=plan.parse_rewrites(option("rewrites") or [], here),
@@ -85,6 +88,11 @@ def parse(
     if INT8 in dtypes and not baseline:
         run.notes += plan.without_int8(ops, routes, option("ops") is not None, len(dtypes) == 1)
     run.model_ops = model_ops
+    if option("fail-on") is not None:
+        choices = {each: each for each in FAIL_ON}
+        (run.fail_on,) = plan.named(
+            "--oracle-fail-on", option("fail-on").replace(",", "_"), choices
+        )[:1]
     if baseline:
         insisted = {kind for kind in ("ops", "routes", "dtypes") if option(kind) is not None}
         insisted |= set() if _is_all(config) or "routes" in insisted else {"backends"}

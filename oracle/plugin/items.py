@@ -7,8 +7,12 @@ from typing import Any
 import pytest
 
 from oracle.core.cell import CellResult
+from oracle.execute.process import OutOfTime
+from oracle.judge.gate import failing, failing_changes
 from oracle.report import terminal
 from oracle.runs.plan import Task
+
+FAIL_ON = pytest.StashKey[str]()
 
 
 class SpecFile(pytest.Collector):
@@ -39,7 +43,10 @@ class CellItem(pytest.Item):
 
     def setup(self) -> None:
         # Here, so that a fault of ours or the spec's is an error and not a failure.
-        self.result = self.run(self.task)
+        try:
+            self.result = self.run(self.task)
+        except OutOfTime:
+            pytest.skip("the time budget ended during this cell")
         if self.result.cell.status == "broken":
             pytest.fail(self.result.cell.error, pytrace=False)
 
@@ -47,12 +54,12 @@ class CellItem(pytest.Item):
         assert self.result is not None
         cell = self.result.cell
         label = self.result.labels.get(cell.backend, cell.backend)
-        texts = [change.detail for change in cell.changes if change.what == "regression"]
+        fail_on = self.config.stash[FAIL_ON]
+        texts = [change.detail for change in failing_changes(cell, fail_on)]
         causes = {cause.id: cause for cause in self.result.causes}
         texts += [
             terminal.finding_text(cell, each, label, causes.get(each.cause))
-            for each in cell.findings
-            if each.fails_run
+            for each in failing(cell, fail_on)
         ]
         if texts:
             pytest.fail("\n\n".join(texts), pytrace=False)

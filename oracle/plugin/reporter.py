@@ -1,8 +1,8 @@
 """Gather the cells' results, and write the report. Under xdist, only the controller does."""
 
+import math
 import os
 import shutil
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,10 +21,9 @@ from oracle.runs.plan import Plan
 
 
 class Reporter:
-    def __init__(self, config: pytest.Config, run: Plan) -> None:
-        self.config, self.run = config, run
-        self.started = time.time()
-        self.progress = Progress()
+    def __init__(self, config: pytest.Config, run: Plan, started: float) -> None:
+        self.config, self.run, self.started = config, run, started
+        self.progress = Progress(run.options.budget if run.may_postpone else math.inf)
         # None until collection has ended.
         self.selected: list[str] | None = None
         self.results: dict[str, CellResult] = {}
@@ -64,7 +63,9 @@ class Reporter:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self.config.option.collectonly or exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
-        report = report_of(self.run, self.selected or [], self.results, self.started)
+        stopped = session.shouldfail or session.shouldstop or exitstatus > 1
+        out_of_time = self.run.may_postpone and not stopped
+        report = report_of(self.run, self.selected or [], self.results, self.started, out_of_time)
         report.cases |= self.cases
         matrix, baseline = report.matrix, self.run.baseline
         failed = bool(matrix.missing)

@@ -4,6 +4,7 @@ import fnmatch
 import itertools
 import signal
 import threading
+import time
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -15,16 +16,21 @@ from oracle.core.cell import CellResult
 from oracle.discovery.catalogue import BUILT_IN
 from oracle.errors import UsageError
 from oracle.plugin import arguments
-from oracle.plugin.items import CellItem, SpecFile
+from oracle.plugin.items import FAIL_ON, CellItem, SpecFile
 from oracle.plugin.reporter import Reporter
+from oracle.report import nights
 from oracle.report.store import Report
+from oracle.runs import schedule
 from oracle.runs.matrix import Engine
 from oracle.runs.plan import Task
+
+# Cells that an xdist worker gets at once under a time budget. Neighbours share cases and exports.
+BUDGET_CHUNK = 8
 
 
 class OracleSession:
     def __init__(self, config: pytest.Config) -> None:
-        self.config = config
+        self.config, self.started = config, time.time()
         self.handed: dict[str, Any] = getattr(config, "workerinput", {})
         given = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else []
         baseline = self.handed.get("oracle_baseline")
@@ -37,11 +43,16 @@ class OracleSession:
                 self.handed.get("oracle_model_ops"),
             )
             self.run.tasks = [t for t in self.run.tasks if not given or self._is_named(t, given)]
-            self.engine = Engine(self.run.options, self.run.known, self.run.baseline)
+            config.stash[FAIL_ON] = self.run.fail_on
+            spent = self.handed.get("oracle_spent", 0) + time.time() - self.started
+            self.engine = Engine(self.run.options, self.run.known, self.run.baseline, spent)
             config.add_cleanup(self.engine.close)
+            self.run.past = self._past()
+            self.engine.past = self.run.past or self.engine.past
             if not self.handed:
                 self._check_interpreters()
-                config.pluginmanager.register(Reporter(config, self.run), "oracle-reporter")
+                reporter = Reporter(config, self.run, self.started)
+                config.pluginmanager.register(reporter, "oracle-reporter")
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         # What is left for pytest to collect in the usual way.
@@ -60,6 +71,9 @@ class OracleSession:
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["oracle_seed"] = self.run.options.seed
         node.workerinput["oracle_model_ops"] = self.run.model_ops
+        # Not the time of day, since another host's clock may differ.
+        node.workerinput["oracle_spent"] = time.time() - self.started
+        node.workerinput["oracle_past"] = wire.encode(self.run.past)
         if self.run.baseline:
             node.workerinput["oracle_baseline"] = wire.encode(self.run.baseline)
 
@@ -68,6 +82,10 @@ class OracleSession:
         """Cells take from no time to a minute, so an idle worker must take over another's."""
         from xdist.scheduler import WorkStealingScheduling
 
+        if self.run.may_postpone:
+            # The cells are in the order of their priority, so xdist must deal them from the top.
+            config.option.maxschedchunk = config.option.maxschedchunk or BUDGET_CHUNK
+            return None
         return WorkStealingScheduling(config, log) if config.getoption("dist") == "load" else None
 
     @pytest.hookimpl(tryfirst=True)
@@ -94,6 +112,22 @@ class OracleSession:
                 )
         return report
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self.run.may_postpone:
+            cells = {
+                t.name: (t.route.name, (t.entry.spec.name, t.shapes, t.dtype))
+                for t in self.run.tasks
+            }
+            order = schedule.priorities(cells, self.engine.past, self.run.options.seed)
+            # Ordinary tests come first, since none of them may be left out.
+            items.sort(key=lambda item: order[item.name] if isinstance(item, CellItem) else ())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+        """Leave a cell out once the time is up. To report thousands as skipped would take long."""
+        return (isinstance(item, CellItem) and self.engine.is_out_of_time) or None
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         cells = [item.name for item in session.items if isinstance(item, CellItem)]
         self._order = {name: place for place, name in enumerate(cells)}
@@ -114,6 +148,25 @@ class OracleSession:
     def _run(self, task: Task) -> CellResult:
         left = (len(self._order) - self._order[task.name]) / self.handed.get("workercount", 1)
         return self.engine.run(task, left)
+
+    def _past(self) -> schedule.Past | None:
+        run = self.run
+        if self.handed:
+            return wire.decode(self.handed["oracle_past"], schedule.Past | None)
+        if run.baseline or not nights.follows_earlier_runs(run.profile, run.fail_on):
+            return None
+        try:
+            old = nights.previous(run.folder)
+        except UsageError as error:
+            if run.fail_on == "regression":
+                raise UsageError(
+                    f"--oracle-fail-on regression needs the previous report: {error}. "
+                    "Restore that report, or delete it to start afresh."
+                ) from None
+            old = None
+        used = {task.route.name: task for task in run.tasks}
+        versions = {n: self.engine.pool.versions(t.backend, t.route) for n, t in used.items()}
+        return schedule.past_of(old, [task.name for task in run.tasks], versions)
 
     def _check_interpreters(self) -> None:
         tasks = self.run.tasks if not self.config.option.collectonly else []

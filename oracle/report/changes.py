@@ -57,12 +57,31 @@ def of_environment(old: Matrix, new: Matrix) -> list[Change]:
     return changes
 
 
+def between_nights(old: Matrix, new: Matrix) -> list[Change]:
+    """A night has replayed the cases that passed before, so its cells know their regressions."""
+    changes, cells = of_environment(old, new), {cell.name: cell for cell in old.shown}
+    for cell in new.cells:
+        before = cells.get(cell.name) or Cell(cell.op, cell.backend, cell.route, cell.shapes)
+        changes += cell.changes
+        changes += [
+            Change("new", cell.name, f"{each.kind} when {each.condition}; cause {each.cause}")
+            for each in cell.findings
+            if not (each.known or each.gate or any(_same(each, f) for f in before.findings))
+        ]
+        changes += [
+            Change("fix", cell.name, f"{each.kind} when {each.condition}")
+            for each in cell.fixed
+            if each not in before.fixed
+        ]
+    return changes
+
+
 def compare(old: Report, new: Report) -> list[Change]:
     changes = of_environment(old.matrix, new.matrix)
     cells = {cell.name: cell for cell in new.matrix.cells}
     for before in old.matrix.cells:
         now = cells.get(before.name)
-        if not before.cases:
+        if not before.cases or before.name in new.matrix.postponed:
             continue
         if now is None or not now.cases:
             changes += not_run(old, before.name)

@@ -45,7 +45,7 @@ def check_writable(folder: Path, option: str) -> None:
 def own_repros(folder: Path) -> set[str]:
     """The files in `repro/` that belong to the report that is in `folder` now."""
     with suppress(UsageError):
-        scripts = [each.repro for cell in read_matrix(folder).cells for each in cell.findings]
+        scripts = [each.repro for cell in read_matrix(folder).shown for each in cell.findings]
         return {f"repro/{Path(name).stem}{end}" for name in scripts if name for end in ENDINGS}
     return set()
 

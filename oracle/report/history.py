@@ -34,11 +34,13 @@ class Line:
 
 
 def summary(matrix: Matrix) -> Summary:
-    statuses = Counter(str(cell.status) for cell in matrix.cells)
-    run = Summary(matrix.started, matrix.seed, dict(statuses), sum(c.silent for c in matrix.cells))
+    """Of each cell's latest result, so that the plots do not move with a night's sample."""
+    cells = matrix.shown
+    statuses = Counter(str(cell.status) for cell in cells)
+    run = Summary(matrix.started, matrix.seed, dict(statuses), sum(c.silent for c in cells))
     if results.has_ordinary(matrix):
-        run.ordinary_statuses = dict(Counter(str((c.ordinary or c).status) for c in matrix.cells))
-        run.ordinary_silent = sum(results.result(c, True).word == "WRONG" for c in matrix.cells)
+        run.ordinary_statuses = dict(Counter(str((c.ordinary or c).status) for c in cells))
+        run.ordinary_silent = sum(results.result(c, True).word == "WRONG" for c in cells)
     return run
 
 

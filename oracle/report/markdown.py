@@ -57,12 +57,14 @@ def matrix(report: Matrix) -> str:
     lines += _paragraphs(*words.unchecked_lines(report))
     lines += _answer(report)
     host = f"Host: {report.host}." if report.host.cpu else ""
-    lines += _paragraphs(host, *report.notes, *words.cache_lines(report))
+    lines += _paragraphs(
+        host, *report.notes, *words.cache_lines(report), *words.postponed_lines(report)
+    )
     if report.changes is not None:
         changes = [f"- {c.what}: {escape(c.where)}: {escape(c.detail)}" for c in report.changes]
         lines += ["", "## Changes", "", *(changes or ["None."])]
-    for backend in dict.fromkeys(cell.backend for cell in report.cells):
-        cells = [cell for cell in report.cells if cell.backend == backend]
+    for backend in dict.fromkeys(cell.backend for cell in report.shown):
+        cells = [cell for cell in report.shown if cell.backend == backend]
         lines += ["", f"## {escape(words.label(report, backend))}", "", *_table(report, cells)]
     return "\n".join(lines) + "\n"
 
@@ -101,6 +103,8 @@ def _cell_text(cell: Cell, ordinary: bool) -> str:
     text = text.replace("WRONG", "**WRONG**")
     if ordinary and not all(finding.ordinary for finding in cell.findings):
         text += f"; all cases: {results.result(cell).text}"
+    if cell.last_run:
+        return f"{text}, last run {cell.last_run}"
     return text + " cached" * bool(cell.cached)
 
 

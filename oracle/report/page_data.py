@@ -21,7 +21,8 @@ def of(matrix: Matrix, scripts: Mapping[str, str], render: Callable[..., str]) -
     """`render` fills a template. Only the values named "markup" hold HTML."""
     causes, ordinary = {cause.id: cause for cause in matrix.causes}, results.has_ordinary(matrix)
     repros, tags = _repros(matrix, scripts), _tags(matrix)
-    missing = results.missing_cells(matrix)
+    shown = {cell.name for cell in matrix.shown}
+    missing = [cell for cell in results.missing_cells(matrix) if cell.name not in shown]
     cells = [
         _place(cell, tags)
         | {
@@ -30,13 +31,13 @@ def of(matrix: Matrix, scripts: Mapping[str, str], render: Callable[..., str]) -
             "text": " ".join([cell.error, *cell.notes]).lower(),
             "findings": list(_findings(cell, causes, repros, render)),
         }
-        for cell in matrix.cells
+        for cell in matrix.shown
     ] + [
         _place(cell, tags)
         | {"results": {"": {"word": "not run"}}, "markup": "", "text": "", "findings": []}
         for cell in missing
     ]
-    every = [*matrix.cells, *missing]
+    every = [*matrix.shown, *missing]
     found = {_source(cell) for cell in every}
     return {
         "ordinary": ordinary,
@@ -70,8 +71,9 @@ def _ops(cells: list[Cell]) -> list[Json]:
 
 
 def _tags(matrix: Matrix) -> dict[str, set[str]]:
-    """Cell name -> how it changed."""
+    """Cell name -> how it changed, or when it was last run."""
     tags = {cell.name: {"fixed"} for cell in matrix.cells if cell.fixed}
+    tags |= {cell.name: {f"last run {cell.last_run}"} for cell in matrix.earlier}
     for change in [*(matrix.changes or []), *(c for cell in matrix.cells for c in cell.changes)]:
         if change.what in CHANGE_TAGS:
             tags.setdefault(change.where, set()).add(CHANGE_TAGS[change.what])
@@ -157,7 +159,7 @@ def _cause(cause: Cause, render: Callable[..., str]) -> Json:
 def _repros(matrix: Matrix, scripts: Mapping[str, str]) -> Json:
     """Each script once, with the text that goes around it in an issue."""
     repros: Json = {}
-    for cell in matrix.cells:
+    for cell in matrix.shown:
         for finding in cell.findings:
             script = scripts.get(finding.repro, "").rstrip()
             if script and finding.repro not in repros:

@@ -46,12 +46,23 @@ class Matrix(Struct, kw_only=True):
     notes: list[str] = []
     # Cells that were selected and did not run.
     missing: list[str] = []
+    # Cells that the time budget left for a later run.
+    postponed: list[str] = []
+    # Which failures fail the run: "regression", "ordinary" or "any".
+    fail_on: str = "any"
     # Against the baseline or the previous night. None if there was nothing to compare with.
     changes: list[Change] | None = None
     # Oldest first, ending with this run.
     history: list[Summary] = []
     causes: list[Cause] = []
     cells: list[Cell]
+    # The last results of cells that this run did not run. They count towards nothing.
+    earlier: list[Cell] = []
+
+    @property
+    def shown(self) -> list[Cell]:
+        """Every cell that has a result, from this run or an earlier one."""
+        return [*self.cells, *self.earlier]
 
     @property
     def compared_values(self) -> bool:

@@ -10,7 +10,7 @@ import msgspec
 
 from oracle.core import wire
 from oracle.core.case import Case
-from oracle.core.cell import Cell, CellResult, Record
+from oracle.core.cell import Cell, CellHistory, CellResult, Record
 from oracle.core.host import Host
 from oracle.errors import UsageError
 from oracle.report.records import FORMAT, Matrix
@@ -25,6 +25,7 @@ class Index(msgspec.Struct):
     format: int
     run: str
     cells: dict[str, list[Record]]
+    histories: dict[str, CellHistory] = {}
 
 
 @dataclass
@@ -39,6 +40,8 @@ class Report:
     attachments: dict[str, dict[str, Any]] = field(default_factory=dict)
     # What the frameworks printed, if that was kept.
     log: bytes | None = None
+    # By cell name, in the report of a run that follows earlier ones.
+    histories: dict[str, CellHistory] = field(default_factory=dict)
 
     def cell(self, name: str) -> Cell:
         return next(cell for cell in self.matrix.cells if cell.name == name)
@@ -64,6 +67,21 @@ class Report:
             libraries = matrix.host.libraries | result.host.libraries
             matrix.host = Host(result.host.cpu, result.host.features, libraries)
         matrix.notes += [note for note in notes if note not in matrix.notes]
+
+    def add_earlier(self, cell: Cell, old: "Report") -> None:
+        """Keep the result that `old` has for a cell that has not been run since."""
+        matrix = self.matrix
+        cell.last_run, cell.changes = cell.last_run or old.matrix.started[:10] or "earlier", []
+        matrix.earlier.append(cell)
+        for finding in cell.findings:
+            script = old.scripts.get(finding.repro, "")
+            finding.repro = self._place(f"repro/{cell.op}-{cell.route}", script)
+            self.cases[finding.case.id] = old.cases[finding.case.id]
+        matrix.environment.setdefault(cell.backend, old.matrix.environment.get(cell.backend, {}))
+        matrix.labels.setdefault(cell.backend, old.matrix.labels.get(cell.backend, cell.backend))
+        if cell.findings:
+            environment = old.matrix.environment
+            self._add_causes(CellResult(cell, environment=environment, causes=old.matrix.causes))
 
     def results(self) -> list[CellResult]:
         """The inverse of `add`."""
@@ -111,7 +129,7 @@ def read(folder: Path, finished: bool = True, with_cases: bool = False) -> Repor
         raise UsageError(
             f"{folder / MATRIX}: the run is incomplete; {count or 'some'} cells did not run"
         )
-    named = {finding.repro for cell in report.matrix.cells for finding in cell.findings}
+    named = {finding.repro for cell in report.matrix.shown for finding in cell.findings}
     for path in sorted(folder.glob("repro/*.py")):
         if f"repro/{path.name}" in named:
             report.scripts[f"repro/{path.name}"] = path.read_text("utf-8")
@@ -135,10 +153,11 @@ def _read_cases(path: Path, report: Report) -> None:
         with zipfile.ZipFile(path) as archive:
             index = _decode(archive.read("index.json"), Index, CASES_FORMAT)
             wanted = {record.case for records in index.cells.values() for record in records}
-            wanted |= {each.case.id for cell in report.matrix.cells for each in cell.findings}
+            wanted |= {each.case.id for cell in report.matrix.shown for each in cell.findings}
+            wanted |= {name for each in index.histories.values() for name in each.passed}
             if index.run != report.matrix.run:
                 raise ValueError(f"it is from another run than the {MATRIX} beside it")
-            report.records = index.cells
+            report.records, report.histories = index.cells, index.histories
             report.cases = {name: archive.read(f"{name}.msgpack") for name in wanted}
     except FileNotFoundError:
         raise UsageError(

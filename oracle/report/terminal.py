@@ -1,17 +1,20 @@
 """The matrix and its findings as plain text."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from oracle.core.cause import Cause
 from oracle.core.cell import Cell, Change
 from oracle.core.finding import Finding
+from oracle.judge.gate import failing
 from oracle.report import answer, results, words
 from oracle.report.records import Matrix
 
 # Up to this many cells are printed one by one. More are only counted, to fit a screen.
 FEW_CELLS = 60
 FEW_FIXES = 3
+FEW_DISCOVERIES = 10
 
 
 def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
@@ -26,13 +29,34 @@ def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
     yield f"seed {matrix.seed}, profile {matrix.profile}"
     if matrix.host.cpu:
         yield f"host: {matrix.host}"
-    yield from (*matrix.notes, *words.cache_lines(matrix))
+    yield from (*matrix.notes, *words.cache_lines(matrix), *words.postponed_lines(matrix))
     yield from _cell_notes(matrix.cells, few)
     if matrix.changes is not None:
-        yield from change_lines(matrix.changes, matrix.compared_values)
+        listed = [each for each in matrix.changes if few or each.what != "new"]
+        yield from change_lines(listed, matrix.compared_values)
+    yield from _discovery_lines(matrix)
     yield from words.unchecked_lines(matrix)
     if not matrix.complete:
         yield f"INCOMPLETE: {len(matrix.missing) or 'some'} selected cells did not run"
+
+
+def _discovery_lines(matrix: Matrix) -> Iterator[str]:
+    """The new findings that `--oracle-fail-on` keeps from failing the run, by their causes."""
+    causes = {cause.id: cause for cause in matrix.causes}
+    spared = Counter(
+        each.cause
+        for cell in matrix.cells
+        for each in cell.findings
+        if each.fails_run and each not in failing(cell, matrix.fail_on)
+    )
+    for name, count in spared.most_common(FEW_DISCOVERIES):
+        cause = causes[name]
+        standing = "matches the known cause" if cause.known else "queued for triage as"
+        yield f"discovery in {words.counted(count, 'cell')}: {standing} {name}"
+    if len(spared) > FEW_DISCOVERIES:
+        yield f"discoveries of {len(spared) - FEW_DISCOVERIES} more causes are in matrix.md"
+    if spared:
+        yield f"Discoveries do not fail the run, because of --oracle-fail-on {matrix.fail_on}."
 
 
 def _route_table(matrix: Matrix) -> Iterator[str]:

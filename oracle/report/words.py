@@ -47,6 +47,15 @@ def cache_lines(matrix: Matrix) -> list[str]:
     ]
 
 
+def postponed_lines(matrix: Matrix) -> list[str]:
+    postponed = (
+        f"Not run, since the time budget ended: {counted(len(matrix.postponed), 'cell')}, "
+        f"against {len(matrix.cells)} that ran."
+    )
+    earlier = f"Shown with the date of an earlier run: {counted(len(matrix.earlier), 'cell')}."
+    return [postponed] * bool(matrix.postponed) + [earlier] * bool(matrix.earlier)
+
+
 def unchecked_lines(matrix: Matrix) -> list[str]:
     """Say so if the run, or one of its backends, compared no values."""
     if not matrix.compared_values:

@@ -1,4 +1,4 @@
-"""Write a report's files, and carry a nightly report's history on."""
+"""Write a report's files."""
 
 import io
 import itertools
@@ -9,14 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from oracle.errors import UsageError
-from oracle.report import history, html, markdown
-from oracle.report.changes import compare
+from oracle.report import html, markdown
 from oracle.report.folder import LOG, LOG_HEADING, check_writable, own_repros, replace_all
 from oracle.report.records import Matrix
-from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report, read
-
-HISTORY = 120
+from oracle.report.store import CASES, CASES_FORMAT, MATRIX, Index, Report
 
 
 def write(report: Report, folder: Path, page: Callable[[Matrix], str] | None = None) -> None:
@@ -29,7 +25,7 @@ def write(report: Report, folder: Path, page: Callable[[Matrix], str] | None = N
     matrix.run = uuid.uuid4().hex
     _avoid(report, {p.stem for p in folder.glob("repro/*") if f"repro/{p.name}" not in old})
     texts = dict(report.scripts)
-    for cell in reversed(matrix.cells):
+    for cell in reversed(matrix.shown):
         for finding in cell.findings:
             issue = markdown.issue(matrix, cell, finding, report.scripts[finding.repro])
             texts[finding.repro.removesuffix(".py") + ".md"] = issue
@@ -53,30 +49,14 @@ def _avoid(report: Report, taken: set[str]) -> None:
         new = next(n for n in names if n not in report.scripts and Path(n).stem not in taken)
         report.scripts[new] = report.scripts.pop(old)
         report.attachments[new] = report.attachments.pop(old, {})
-        for finding in (each for cell in report.matrix.cells for each in cell.findings):
+        for finding in (each for cell in report.matrix.shown for each in cell.findings):
             finding.repro = new if finding.repro == old else finding.repro
-
-
-def follow(report: Report, folder: Path) -> None:
-    """Compare with the report that is in `folder` now, and carry its history on."""
-    matrix = report.matrix
-    if (folder / MATRIX).exists():
-        try:
-            previous = read(folder, finished=False)
-        except UsageError as error:
-            matrix.notes.append(f"The previous report could not be read: {error}")
-        else:
-            matrix.history = previous.matrix.history
-            if matrix.changes is None and matrix.complete:
-                matrix.changes = compare(previous, report)
-    if matrix.complete:
-        matrix.history = [*matrix.history, history.summary(matrix)][-HISTORY:]
 
 
 def _archive(report: Report) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        index = Index(CASES_FORMAT, report.matrix.run, report.records)
+        index = Index(CASES_FORMAT, report.matrix.run, report.records, report.histories)
         archive.writestr("index.json", msgspec.json.encode(index))
         for name, data in report.cases.items():
             archive.writestr(f"{name}.msgpack", data)

@@ -25,7 +25,7 @@ def accept(folder: Path, project: Path, python: str) -> Iterator[tuple[bool, str
     entries = catalogue.find(project)
     specs = {entry.spec.name: entry.spec for entry in entries}
     recorded = known_files.load(project, entries)
-    for cell in report.matrix.cells:
+    for cell in report.matrix.shown:
         for finding in cell.findings:
             title = f"{cell.name}: {finding.kind} when {finding.condition}"
             if finding.known:

@@ -24,7 +24,9 @@ from oracle.generate.points import candidates
 from oracle.generate.space import DYNAMIC, Point, Space
 from oracle.judge.ordinary import data_dtype, why_edge
 from oracle.judge.tally import tally, tally_ordinary
+from oracle.report.changes import case_changes
 from oracle.runs.plan import Task
+from oracle.runs.schedule import is_binding
 
 # The most cases that are drawn to cover again what a finding's cases had covered.
 OUTSIDE = 8
@@ -50,12 +52,25 @@ class CellRun:
         self.is_complete = True
         runner.expects_error = self._expects_error
 
-    def explore(self, selections: dict[object, Selection], until: float) -> CellResult:
-        """Generate cases, in batches while time allows. An op's routes share `selections`."""
+    def explore(
+        self,
+        selections: dict[object, Selection],
+        until: float,
+        passed: Sequence[Case] = (),
+        upgraded: bool = False,
+    ) -> CellResult:
+        """Generate cases, in batches while time allows. An op's routes share `selections`.
+
+        `passed` has cases that passed on earlier nights: with other versions, if `upgraded`.
+        """
         options, task = self.runner.options, self.task
+        # The spec may have gained or lost a parameter since.
+        passed = [case for case in passed if case.params.keys() == self.space.declared.keys()]
         key = (self.space, task.shapes, task.dtype, options.seed, options.examples)
         if key not in selections:
-            selections[key] = select(self.space, self._candidates(), options.examples)
+            selections[key] = select(
+                self.space, self._candidates(), options.examples, [case.params for case in passed]
+            )
         selection = selections[key]
         examples = [*self._examples()] if options.replay else []
         if not selection.points and not examples:
@@ -68,7 +83,7 @@ class CellRun:
             )
         if options.replay:
             self._replay(examples)
-        for points in chunks(selection.points, BATCH):
+        for points in self._batches(selection.points):
             self.run_cases([build(self.space, point) for point in points], "generated")
             if time.monotonic() > until and points[-1] is not selection.points[-1]:
                 self.cell.notes.append("the time budget ended before all cases had run")
@@ -77,11 +92,17 @@ class CellRun:
         else:
             self.cell.coverage = (selection.covered, selection.reachable)
             self._add_ordinary_cases()
+        worse = self._regressions(passed, upgraded)
         explainer = Explainer(self.runner, self.space, self.groups, self.deadline)
-        explainer.assign_all(self.cases.values())
+        explainer.assign_all(pair for name, pair in self.cases.items() if name not in worse)
         self._search_outside(explainer)
         self.is_complete &= not explainer.budget.spent
-        return self.finish()
+        result = self.finish()
+        if worse:
+            outcomes = [("pass", worse.get(case.id, "pass")) for case in passed]
+            findings = [each for each in self.cell.findings if each.gate == "regression"]
+            self.cell.changes = case_changes(self.cell, outcomes, findings)
+        return result
 
     def run_cases(self, cases: list[Case], origin: Origin) -> None:
         self.cases |= {case.id: (case, origin) for case in cases}
@@ -119,6 +140,32 @@ class CellRun:
         result.records = [*map(Record, self.cases, (each.outcome for each in verdicts))]
         result.cases |= {name: wire.encode(case) for name, case in stored.items()}
         return result
+
+    def _batches(self, points: Sequence[Point]) -> list[Sequence[Point]]:
+        """Under a time budget the first is smaller: the first cases cover most, in any cell."""
+        first = BATCH // 2 if is_binding(self.runner.options.budget) else 0
+        return [*chunks(points[:first], BATCH), *chunks(points[first:], BATCH)]
+
+    def _regressions(self, passed: Sequence[Case], upgraded: bool) -> dict[str, str]:
+        """Replay cases that passed before, and explain those that fail. Their outcomes, by id."""
+        runner = self.runner
+
+        def is_news(case: Case) -> bool:
+            # With the same versions, a known fault's case may have passed by luck.
+            verdict, facts = runner.verdict(case), self.space.facts(case.params)
+            is_known = any(group.explains(facts, verdict) for group in self.groups)
+            return verdict.failed and (upgraded or not is_known)
+
+        # A development build can change and keep its version, so a new failure is a reason too.
+        if not (passed and (upgraded or any(is_news(case) for case, _ in self.cases.values()))):
+            return {}
+        for batch in chunks([case for case in passed if case.id not in self.cases], BATCH):
+            self.run_cases(list(batch), "replayed")
+        worse = [c for c in passed if is_news(c) and runner.verdict(c, alone=True).failed]
+        explainer = Explainer(runner, self.space, [], self.deadline, "regression")
+        explainer.assign_all(self.cases[case.id] for case in worse)
+        self.groups[:0] = explainer.groups
+        return {case.id: runner.verdict(case).outcome for case in worse}
 
     def _group_of(self, known: Known) -> FailureGroup:
         if self.space.schemes and known.precision != INT8:

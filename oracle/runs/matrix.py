@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,13 +14,15 @@ from oracle.execute.case_runner import CaseRunner
 from oracle.execute.executor import Executor
 from oracle.execute.options import Options
 from oracle.execute.pool import Pool
+from oracle.execute.process import OutOfTime
 from oracle.execute.references import References
 from oracle.findings.known import Known
 from oracle.generate.coverage import Selection
 from oracle.judge.exceptions import describe
+from oracle.report import nights
 from oracle.report.records import Matrix
 from oracle.report.store import Report
-from oracle.report.write import follow
+from oracle.runs import schedule
 from oracle.runs.cell import CellRun
 from oracle.runs.gate import compare_with_baseline, replay
 from oracle.runs.plan import Plan, Task
@@ -27,21 +30,40 @@ from oracle.runs.plan import Plan, Task
 
 class Engine:
     def __init__(
-        self, options: Options, known: Sequence[Known] = (), baseline: Report | None = None
+        self,
+        options: Options,
+        known: Sequence[Known] = (),
+        baseline: Report | None = None,
+        spent: float = 0,
     ) -> None:
+        """`spent` is the seconds of the time budget that have passed already."""
         self.options, self.known, self.baseline = options, known, baseline
         self.pool = Pool(options.commands)
-        self._deadline = time.monotonic() + options.budget
+        self.past = schedule.Past()
+        started = time.monotonic() - spent
+        self._deadline = started + schedule.LAST_START * options.budget
+        binds = schedule.is_binding(options.budget) and not baseline
+        self._last_end = started + schedule.LAST_END * options.budget if binds else math.inf
         # What the cells of the current op share.
         self._references: References | None = None
         self._selections: dict[object, Selection] = {}
 
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether no more cells may start. The first always does, since it pays for the imports."""
+        return self.pool.deadline < math.inf and time.monotonic() > self._deadline
+
     def run(self, task: Task, cells_left: float = 1) -> CellResult:
-        """The cell gets an equal share, with `cells_left`, of what remains of the time budget."""
+        """The cell gets an equal share, with `cells_left`, of what remains of the time budget.
+
+        It raises `OutOfTime` if the budget ends first.
+        """
         started, spec = time.monotonic(), task.entry.spec
         until = started + (self._deadline - started) / max(cells_left, 1)
         try:
             result = self._run(task, until)
+        except OutOfTime:
+            raise
         except Exception as error:
             text = str(error) if isinstance(error, OracleError | UsageError) else describe(error)
             result = self.pool.stamp(CellResult(task.cell()), task.backend, task.route)
@@ -50,6 +72,7 @@ class Engine:
             )
         finally:
             self.pool.release()
+            self.pool.deadline = self._last_end
         result.cell.ordinary = result.cell.ordinary or Tally(result.cell.status, 0, 0)
         result.cell.seconds = round(time.monotonic() - started, 2)
         return result
@@ -67,17 +90,18 @@ class Engine:
         self.pool.close()
 
     def _run(self, task: Task, until: float) -> CellResult:
-        spec, runner = task.entry.spec, self.runner(task)
+        spec, runner, passed = task.entry.spec, self.runner(task), self.past.passed(task.name)
         new_run = functools.cache(lambda: CellRun(task, runner, self.known, self._deadline))
 
         def explore() -> CellResult:
-            return self.pool.stamp(
-                new_run().explore(self._selections, until), task.backend, task.route
-            )
+            upgraded = self.past.is_upgraded(task.name, task.route.name)
+            result = new_run().explore(self._selections, until, passed, upgraded)
+            return self.pool.stamp(result, task.backend, task.route)
 
         if self.baseline:
             return self.pool.stamp(replay(new_run(), self.baseline), task.backend, task.route)
-        if not self.options.cache:
+        # The cache does not know which cases passed on earlier nights.
+        if not self.options.cache or passed:
             return explore()
         # A new finding may match the cause of any known one with the same op or route.
         known = [k.digest for k in self.known if k.op == spec.name or k.route == task.route.name]
@@ -88,10 +112,15 @@ class Engine:
 
 
 def report_of(
-    plan: Plan, selected: Sequence[str], results: Mapping[str, CellResult], started: float
+    plan: Plan,
+    selected: Sequence[str],
+    results: Mapping[str, CellResult],
+    started: float,
+    out_of_time: bool = False,
 ) -> Report:
     """`selected` names the cells that were to run, and `started` is by `time.time`."""
-    missing = [name for name in selected if name not in results] + plan.lost
+    left = [name for name in selected if name not in results]
+    missing = [] if out_of_time else left + plan.lost
     matrix = Matrix(
         seed=plan.options.seed,
         profile=plan.profile,
@@ -104,6 +133,8 @@ def report_of(
         plan=plan.digest,
         notes=list(plan.notes),
         missing=missing,
+        postponed=left if out_of_time else [],
+        fail_on=plan.fail_on,
         cells=[],
     )
     report = Report(matrix)
@@ -111,6 +142,8 @@ def report_of(
         report.add(results[name])
     if plan.baseline:
         compare_with_baseline(matrix, plan.baseline)
-    if plan.profile == "nightly" and not plan.shard:
-        follow(report, plan.folder)
+    if plan.past:
+        nights.record_histories(report, plan.past.versions)
+    if nights.follows_earlier_runs(plan.profile, plan.fail_on) and not plan.shard:
+        nights.follow(report, plan.folder)
     return report

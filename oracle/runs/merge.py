@@ -25,6 +25,8 @@ def merge(shards: Sequence[Report]) -> Report:
             started=min(part.started for part in parts),
             seconds=max(part.seconds for part in parts),
             notes=[f"Shard {index}/{count} is missing." for index in absent],
+            postponed=[name for part in parts for name in part.postponed],
+            fail_on=first.fail_on,
             missing=[name for part in parts for name in part.missing],
             changes=None if first.changes is None else list({repr(c): c for c in changes}.values()),
             cells=[],
@@ -37,6 +39,8 @@ def merge(shards: Sequence[Report]) -> Report:
     results = [result for shard in shards for result in shard.results()]
     for result in sorted(results, key=lambda each: each.cell.op):
         report.add(result)
+    for shard in shards:
+        report.histories |= shard.histories
     return report
 
 

@@ -19,6 +19,7 @@ from oracle.execute.options import Options
 from oracle.findings.known import Known
 from oracle.report.store import Report
 from oracle.route import MODULES, Backend, Route
+from oracle.runs.schedule import Past, is_binding
 
 T = TypeVar("T")
 SHAPES: tuple[Literal["static", "dynamic"], ...] = ("static", "dynamic")
@@ -63,6 +64,14 @@ class Plan:
     digest: str = ""
     # The specs that cover the model of --oracle-ops-from.
     model_ops: list[str] | None = None
+    fail_on: str = "any"
+    # None unless the run follows earlier ones, as a nightly run does.
+    past: Past | None = None
+
+    @property
+    def may_postpone(self) -> bool:
+        """The gate replays every cell, however long that takes."""
+        return is_binding(self.options.budget) and not self.baseline
 
 
 def named(what: str, text: str, valid: Mapping[str, T]) -> list[T]:

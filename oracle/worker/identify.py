@@ -1,4 +1,4 @@
-"""A digest of all that a route's results depend on in this interpreter, for the result cache."""
+"""What a route's results depend on in this interpreter: its versions, and a digest of all of it."""
 
 import functools
 import hashlib
@@ -55,6 +55,12 @@ def identify(request: messages.Identify) -> messages.Identity:
     code = [path.read_bytes() for path in sorted(files) if path.parent.name != "cases"]
     parts = (_versions(names), code, SETTINGS, str(this_cpu()), sys.version, shutil.which("cc"))
     return messages.Identity(hashlib.sha256(repr(parts).encode()).hexdigest(), "")
+
+
+def installed_versions(request: messages.Versions) -> messages.Ready:
+    packages = {each.partition(".")[0] for each in request.modules}
+    names = {name for each in packages for name in _distributions().get(each, ())}
+    return messages.Ready({name: metadata.version(name) for name in sorted(names)}, "", [])
 
 
 _distributions = functools.cache(metadata.packages_distributions)

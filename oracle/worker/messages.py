@@ -42,6 +42,12 @@ class Identify(Struct, tag=True):
     backend: str
 
 
+class Versions(Struct, tag=True):
+    """Name the versions of the distributions that these modules come from, without importing."""
+
+    modules: list[str]
+
+
 class Identity(Struct, tag=True):
     digest: str
     # A package whose code can change with no change of version, if there is one.
@@ -284,7 +290,7 @@ class BadModel(Struct, tag=True):
     message: str
 
 
-WorkerRequest = Prepare | Identify | ForkRequest | EndFork
+WorkerRequest = Prepare | Identify | Versions | ForkRequest | EndFork
 Request = ReferenceRequest | Run | Capture | Open | RecordValues | Cut | Edit | WriteScript
 Reply = (
     Ready

@@ -56,13 +56,13 @@ def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
             and later[1].takes_onnx_file
         )
         load = functools.partial(form.load, subject.path, job)
-        return _through(later, load, job, request.until, progress)
+        return _through(later, load, job, request.until, progress, backend.boilerplate)
     spec = spec_in(subject.source, subject.op)
     job.function = job_of(spec, subject, route.source, job.cases).function
     job.settings = {**spec.settings.get(backend.name, {}), **request.settings}
     if "setup" in job.settings:
         _set_up(job.settings["setup"])
-    return _through(stages, lambda: None, job, request.until, progress)
+    return _through(stages, lambda: None, job, request.until, progress, backend.boilerplate)
 
 
 def job_of(spec: Spec, subject: SpecCall, source: str, cases: list[Case]) -> Job:
@@ -80,6 +80,7 @@ def _through(
     job: Job,
     until: str,
     progress: Callable[[Progress], None],
+    boilerplate: str,
 ) -> RunResult:
     if until in (names := [stage.name for stage in stages]):
         stages = stages[: names.index(until) + 1]
@@ -110,7 +111,7 @@ def _through(
             written = {_file_of(each) for each in authors if callable(each)}
             if exceptions.is_ours(error, written):
                 raise
-            result.failure = exceptions.verdict_of(error, at.stage, at.run)
+            result.failure = exceptions.verdict_of(error, at.stage, at.run, boilerplate)
         if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
             result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
     result.output_names, result.emitted = job.output_names, job.emitted

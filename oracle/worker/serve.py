@@ -22,7 +22,7 @@ from oracle.core import wire
 from oracle.judge.exceptions import describe
 from oracle.worker import messages
 from oracle.worker.answer import answer, prepare
-from oracle.worker.identify import identify
+from oracle.worker.identify import identify, installed_versions
 
 PR_SET_PDEATHSIG = 1
 # A fork that has grown by more is replaced: the frameworks' caches never shrink.
@@ -98,6 +98,8 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
                 end_forks(request.role)
         elif isinstance(request, messages.Identify):
             send(_safely(functools.partial(identify, request)))
+        elif isinstance(request, messages.Versions):
+            send(_safely(functools.partial(installed_versions, request)))
         elif isinstance(request, messages.EndFork):
             end_forks(request.role)
             send(messages.frame(messages.Ready({}, "", [])))

@@ -2,12 +2,13 @@
 
 import pytest
 
-from oracle.backends import BUILT_IN, routes
+from oracle.backends import BUILT_IN, OPTIONAL, routes
 from oracle.cli import main
 from oracle.discovery import catalogue
 from oracle.findings.verify import why_unconfirmed
 
-ROUTES = [name for name, (backend, _) in routes().items() if backend.name in (*BUILT_IN, "iree")]
+OURS = (*BUILT_IN, *OPTIONAL, "iree")
+ROUTES = [name for name, (backend, _) in routes().items() if backend.name in OURS]
 SPEC = """
 from oracle import Spec, Tensor
 

@@ -61,6 +61,8 @@ def load(model, job):
     cases = [case.p for case in job.cases]
     if fault in LOUD and any(p.gain == 3 for p in cases):
         LOUD[fault]()
+    if fault == "slow":
+        time.sleep(0.5)
     if fault.startswith("width:") and any(p.width % 5 == 0 for p in cases):
         LOUD[fault.removeprefix("width:")]()
     if fault == "all_but_empty" and not all(case.empty for case in job.cases):

@@ -79,28 +79,6 @@ def test_the_gate(project, capsys):
     assert result.ret == 4
 
 
-def test_nightly_compares_with_the_previous_night_and_keeps_a_history(project):
-    nightly = (*FEW, "--oracle-profile", "nightly", "-k", "static")
-    project.oracle(*nightly).assert_outcomes(passed=2, deselected=2)
-    project.oracle(*nightly, fault="wrong")
-    matrix = project.matrix()
-    assert [night["silent"] for night in matrix["history"]] == [0, 2]
-    assert {(each["what"], each["where"]) for each in matrix["changes"]} == {
-        ("regression", "toy[planted-static]"),
-        ("regression", "toy[planted-static-float16]"),
-    }
-
-
-def test_merged_shards_of_a_nightly_run_follow_the_previous_night(project):
-    nightly = (*FEW, "--oracle-profile", "nightly", "-k", "static", "--oracle-shard", "1/1")
-    for fault, status in (("", 0), ("wrong", 1)):
-        project.oracle(*nightly, "--oracle-report=shard", fault=fault)
-        assert main(["merge", "shard"]) == status
-    matrix = project.matrix()
-    assert [night["silent"] for night in matrix["history"]] == [0, 2]
-    assert [each["what"] for each in matrix["changes"]] == ["regression"] * 2
-
-
 def test_verdicts_are_the_same_alone_remote_and_sharded(project, capsys):
     def run(folder, *arguments):
         both = ("--backends", "planted,torch", f"--oracle-report={folder}")
