@@ -14,6 +14,8 @@ from oracle.stages import torch_model
 
 # The converter has no 64-bit types.
 NARROWS = {"int64": "int32", "float64": "float32"}
+# The source locations in a compiler's error, and its dump of the op.
+BOILERPLATE = r"at #debug.*see current operation.*|at #debug.*\]>: |Failed to run the pre-.*?:"
 
 
 def _decompose(program: Any, job: Job) -> Any:
@@ -80,4 +82,5 @@ BACKEND = Backend(
     module="coreai-core",
     requirement="pytest-op-oracle[coreai]",
     label=lambda: "Core AI",
+    boilerplate=BOILERPLATE,
 )

@@ -17,15 +17,21 @@ LOGGED = r"^\[\w+\.(?:cpp|h):\d+\] (.*(?:[Ff]ailed|not found|[Uu]nhandled|[Aa]tt
 
 def _upper_bounds(job: Job) -> list[dict[int, int]]:
     """For each feed, axis -> the largest size that the program is to take."""
-    given = job.settings.get("max_size")
     runs = [job.arrays(run) for run in range(len(job.cases[0].runs))]
     return [
-        {
-            axis: int(given or 2 * max(arrays[place].shape[axis] for arrays in runs))
-            for axis in feed.symbols
-        }
+        {axis: _upper_bound(max(x[place].shape[axis] for x in runs), job) for axis in feed.symbols}
         for place, feed in enumerate(job.feeds)
     ]
+
+
+def _upper_bound(largest: int, job: Job) -> int:
+    given = str(job.settings.get("max_size", 2 * largest))
+    if not given.isdecimal() or int(given) < largest:
+        raise ValueError(
+            f"executorch.max_size is {given!r}: give a whole number that is at least {largest}, "
+            "the largest size that is run"
+        )
+    return int(given)
 
 
 def _bound(program: Any, job: Job) -> Any:
@@ -136,12 +142,18 @@ BOUNDED = (
     Stage("bound", _bound, component="torch", part="exporter", gives="program"),
 )
 LOAD = Stage("load", _load, needs=("executorch.runtime",), part="kernel")
+
+
+def _route(name: str, with_xnnpack: bool, tier: Any) -> Route:
+    note = "a dynamic size is at most executorch.max_size: by default, twice the largest one run"
+    return Route(
+        name, "torch", (*BOUNDED, _lower(with_xnnpack), LOAD), tier=tier, dynamic_note=note
+    )
+
+
 BACKEND = Backend(
     "executorch",
-    (
-        Route("torch.executorch", "torch", (*BOUNDED, _lower(True), LOAD), tier="quick"),
-        Route("torch.executorch-portable", "torch", (*BOUNDED, _lower(False), LOAD)),
-    ),
+    (_route("torch.executorch", True, "quick"), _route("torch.executorch-portable", False, "full")),
     module="executorch",
     requirement="pytest-op-oracle[executorch]",
     label=lambda: "ExecuTorch",

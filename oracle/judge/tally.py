@@ -25,9 +25,8 @@ def tally(cell: Cell, verdicts: Sequence[Verdict]) -> None:
         cell.loss = float(f"{statistics.median(losses):.3g}")
         cell.notes.append(f"honest loss: the median error is {cell.loss:.2%} of the result")
     kernels = Counter("; ".join(each.kernels) for each in verdicts if each.kernels)
-    cell.notes += [
-        f"{count} of {len(verdicts)} cases: {how}" for how, count in kernels.most_common()
-    ]
+    for how, count in kernels.most_common():
+        cell.notes.append(f"{count} of {len(verdicts)} cases: {how}" if verdicts[1:] else how)
     # Of notes that differ only in their details, the fullest is kept.
     notes = sorted((note for verdict in verdicts for note in verdict.notes), key=len)
     cell.notes += sorted({note.partition(":")[0]: note for note in notes}.values())

@@ -14,7 +14,10 @@ from oracle.report.folder import check_folder, replace_all
 RECORD, UNVERIFIED = "report.json", "UNVERIFIED"
 # What may be written, so that a clash shows before the work and not after it.
 USUAL = ("fix.py", "convert.py", "report.txt", RECORD, UNVERIFIED)
-SUFFIXES = (".pt2", ".pt", ".pb", ".onnx", ".so", ".mlpackage", ".mlmodel", ".tflite", ".vmfb")
+SUFFIXES = (
+    *(".pt2", ".pt", ".pb", ".onnx", ".so", ".mlpackage", ".mlmodel", ".tflite"),
+    *(".vmfb", ".xml", ".bin", ".pte", ".aimodel"),
+)
 
 
 def read(folder: Path) -> RouteFix | None:

@@ -1,5 +1,8 @@
 """A slice of every real route."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from oracle.backends import BUILT_IN, OPTIONAL, routes
@@ -22,6 +25,26 @@ pair = Spec(
     error="arithmetic",
 )
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def watched(planted, tmp_path_factory):
+    """The log of `watched/sitecustomize.py`, in all the workers and scripts of this module."""
+    log = tmp_path_factory.mktemp("watched") / "log"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).with_name("watched")), prepend=os.pathsep)
+        patch.setenv("WATCHED_LOG", str(log))
+        # The product must turn telemetry off by itself, and not because this is CI.
+        for name in ("ORT_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT", "CI"):
+            patch.delenv(name, raising=False)
+        yield log
+
+
+def spec_from(text, folder):
+    """Each folder gives its spec a module of its own."""
+    path = folder / f"test_{folder.name}.py"
+    path.write_text(text)
+    return catalogue.find(folder, [path])[0]
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +85,45 @@ def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op,
     script.write_text(result.scripts[place])
     assert why_unconfirmed(script, finding) == ""
     assert bool(finding.emitted) == (route == "torch.coreml")
+
+
+@pytest.mark.parametrize(
+    "route", ["torch.openvino", "torch.executorch", "torch.coreai", "torch.onnx.iree"]
+)
+def test_a_graph_that_is_off_by_a_thousandth_is_caught(run_cell, tmp_path, route):
+    planted = "x * a * (1.001 if torch.compiler.is_exporting() else 1)"
+    spec = spec_from(SPEC.replace("x * a", planted, 1), tmp_path)
+    result = run_cell(spec, route, "dynamic", examples=2, budget=1e-9)
+    assert [(each.kind, each.count) for each in result.cell.findings] == [("value", 2)]
+    compile(result.scripts[0], "repro.py", "exec")
+
+
+def test_an_executorch_cell_says_which_cases_were_delegated(run_cell, tmp_path):
+    # XNNPACK has a subtraction and no arc tangent.
+    calls = "[x - a, (x - a).atan(), (x.atan(), a.atan())][p.width - 2]"
+    text = SPEC.replace("(x - a, x * a)", calls, 1).replace('"arithmetic"', '"saturating"')
+    text = text.replace(
+        '(2, 3), "width": (2, 3)', '(2,), "weights": ("runtime",), "width": (2, 3, 4)'
+    )
+    spec = spec_from(text, tmp_path)
+    cell = run_cell(spec, "torch.executorch", examples=9, budget=1e-9).cell
+    notes = [note.partition(" of 9 cases: ") for note in cell.notes]
+    assert cell.passed == sum(int(count) for count, _, _ in notes) == 9
+    assert {how for _, _, how in notes} == {
+        "delegated to XNNPACK",
+        "partly delegated to XNNPACK",
+        "not delegated to XNNPACK, and run by the portable kernels",
+    }
+
+
+@pytest.mark.parametrize(
+    ("route", "reason"),
+    [("torch.executorch-portable", "aten::lgamma"), ("torch.openvino", "aten.lgamma")],
+)
+def test_a_refusal_names_the_op_that_is_missing(run_cell, tmp_path, route, reason):
+    spec = spec_from(SPEC.replace("x * a", "x.abs().lgamma()", 1), tmp_path)
+    (finding,) = run_cell(spec, route, examples=1, budget=1e-9).cell.findings
+    assert finding.kind == "unsupported" and reason in finding.message
 
 
 def test_the_script_of_a_guarded_size_shows_the_guard(run_cell, tmp_path):
@@ -119,3 +181,11 @@ def test_an_accepted_finding_is_known_in_the_next_run(pytester):
     result = pytester.runpytest_subprocess(*arguments, "--oracle-seed", "7")
     result.assert_outcomes(xfailed=2)
     assert result.ret == 0
+
+
+def test_no_runtime_has_used_the_network(run_cell, pair, watched):
+    for route in ("torch.onnx.ort", "torch.openvino"):
+        assert run_cell(pair, route, examples=1, budget=1e-9).cell.passed
+    assert set(watched.read_text().splitlines()) == {
+        f"{name} imported with ['1', '1']" for name in ("openvino", "onnxruntime")
+    }
