@@ -16,26 +16,37 @@ jobs:
       fail-fast: false
       matrix:
         name: [linux, macos]
-        # A count that shares no factor with that of the routes, so that each shard gets them all.
-        shard: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+        # GitHub runs 5 macOS jobs at once. The count shares no factor with that of the routes, so
+        # each shard gets them all.
+        shard: [1, 2, 3, 4, 5]
         include:
-          - { name: linux, os: ubuntu-latest, backends: all }
-          # Only macOS has Apple's runtime.
-          - { name: macos, os: macos-latest, backends: coreml }
+          - { name: linux, os: ubuntu-latest, options: --backends all }
+          # Only macOS has Apple's runtime. Its runner has the memory for one worker.
+          - { name: macos, os: macos-latest, options: --backends coreml -n 1 }
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 150
+    timeout-minutes: 100
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install tox
-      - run: >-
-          tox -e nightly -- --backends ${{ matrix.backends }}
-          --oracle-seed ${{ github.run_id }} --oracle-shard ${{ matrix.shard }}/11
-      # A new finding fails the job, and that is the night whose report matters most.
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+      - name: Compare the MIL interpreter with Core ML itself
+        if: ${{ matrix.name == 'macos' }}
+        run: tox -e native
+      - name: Restore the previous report, which holds the cases that passed
+        uses: actions/cache/restore@v6
+        with:
+          path: reports/nightly
+          key: nightly-${{ matrix.name }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: nightly-${{ matrix.name }}-
+      - id: night
+        run: >-
+          tox -e nightly -- ${{ matrix.options }}
+          --oracle-seed ${{ github.run_id }} --oracle-shard ${{ matrix.shard }}/5
+      # A regression fails the job, and that is the night whose report matters most.
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && steps.night.outcome != 'skipped' }}
         with:
           name: shard-${{ matrix.name }}-${{ matrix.shard }}
           path: reports/nightly
@@ -50,16 +61,16 @@ jobs:
         name: [linux, macos]
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-${{ matrix.name }}-*
           path: shards
       - name: Restore the previous report, which holds the history
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: reports/nightly
           key: nightly-${{ matrix.name }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -70,12 +81,12 @@ jobs:
         if: ${{ !cancelled() && hashFiles('reports/nightly/matrix.md') != '' }}
         # A summary may hold 1 MiB.
         run: head -c 1000000 reports/nightly/matrix.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: ${{ !cancelled() }}
         with:
           path: reports/nightly
           key: nightly-${{ matrix.name }}-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: ${{ matrix.name }}
@@ -93,17 +104,17 @@ jobs:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: linux
           path: site
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         continue-on-error: true
         with:
           name: macos
           path: site/macos
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
