@@ -19,6 +19,8 @@ SCRIPT_NAMES = {
     "job.call": "call",
     "job.folder": "folder.name",
 }
+# What a script sets before the stages and reads after them.
+RESERVED = {"feeds", "example", "constants", "folder"}
 FAULT = 'def Fault(kind, message):\n    return AssertionError(f"wrong {kind}: {message}")'
 
 
@@ -60,6 +62,7 @@ def inline(function: Callable[..., Any], job: Job, product: str) -> tuple[list[s
         raise OracleError(f"the stage {function!r} has no source text: give it a `script`")
     assert isinstance(function, FunctionType)
     parameter, job_name = (each.arg for each in definition.args.args)
+    _rename_reserved(definition)
     scope, job = scope_of(function), replace(job, is_repro=True)
     definition = _JobWriter(
         scope | {job_name: job}, assigned(definition) - {job_name}, job_name
@@ -81,6 +84,17 @@ def inline(function: Callable[..., Any], job: Job, product: str) -> tuple[list[s
     gather(definition, scope, needed)
     start = [f"{parameter} = {product}"] if product not in ("", parameter) else []
     return [*needed.values(), *start, *filter(None, [text])], ast.unparse(result.value or result)
+
+
+def _rename_reserved(definition: ast.FunctionDef) -> None:
+    """A stage's own variables become global in a script, where they must not replace its inputs."""
+    names = [node for node in ast.walk(definition) if isinstance(node, ast.Name)]
+    taken = RESERVED.intersection(each.id for each in names if isinstance(each.ctx, ast.Store))
+    for node in ast.walk(ast.Module(definition.body, [])):
+        if isinstance(node, ast.Name) and node.id in taken:
+            node.id = f"own_{node.id}"
+        elif isinstance(node, ast.arg) and node.arg in taken:
+            node.arg = f"own_{node.arg}"
 
 
 def _returns_early(body: Sequence[ast.AST]) -> bool:

@@ -27,7 +27,8 @@ REFUSAL = re.compile(
     r"lowering|implementation|translation)\b.{0,30}\b(found|registered)|"
     r"could not find (an implementation|device)|only (available|supported)|available only|"
     r"no available version|can be output from traced functions|^kernel '.*' not found|"
-    r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented",
+    r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented|"
+    r"is not in Core ATen opset",
     re.IGNORECASE,
 )
 # How a source framework says that it has no kernel for a dtype, a layout or this device.

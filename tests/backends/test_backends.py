@@ -118,7 +118,7 @@ def test_an_executorch_cell_says_which_cases_were_delegated(run_cell, tmp_path):
 
 @pytest.mark.parametrize(
     ("route", "reason"),
-    [("torch.executorch-portable", "aten::lgamma"), ("torch.openvino", "aten.lgamma")],
+    [("torch.executorch-portable", "aten.lgamma"), ("torch.openvino", "aten.lgamma")],
 )
 def test_a_refusal_names_the_op_that_is_missing(run_cell, tmp_path, route, reason):
     spec = spec_from(SPEC.replace("x * a", "x.abs().lgamma()", 1), tmp_path)

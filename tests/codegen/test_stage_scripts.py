@@ -55,3 +55,15 @@ def test_settings_are_written_in_and_speed_settings_are_not():
 def test_a_stage_that_cannot_be_written_out_is_asked_for_a_script():
     with pytest.raises(OracleError, match="give it a `script`"):
         inline(lambda model, job: model(job), Job([CASE], print, {}), "")
+
+
+def doubled(model, job):
+    feeds = [2 * each for each in job.example]
+    return feeds
+
+
+def test_a_stages_own_variable_does_not_replace_the_scripts_inputs():
+    lines, product = inline(doubled, Job([CASE], print, {}), "")
+    scope = {"feeds": [1], "example": [3]}
+    exec("\n".join(lines), scope)
+    assert (scope["feeds"], scope[product]) == ([1], [6])

@@ -15,9 +15,11 @@ def _watch(event, arguments):
     if event in EVENTS:
         _note(f"network: {event} {arguments}")
         raise OSError("the tests allow no network")
-    if event == "import" and arguments[0] in ("openvino", "onnxruntime"):
+    # `importlib.import_module` raises no event for the package itself, only for what that imports.
+    package = arguments[0].partition(".")[0] if event == "import" else ""
+    if package in ("openvino", "onnxruntime"):
         names = ("OPENVINO_TELEMETRY_OPTOUT", "ORT_DISABLE_TELEMETRY")
-        _note(f"{arguments[0]} imported with {[os.environ.get(name) for name in names]}")
+        _note(f"{package} imported with {[os.environ.get(name) for name in names]}")
 
 
 sys.addaudithook(_watch)
