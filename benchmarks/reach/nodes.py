@@ -1,6 +1,6 @@
 """The share of Core ATen, and of the nodes of the benchmark's torch models, that has a spec.
 
-It needs `transformers`, which downloads the pretrained models.
+It needs torchvision, timm and transformers, which downloads the pretrained models.
 """
 
 import sys
@@ -36,19 +36,20 @@ def ops(model: Any, inputs: Any) -> Iterator[str]:
     for module in torch.export.export(model, *arguments).graph_module.modules():
         for node in module.graph.nodes:
             if hasattr(node.target, "overloadpacket") and node.meta.get("val") is not None:
-                yield str(node.target.overloadpacket)
+                # An op in place counts as the op itself, as it does in `oracle scan`.
+                name = str(node.target.overloadpacket)
+                yield name if name in NAMED else name.removesuffix("_")
 
 
 def main() -> None:
     core = core_aten()
     print(f"Core ATen: {len(core & NAMED)} of {len(core)} ops have a spec")
     nodes: Counter[str] = Counter()
-    for name in (*models.SMALL, *models.PRETRAINED):
-        nodes.update(ops(*(models.small(name) if name in models.SMALL else vars(models)[name]())))
+    for name in models.TORCH:
+        nodes.update(ops(*vars(models)[name]()))
     lacking = Counter({op: count for op, count in nodes.items() if op not in NAMED})
     share = 1 - lacking.total() / nodes.total()
-    count = len(models.SMALL) + len(models.PRETRAINED)
-    print(f"{count} models: {share:.2%} of {nodes.total()} nodes have a spec")
+    print(f"{len(models.TORCH)} models: {share:.2%} of {nodes.total()} nodes have a spec")
     print(*(f"{count} {op}" for op, count in lacking.most_common()), sep="\n")
 
 

@@ -41,6 +41,10 @@ def main() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE), os.getenv("PYTHONPATH")]))
     known = known_files.load(HERE, built_in())
     engine, tally = Engine(Options(fast=True)), Counter[tuple[str, str]]()
+    for backend, route in map(routes().__getitem__, args.routes.split(",")):
+        # Imported once by the worker, and not again by each of its forks.
+        engine.pool.prepare(backend, route)
+        engine.pool.can_import(backend, ["opinfo_specs"])
     for name, own in opinfo_specs.OWN.items():
         spec = vars(opinfo_specs)[name]
         entry, space = Entry(spec, Source("opinfo_specs"), HERE, name), Space(spec, "torch")

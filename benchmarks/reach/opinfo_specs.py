@@ -36,7 +36,10 @@ class Samples:
     def __init__(self, info: Any) -> None:
         self.info, self.calls = info, []
         dtype = torch.float32 if torch.float32 in info.dtypes else torch.int32
-        for _, sample in zip(range(SAMPLES), info.sample_inputs("cpu", dtype), strict=False):
+        # Every process must draw the same samples. `sample_inputs` would also inspect the stack.
+        torch.manual_seed(0)
+        samples = info.sample_inputs_func(info, "cpu", dtype, False)
+        for _, sample in zip(range(SAMPLES), samples, strict=False):
             call = ([sample.input, *sample.args], sample.kwargs)
             found = tensors_of(call)
             if found and all(x.numel() <= ELEMENTS and not x.is_complex() for x in found):
@@ -65,7 +68,7 @@ def own_specs(info: Any) -> list[str]:
 def spec_of(info: Any, samples: Samples) -> Spec:
     only = {"batch": (1,), "weights": ("runtime",), "values": ("normal",)}
     return Spec(
-        f"opinfo_{info.formatted_name}",
+        f"opinfo_{info.formatted_name.replace('-', '_')}",
         params={**only, "sample": tuple(range(len(samples.calls)))},
         inputs=samples.inputs,
         torch=samples.call,

@@ -74,7 +74,7 @@ class _Search:
         own = final.component or self.backend.module
         # Wrong results, by the package whose kernels gave them.
         wrong = {own: self.verdict} if self.verdict.silent else {}
-        is_valid = False
+        is_valid = is_doubted = False
         for runtime in independent.runtimes_after(self.route, count):
             if runtime.package == own and runtime.stages[-1] is final:
                 continue
@@ -88,11 +88,16 @@ class _Search:
             is_valid |= runtime.package == "onnx"
             if result.silent:
                 others = [each for package, each in wrong.items() if package != runtime.package]
-                if runtime.defines or any(_same_result(result, each) for each in others):
+                agrees = any(_same_result(result, each) for each in others)
+                # ONNX's evaluator shares some faults with runtimes, so the next one has a say.
+                if runtime.defines or (agrees and runtime.package != "onnx"):
                     return False
+                is_doubted |= agrees
                 wrong[runtime.package] = result
             elif runtime.defines and result.failed and result.signature == self.verdict.signature:
                 return False
+        if is_doubted:
+            return False
         # A runtime that says it lacks something for a valid graph has named itself.
         return True if is_valid and self.verdict.outcome == "unsupported" else None
 

@@ -4,6 +4,7 @@ import faulthandler
 import os
 import resource
 import shutil
+import signal
 import sys
 import tempfile
 import warnings
@@ -43,12 +44,17 @@ def main() -> None:
     # On another machine the parent's folder does not exist.
     folder = sys.argv[1] if os.path.isdir(sys.argv[1]) else tempfile.mkdtemp(prefix="oracle-")
     tempfile.tempdir = os.environ["TMPDIR"] = folder
-    # Both exceptions mean that the parent has gone, so the worker removes the folder itself.
-    with suppress(SystemExit, BrokenPipeError):
+
+    def end(*_: object) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        # A normal exit would wait for the forks, and tear down the frameworks for seconds.
+        os._exit(0)
+
+    # Both mean that the parent has gone, and either may come while the other is being handled.
+    signal.signal(signal.SIGTERM, end)
+    with suppress(BrokenPipeError):
         serve(requests, replies)
-    shutil.rmtree(folder, ignore_errors=True)
-    # Tearing down the frameworks takes seconds, and nothing is left to save.
-    os._exit(0)
+    end()
 
 
 if __name__ == "__main__":

@@ -73,7 +73,6 @@ class Child:
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     # SIGTERM, so that it can remove its temporary folder even if its parent was killed.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     _end_with_parent(signal.SIGTERM)
     forks: dict[str, Child] = {}
     modules: list[str] = []

@@ -5,9 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
+
+from oracle.backends import routes
+from oracle.execute.pool import Pool
 
 
 @pytest.mark.parametrize(
@@ -64,6 +69,24 @@ def test_a_run_that_is_cut_short_leaves_nothing_behind(project, number, extra):
         matrix = project.matrix()
         assert process.returncode == 2
         assert not matrix["complete"] and "toy[planted-static]" in matrix["missing"]
+
+
+def test_a_worker_that_is_told_to_end_while_it_cleans_up_still_ends():
+    pool, before = Pool({}), psutil.Process().children()
+    pool.prepare(*routes()["planted"])
+    (worker,) = (each for each in psutil.Process().children() if each not in before)
+    processes, folder = [worker, *worker.children()], Path(worker.cmdline()[-1])
+    # So many that the second signal comes while they are being removed.
+    for number in range(5000):
+        (folder / str(number)).touch()
+    worker.terminate()
+    with suppress(FileNotFoundError, psutil.NoSuchProcess):
+        while len(os.listdir(folder)) > 4990 and not is_gone(worker):
+            pass
+        worker.terminate()
+    wait_for(lambda: all(map(is_gone, processes)))
+    assert len(processes) == 2 and not folder.exists()
+    pool.close()
 
 
 def test_a_crash_costs_a_fork_and_not_the_imports(run_cell):

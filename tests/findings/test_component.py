@@ -57,12 +57,27 @@ def kernel():
     runtime(always=True)
 
 
+def frontend_and_evaluator():
+    import numpy as np
+    from onnx.reference.ops.op_sin import Sin
+    from tvm.relax.frontend import onnx as frontend
+
+    real = frontend.from_onnx
+
+    def from_onnx(proto, shapes):
+        sines_to_cosines(proto)
+        return real(proto, shapes)
+
+    frontend.from_onnx = from_onnx
+    Sin._run = lambda self, x: (np.cos(x),)
+
+
 sine = Spec(
     "sine",
     params={{"batch": (1,), "values": ("ramp",)}},
     inputs=lambda p: {{"x": Tensor((p.batch, 3))}},
     torch=lambda torch, p, x: torch.sin(x),
-    settings={{"onnxruntime": {{"setup": {}}}}},
+    settings={{"onnxruntime": {{"setup": {0}}}, "tvm": {{"setup": {0}}}}},
     error="transcendental",
 )
 """
@@ -84,6 +99,16 @@ def test_a_planted_fault_is_laid_on_its_component(run_cell, tmp_path, fault, com
     ((finding,), (cause,)) = result.cell.findings, result.causes
     assert (finding.component, finding.part) == (component, part), finding.experiments
     assert cause.id == finding.cause and cause.id.startswith(component) and not cause.known
+
+
+def test_a_fault_that_onnxs_evaluator_shares_is_not_laid_on_the_exporter(run_cell, tmp_path):
+    path = tmp_path / "test_sine.py"
+    path.write_text(SPEC.format("frontend_and_evaluator"))
+    result = run_cell(*catalogue.find(tmp_path, [path]), "torch.onnx.tvm", examples=1, explain=1e-9)
+    assert not result.cell.error
+    (finding,) = result.cell.findings
+    assert any("evaluator: value" in line for line in finding.experiments), finding.experiments
+    assert finding.component == "tvm", finding.experiments
 
 
 def test_without_time_for_experiments_the_component_is_undecided(run_cell):
