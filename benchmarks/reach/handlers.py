@@ -45,6 +45,8 @@ def coremltools_tensorflow() -> Reach:
 
 
 def tf2onnx() -> Reach:
+    # Importing it registers the handlers.
+    import tf2onnx.convert  # noqa: F401
     from tf2onnx.handler import tf_op
 
     reach = Reach()
@@ -60,7 +62,9 @@ def onnxscript() -> Reach:
 
     def noted(node: Any, registry: Any) -> Any:
         reach.registered = reach.registered or set(map(str, registry.functions))
-        reach.entered |= {str(node.target)} & reach.registered
+        # The registry knows an ATen op by its qualified name.
+        name = node.target.name() if hasattr(node.target, "overloadpacket") else str(node.target)
+        reach.entered |= {name} & reach.registered
         return dispatch(node, registry)
 
     _dispatching.dispatch = noted

@@ -125,6 +125,8 @@ def _evaluator(
     has_floats = any(array.dtype.kind == "f" for array in wide.values())
     try:
         results = evaluate(wide).values()
+        if source == "torch" and not has_floats and any(a.dtype == DEFAULT for a in results):
+            return _without_overflow(evaluate), "torch in float64"
         # Some ops accept float64, and compute in float32 all the same.
         if not has_floats or all(a.dtype.kind != "f" or a.dtype == "float64" for a in results):
             return evaluate, f"{MODULES[source]} in float64"
@@ -138,6 +140,28 @@ def _evaluator(
         lambda inputs: evaluate({name: a.astype(dtypes[name]) for name, a in inputs.items()}),
         f"{MODULES[source]}'s native run",
     )
+
+
+def _without_overflow(evaluate: Evaluate) -> Evaluate:
+    """torch defines that integers become float32, but not that `sinh(89)` overflows on the way."""
+
+    def mended(inputs: Inputs) -> dict[str, np.ndarray]:
+        import torch
+
+        results, before = evaluate(inputs), torch.get_default_dtype()
+        if all(np.isfinite(each).all() for each in results.values()):
+            return results
+        torch.set_default_dtype(torch.float64)
+        try:
+            wide = evaluate(inputs)
+        finally:
+            torch.set_default_dtype(before)
+        return {
+            path: np.where(np.isinf(own), wide[path].astype(own.dtype), own)
+            for path, own in results.items()
+        }
+
+    return mended
 
 
 def _source(spec: Spec, case: Case, source: str) -> Evaluate:

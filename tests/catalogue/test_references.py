@@ -8,6 +8,7 @@ import pytest
 
 from oracle import Params
 from oracle.cases.comparisons import eq
+from oracle.cases.elementary import sinh
 from oracle.cases.pooling import max_pool2d
 from oracle.cases.sampling import pixel_unshuffle
 from oracle.cases.upsample import output_size, upsample
@@ -163,3 +164,12 @@ def test_a_converter_to_float16_may_round_a_large_integer_before_comparing(integ
     case = Case(Space(eq, "torch").pinned(fixed), {}, [inputs]).widened()
     expected = compute_reference(eq, case, "torch", eager=False).runs[0]
     assert compare(expected, [np.full((1, 1), True)], {}).outcome == outcome
+
+
+@pytest.mark.parametrize(("got", "outcome"), [(2.2448064e38, "pass"), (1e38, "value")])
+def test_a_promoted_integer_whose_result_fits_float32_is_not_expected_to_overflow(got, outcome):
+    pytest.importorskip("torch")
+    point = Space(sinh, "torch").pinned({"dtype": "int64"})
+    case = Case(point, {}, [{"x": np.array([89, 90] * 16)}], {})
+    (expected,) = compute_reference(sinh, case, "torch", eager=False).runs
+    assert compare(expected, [np.float32([got, np.inf] * 16)], {}).outcome == outcome
