@@ -61,12 +61,16 @@ def convert(spec: Spec, name: str, cases: list[Case]) -> None:
             convert(spec, name, [case])
 
 
-def convert_all(specs: Sequence[Spec], count: int, reaches: Reaches, pipe: object) -> None:
+def convert_all(
+    specs: Sequence[Spec], args: argparse.Namespace, reaches: Reaches, pipe: object
+) -> None:
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     for spec in specs:
-        cases = {each: cases_of(spec, each, count) for each in ("torch", "tf") if spec.call(each)}
-        for name in ROUTES:
+        cases = {
+            each: cases_of(spec, each, args.examples) for each in ("torch", "tf") if spec.call(each)
+        }
+        for name in args.routes.split(","):
             if chosen := cases.get(routes()[name][1].source):
                 convert(spec, name, chosen)
         pipe.send(reaches)
@@ -74,8 +78,9 @@ def convert_all(specs: Sequence[Spec], count: int, reaches: Reaches, pipe: objec
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--examples", type=int, default=4)
+    parser.add_argument("--examples", type=int, default=3)
     parser.add_argument("--ops", help="only these, separated by commas")
+    parser.add_argument("--routes", default=",".join(ROUTES))
     parser.add_argument("--missed", action="store_true", help="also name what was not reached")
     args = parser.parse_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -85,7 +90,7 @@ def main() -> None:
     for start in range(0, len(specs), SHARE):
         ours, theirs = context.Pipe(duplex=False)
         share = specs[start : start + SHARE]
-        child = context.Process(target=convert_all, args=(share, args.examples, reaches, theirs))
+        child = context.Process(target=convert_all, args=(share, args, reaches, theirs))
         child.start()
         theirs.close()
         with contextlib.suppress(EOFError):

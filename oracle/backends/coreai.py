@@ -15,7 +15,10 @@ from oracle.stages import torch_model
 # The converter has no 64-bit types.
 NARROWS = {"int64": "int32", "float64": "float32"}
 # The source locations in a compiler's error, and its dump of the op.
-BOILERPLATE = r"at #debug.*see current operation.*|at #debug.*\]>: |Failed to run the pre-.*?:"
+BOILERPLATE = (
+    r"at (#|loc\().*see current operation.*|at (#|loc\().*[>)]: |"
+    r"Failed to (run the pre-|serialize module).*?:"
+)
 
 
 def _decompose(program: Any, job: Job) -> Any:

@@ -98,6 +98,12 @@ def test_a_graph_that_is_off_by_a_thousandth_is_caught(run_cell, tmp_path, route
     compile(result.scripts[0], "repro.py", "exec")
 
 
+def test_a_core_ai_error_is_given_without_its_source_locations(run_cell, tmp_path):
+    spec = spec_from(SPEC.replace("x * a", "(x > 0) > (a > 0)", 1), tmp_path)
+    (finding,) = run_cell(spec, "torch.coreai", "dynamic", examples=1, budget=1e-9).cell.findings
+    assert "' op " in finding.message and "metadata" not in finding.message
+
+
 def test_an_executorch_cell_says_which_cases_were_delegated(run_cell, tmp_path):
     # XNNPACK has a subtraction and no arc tangent.
     calls = "[x - a, (x - a).atan(), (x.atan(), a.atan())][p.width - 2]"
