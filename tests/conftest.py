@@ -14,6 +14,14 @@ from oracle.runs.plan import Task
 PLANTED = Path(__file__).parent / "planted"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def hypothesis_storage(tmp_path_factory):
+    """Hypothesis parses our modules once for each such folder, which costs every run a second."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", str(tmp_path_factory.mktemp("hypothesis")))
+        yield
+
+
 @pytest.fixture(scope="module")
 def planted():
     """Install the deliberately faulty backend, here and in every subprocess."""

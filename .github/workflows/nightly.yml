@@ -11,6 +11,17 @@ permissions:
 concurrency: nightly
 
 jobs:
+  slow-tests:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: pip install tox
+      - run: tox -e slow
+
   shard:
     strategy:
       fail-fast: false

@@ -72,8 +72,8 @@ def test_every_route_runs_a_pack(run_cell, pair, route, shapes, dtype):
 @pytest.mark.parametrize(
     ("op", "route", "kind"),
     [
-        ("grid_sample", "torch.tvm", "shape"),
-        ("upsample", "torch.coreml", "value"),
+        pytest.param("grid_sample", "torch.tvm", "shape", marks=pytest.mark.slow),
+        pytest.param("upsample", "torch.coreml", "value", marks=pytest.mark.slow),
         ("avg_pool2d", "torch.onnx.ort", "value"),
     ],
 )

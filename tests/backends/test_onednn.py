@@ -8,6 +8,7 @@ import pytest
 from oracle.frameworks.kernel_libraries import kernel_libraries
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("onednn", ["0", "1"])
 def test_a_slice_passes_with_either_kernel_library(pytester, monkeypatch, onednn):
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", onednn)

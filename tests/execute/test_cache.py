@@ -28,6 +28,7 @@ def test_a_run_resumes_and_then_repeats_without_running_anything(project):
     assert verdicts(project) == fresh and project.matrix()["host"]["cpu"]
 
 
+@pytest.mark.slow
 def test_a_changed_setting_helper_or_version_runs_again(project, monkeypatch):
     plugin = shutil.copytree(Path(__file__).parents[1] / "planted", project.path / ".plugin")
     monkeypatch.setenv("PYTHONPATH", str(plugin))
@@ -48,7 +49,7 @@ def test_a_changed_setting_helper_or_version_runs_again(project, monkeypatch):
     assert "it is editable" in project.matrix()["notes"][0]
 
 
-@pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.parametrize("damaged", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_gate_and_a_damaged_cache_run_everything(project, damaged):
     assert cached(project, "-k", "static", "--oracle-report=reports/latest") == [0]
     shutil.copytree(project.path / "reports/latest", project.path / "baseline")

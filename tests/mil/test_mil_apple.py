@@ -32,6 +32,7 @@ def is_explained(name, detail):
     return any(f"{test}[" in name and how in detail for test, how in EXCEPTIONS.items())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("coremltools"), reason="needs coremltools")
 def test_a_sample_of_apples_tests_passes(tmp_path):
     results = tmp_path / "cases.json"

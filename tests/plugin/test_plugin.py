@@ -79,6 +79,7 @@ def test_the_gate(project, capsys):
     assert result.ret == 4
 
 
+@pytest.mark.slow
 def test_verdicts_are_the_same_alone_remote_and_sharded(project, capsys):
     def run(folder, *arguments):
         both = ("--backends", "planted,torch", f"--oracle-report={folder}")

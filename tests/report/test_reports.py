@@ -56,6 +56,18 @@ def test_a_stored_report_opens_whole_and_survives_being_written_again(folder, tm
     assert read(tmp_path / "again", with_cases=True) == stored
 
 
+def test_a_stored_nightly_report_keeps_its_earlier_cells_and_their_passing_cases(tmp_path):
+    stored = read(FORMAT_1.with_name("nightly-format-1"), with_cases=True)
+    assert [{c.op for c in each} for each in (stored.matrix.cells, stored.matrix.earlier)] == [
+        {"abs"},
+        {"relu"},
+    ]
+    passed = stored.histories["relu[torch-static]"].passed
+    assert passed and all(stored.case(name).id == name for name in passed)
+    write(stored, tmp_path)
+    assert read(tmp_path, with_cases=True) == stored
+
+
 def test_writing_leaves_other_files_alone(folder):
     (folder / "repro" / "mine.py").write_text("mine")
     write(report(), folder)

@@ -21,6 +21,7 @@ FAMILIES = {
     **dict.fromkeys(("slice_scatter", "getitem", "bitwise_xor", "pixel_shuffle"), "exact"),
     **dict.fromkeys(("conv2d", "conv3d", "linear", "keras_convolution"), "sum_of_products"),
     **dict.fromkeys(("avg_pool2d", "adaptive_avg_pool2d", "pad_pool_pattern"), "average"),
+    "unbatched": "average",
     **dict.fromkeys(("rotary_embedding", "in_place", "scalar_operator", "cond"), "formula"),
     **dict.fromkeys(("fft", "attention_pattern", "softmax"), "stable"),
     **dict.fromkeys(("cdist", "var", "rms_norm_pattern"), "norm"),
