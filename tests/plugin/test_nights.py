@@ -41,6 +41,7 @@ def test_only_a_case_that_passed_before_makes_a_night_red(project):
     assert "toy on planted" in (project.path / "reports/latest" / finding["repro"]).read_text()
 
 
+@pytest.mark.slow
 def test_merged_shards_follow_the_previous_night(project):
     for fault, status in (("", 0), ("wrong", 1)):
         shard = ("--oracle-shard=1/1", "--oracle-report=shard", "-k", "static")
@@ -51,6 +52,7 @@ def test_merged_shards_follow_the_previous_night(project):
     assert changes(matrix) == {("regression", STATIC)}
 
 
+@pytest.mark.slow
 def test_a_budget_postpones_cells_and_the_next_night_starts_with_them(project):
     # The first cell always runs, and takes longer than this by its sleep alone.
     short = (*NEWS, "--oracle-budget=1", "--oracle-pack=1", "--oracle-examples=3")

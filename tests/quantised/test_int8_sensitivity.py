@@ -11,6 +11,7 @@ SCRIPT = Path(__file__).parents[2] / "benchmarks" / "int8_sensitivity.py"
 VARIANTS = "ZeroPointOffByTwo|PadsWithZero|NoClamp|AddUsesOneScale|shifted|DoubleRounding"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (find_spec("torch") and find_spec("onnxruntime")), reason="they quantise")
 def test_planted_faults_are_caught_and_a_correct_runtime_raises_no_alarm():
     options = ["--seeds=1", f"--match={VARIANTS}", "--ops=conv2d,add"]

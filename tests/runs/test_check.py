@@ -19,6 +19,7 @@ from oracle.runs.check import Check
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 
 
+@pytest.mark.slow
 def test_a_spatial_transformer_on_tvm_blames_grid_sample_and_not_cat(check):
     assert check("transformer", backends="ort,tvm") == 1
     whole, found = findings()

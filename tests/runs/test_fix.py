@@ -41,6 +41,7 @@ def changes(route):
     return {(c.op, c.rewrite) for each in read(Path("out", route)).mended for c in each.changes}
 
 
+@pytest.mark.slow
 def test_a_spatial_transformer_is_mended_for_tvm_and_needs_no_oracle_afterwards(fix, check):
     from check_models import transformer
 
