@@ -35,7 +35,10 @@ def planted():
 
 @pytest.fixture(scope="module")
 def run_cell(planted):
-    """Run one cell through the engine. The module's tests share their workers."""
+    """Run one cell through the engine, or one for each of a list of `shapes`.
+
+    The module's tests share their workers.
+    """
     pool = Pool({})
     entries = [*catalogue.built_in(), *catalogue.find(PLANTED, [PLANTED / "toy.py"])]
 
@@ -50,6 +53,8 @@ def run_cell(planted):
             Options(**{"examples": 32, "workarounds": False} | options), known, baseline
         )
         engine.pool = pool
+        if isinstance(shapes, list):
+            return [engine.run(Task(entry, *routes()[route], each, dtype)) for each in shapes]
         return engine.run(Task(entry, *routes()[route], shapes, dtype))
 
     yield run

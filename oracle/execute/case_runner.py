@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from oracle.core.case import Case
 from oracle.core.experiment import Experiment
+from oracle.core.finding import Workaround
 from oracle.core.quantisation import PER_CHANNEL, SCHEME
 from oracle.core.verdict import Reference, Verdict
 from oracle.execute.assess import is_nested, unjudgeable
@@ -32,6 +33,8 @@ class CaseRunner:
     rewrite: str = ""
     # By case id.
     finished: dict[str, Verdict] = field(default_factory=dict)
+    # What the library of rewrites did for some failing cases, by their ids.
+    workarounds: dict[tuple[str, ...], list[Workaround]] = field(default_factory=dict)
     # Whether a case is expected to raise or crash, which would fail its whole pack.
     expects_error: Callable[[Case], bool] = lambda case: False
     # Verdicts asked for.

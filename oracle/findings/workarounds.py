@@ -65,15 +65,15 @@ def try_library(runner: CaseRunner, failing: Sequence[Case]) -> list[Workaround]
     if any(map(callable, runner.executor.settings.values())):
         # What fails is the spec's own converter or pass.
         return []
-    pairs = [
-        (case, runner.reference(case)) for case in cases[: 1 if runner.options.fast else TRIES]
-    ]
-    # A file has no spec that the worker could read the settings from.
-    executor = dataclasses.replace(runner.executor, own={}, overrides=runner.executor.settings)
-    options = runner.options
-    return LibraryWorkarounds(
-        executor, route.source, runner.subject, pairs, options.fast, options.rewrites
-    ).find(verdict)
+    cases, options = cases[: 1 if runner.options.fast else TRIES], runner.options
+    if (key := tuple(case.id for case in cases)) not in runner.workarounds:
+        pairs = [(case, runner.reference(case)) for case in cases]
+        # A file has no spec that the worker could read the settings from.
+        executor = dataclasses.replace(runner.executor, own={}, overrides=runner.executor.settings)
+        runner.workarounds[key] = LibraryWorkarounds(
+            executor, route.source, runner.subject, pairs, options.fast, options.rewrites
+        ).find(verdict)
+    return runner.workarounds[key]
 
 
 def _limits(call: Call) -> str:

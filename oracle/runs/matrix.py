@@ -47,6 +47,8 @@ class Engine:
         # What the cells of the current op share.
         self._references: References | None = None
         self._selections: dict[object, Selection] = {}
+        # The latest runner of each route.
+        self._runners: dict[str, CaseRunner] = {}
 
     @property
     def is_out_of_time(self) -> bool:
@@ -81,7 +83,7 @@ class Engine:
         options, name = self.options, task.backend.name
         if not self._references or self._references.entry.spec is not task.entry.spec:
             self._references = References(task.entry, self.pool, options.timeout)
-            self._selections = {}
+            self._selections, self._runners = {}, {}
         own, overrides = task.entry.spec.settings.get(name, {}), options.settings.get(name, {})
         executor = Executor(self.pool, task.backend, task.route, options.timeout, own, overrides)
         return CaseRunner(executor, self._references, options)
@@ -91,6 +93,10 @@ class Engine:
 
     def _run(self, task: Task, until: float) -> CellResult:
         spec, runner, passed = task.entry.spec, self.runner(task), self.past.passed(task.name)
+        # A known finding's own case serves the static and the dynamic cell, and is run for one.
+        earlier = self._runners.get(task.route.name, runner)
+        runner.finished, runner.workarounds = earlier.finished, earlier.workarounds
+        self._runners[task.route.name] = runner
         new_run = functools.cache(lambda: CellRun(task, runner, self.known, self._deadline))
 
         def explore() -> CellResult:

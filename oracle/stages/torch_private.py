@@ -23,11 +23,18 @@ def remember_composite_ops() -> None:
     with suppress(ImportError, AttributeError):
         import torch
         from torch._export import utils
+        from torch.export import exported_program
 
         utils._materialize_cpp_cia_ops = functools.cache(utils._materialize_cpp_cia_ops)
         utils._is_preservable_cia_op = functools.cache(utils._is_preservable_cia_op)
         # Each decomposition evaluates an annotation 24,000 times, and only `typing` remembers it.
         torch._ops.Callable = typing.Callable
+        # It also registers a kernel of each composite op for each kind of device. No GPU is used.
+        for keys in (
+            exported_program._AUTOGRAD_ALIAS_BACKEND_KEYS_TO_OVERRIDE,
+            exported_program._BACKEND_KEYS_TO_OVERRIDE,
+        ):
+            keys[:] = [key for key in keys if key.name.endswith(("CPU", "Meta"))]
 
 
 @functools.cache

@@ -69,4 +69,6 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     own = versions.get(backend.module, "")
     with suppress(PackageNotFoundError):
         own = own or version(backend.module)
+    if own:
+        versions[backend.module] = own
     return messages.Ready({"version": own} | versions, backend.label(), [], host)

@@ -96,6 +96,10 @@ def test_a_graph_that_is_off_by_a_thousandth_is_caught(run_cell, tmp_path, route
     result = run_cell(spec, route, "dynamic", examples=2, budget=1e-9)
     assert [(each.kind, each.count) for each in result.cell.findings] == [("value", 2)]
     compile(result.scripts[0], "repro.py", "exec")
+    # A known finding records this version, and some of these packages have no `__version__`.
+    backend = routes()[route][0]
+    versions = result.environment[backend.name]
+    assert versions[backend.module] == versions["version"] != ""
 
 
 def test_a_core_ai_error_is_given_without_its_source_locations(run_cell, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from oracle.discovery import catalogue
+from oracle.execute.executor import Executor
 from oracle.judge.ordinary import why_edge_data
 from oracle.report.records import Matrix
 from oracle.report.store import Report
@@ -104,6 +105,21 @@ def test_a_pass_on_other_kernels_is_not_a_fix(run_cell, fields, fixed):
     (known,) = known_from(run_cell(fault="wrong"))
     cell = run_cell(known=[replace(known, **fields)]).cell
     assert (len(cell.fixed), len(cell.not_seen)) == (fixed, not fixed)
+
+
+def test_a_known_case_runs_once_for_the_static_and_the_dynamic_cell(run_cell, monkeypatch):
+    (known,) = known_from(run_cell(fault="wrong"))
+    alone, ran = Executor.alone, []
+
+    def counted(executor, subject, case, *rest, **options):
+        ran.append(case.id)
+        return alone(executor, subject, case, *rest, **options)
+
+    monkeypatch.setattr(Executor, "alone", counted)
+    results = run_cell(fault="wrong", known=[known], shapes=["static", "dynamic"])
+    (first,), (second,) = (each.cell.findings for each in results)
+    assert first.known and second.known and second.count
+    assert first.case.id == second.case.id and ran.count(first.case.id) == 1
 
 
 def test_a_cell_in_which_only_the_empty_batch_passed_compared_no_value(run_cell):

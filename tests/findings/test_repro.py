@@ -57,6 +57,7 @@ def test_arrays_come_back_bit_for_bit(array):
 
 
 def test_torch_still_has_the_tables_that_are_remembered():
+    import torch
     from torch._export import utils
     from torch.onnx._internal.exporter._registration import ONNXRegistry
 
@@ -64,6 +65,7 @@ def test_torch_still_has_the_tables_that_are_remembered():
 
     torch_private.remember_composite_ops(), torch_private.remember_onnx_registry()
     assert utils._materialize_cpp_cia_ops.cache_info() and utils._is_preservable_cia_op.cache_info()
+    assert len(torch.export.exported_program._BACKEND_KEYS_TO_OVERRIDE) == 2
     assert ONNXRegistry().from_torchlib(opset_version=20) is ONNXRegistry.from_torchlib(
         opset_version=20
     )
