@@ -1,4 +1,4 @@
-"""Cases per CPU-second: the oracle against a plain loop, on the same conv2d cases in one run.
+"""Cases per CPU-second: the oracle against a plain loop, on the same cases in one run.
 
 Both are warm: imports and the first conversion are not counted. The oracle's time is that of
 this process and all its workers, and includes generating, the reference and judging.
@@ -22,6 +22,10 @@ from oracle.runs.matrix import Engine
 from oracle.runs.plan import SHAPES, Task
 
 ROUTES = ("torch.onnx.ort", "torch.tvm", "torch.coreml", "tf.coreml")
+OPS = (
+    "relu,gelu,sigmoid,add,mul,clamp,where,sum,mean,cumsum,softmax,layer_norm,linear,matmul,"
+    "conv2d,avg_pool2d,max_pool2d,reshape,permute,cat"
+)
 
 
 def cpu_seconds() -> float:
@@ -29,25 +33,28 @@ def cpu_seconds() -> float:
     return sum(sum(each.cpu_times()[:4]) for each in (me, *me.children(recursive=True)))
 
 
-def oracle_run(task: Task, options: Options) -> tuple[float, int, list[Case]]:
-    entries = catalogue.built_in()
-    warm = Engine(replace(options, examples=3, seed=1), known_files.load(Path.cwd(), entries))
+def oracle_run(tasks: list[Task], options: Options) -> tuple[float, int, list[tuple[str, Case]]]:
+    known = known_files.load(Path.cwd(), catalogue.built_in())
+    warm, engine = Engine(replace(options, examples=3, seed=1), known), Engine(options, known)
+    engine.pool = warm.pool
     try:
-        warm.run(task)
-        engine = Engine(options, warm.known)
-        engine.pool = warm.pool
+        warm.run(tasks[0])
         started = cpu_seconds()
-        result = engine.run(task)
+        results = [*map(engine.run, tasks)]
         seconds = cpu_seconds() - started
     finally:
         warm.close()
-    if result.cell.error:
-        sys.exit(result.cell.error)
-    cases = [wire.decode(result.cases[record.case], Case) for record in result.records]
-    return seconds, result.cell.passed, cases
+    if error := next(filter(None, (result.cell.error for result in results)), ""):
+        sys.exit(error)
+    cases = [
+        (result.cell.op, wire.decode(result.cases[record.case], Case))
+        for result in results
+        for record in result.records
+    ]
+    return seconds, sum(result.cell.passed for result in results), cases
 
 
-def plain_run(route: str, cases: list[Case]) -> tuple[float, int]:
+def plain_run(route: str, cases: list[tuple[str, Case]]) -> tuple[float, int]:
     command = [sys.executable, str(Path(__file__).with_name("plain_loop.py")), route]
     done = subprocess.run(command, input=wire.encode(cases), capture_output=True, check=True)
     seconds, passed = done.stdout.split()[-2:]
@@ -58,30 +65,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--routes", nargs="+", choices=ROUTES, default=ROUTES)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
-    parser.add_argument("--cases", type=int, default=200)
-    parser.add_argument("--every", type=int, default=1, help="give the plain loop every Nth case")
+    parser.add_argument("--ops", default=OPS, help="each must have one output")
+    parser.add_argument("--cases", type=int, default=16, help="in each cell")
+    parser.add_argument("--every", type=int, default=7, help="give the plain loop every Nth case")
     arguments = parser.parse_args()
-    entry = next(each for each in catalogue.built_in() if each.spec.name == "conv2d")
-    print("| route | shapes | settings | plain, ms a case | oracle, ms a case | ratio | passed |")
-    print("|---|---|---|---|---|---|---|")
-    for shapes in arguments.shapes:
-        for name in arguments.routes:
-            task = Task(entry, *routes()[name], shapes, "float32")
-            plain = None
-            for fast in (False, True) if task.backend.hurry_note else (False,):
-                options = Options(
-                    examples=arguments.cases, replay=False, fast=fast, workarounds=False
-                )
-                seconds, passed, cases = oracle_run(task, options)
-                sample = cases[:: arguments.every]
-                plain = plain or plain_run(name, sample)
-                theirs, ours = 1000 * plain[0] / len(sample), 1000 * seconds / len(cases)
-                print(
-                    f"| `{name}` | {shapes} | {'quick' if fast else 'default'} | {theirs:.0f} "
-                    f"| {ours:.0f} | {theirs / ours:.1f}x "
-                    f"| {plain[1]}/{len(sample)} and {passed}/{len(cases)} |",
-                    flush=True,
-                )
+    entries = {entry.spec.name: entry for entry in catalogue.built_in()}
+    options = Options(examples=arguments.cases, replay=False, fast=True, workarounds=False)
+    print("| route | plain, ms a case | oracle, ms a case | ratio | passed |")
+    print("|---|---|---|---|---|")
+    for name in arguments.routes:
+        tasks = [
+            Task(entries[op], *routes()[name], shapes, "float32")
+            for op in arguments.ops.split(",")
+            for shapes in arguments.shapes
+        ]
+        seconds, passed, cases = oracle_run(tasks, options)
+        sample = cases[:: arguments.every]
+        plain_seconds, plain_passed = plain_run(name, sample)
+        theirs, ours = 1000 * plain_seconds / len(sample), 1000 * seconds / len(cases)
+        print(
+            f"| `{name}` | {theirs:.0f} | {ours:.0f} | {theirs / ours:.1f}x "
+            f"| {plain_passed}/{len(sample)} and {passed}/{len(cases)} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

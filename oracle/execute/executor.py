@@ -73,7 +73,9 @@ class Executor:
         request = messages.Run(
             subject, self.route.name, [case], fast, self.overrides, until, experiment, output
         )
-        result = self._run(request, repeat=not expects_crash)
+        # A hang that is known is waited for in full only once.
+        short = expects_crash and self.timeouts > 0
+        result = self._run(request, repeat=not expects_crash, short=short)
         if isinstance(result, messages.OracleFault):
             raise OracleError(result.message + case_text(case))
         if until:
@@ -119,11 +121,11 @@ class Executor:
         return result
 
     def _run(
-        self, request: messages.Run, repeat: bool
+        self, request: messages.Run, repeat: bool, short: bool = False
     ) -> messages.RunResult | messages.OracleFault:
         request.cases = [*map(self.route.source_case, request.cases)]
         fork = self.pool.target(self.backend, self.route, private="setup" in self.settings)
-        full = self.has_full_limit
+        full = self.has_full_limit and not short
         try:
             reply = fork.request(request, self.timeout * (1 if full else SHORT_LIMIT))
         except WorkerDied as death:

@@ -28,7 +28,7 @@ REFUSAL = re.compile(
     r"could not find (an implementation|device)|only (available|supported)|available only|"
     r"no available version|can be output from traced functions|^kernel '.*' not found|"
     r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented|"
-    r"is not in Core ATen opset",
+    r"is not in Core ATen opset|failed to legalize operation 'torch\.(operator|aten)",
     re.IGNORECASE,
 )
 # How a source framework says that it has no kernel for a dtype, a layout or this device.

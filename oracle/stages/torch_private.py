@@ -21,7 +21,8 @@ EXPORTER = "torch._dynamo"
 @functools.cache
 def remember_composite_ops() -> None:
     with suppress(ImportError, AttributeError):
-        import torch
+        # torch imports this on the first export too.
+        import torch.export._trace
         from torch._export import utils
         from torch.export import exported_program
 
@@ -42,6 +43,9 @@ def remember_onnx_registry() -> None:
     with suppress(ImportError, AttributeError):
         from torch.onnx._internal.exporter._registration import ONNXRegistry
 
+        # The first call parses every function of onnxscript's library. Its result is not kept,
+        # since modules that are imported later may add ops.
+        ONNXRegistry.from_torchlib()
         ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
 
 

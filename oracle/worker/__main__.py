@@ -37,7 +37,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     # Imported late, so that NumPy sees the thread limits.
-    from oracle.worker.serve import serve
+    from oracle.worker.serve import kill_descendants, serve
 
     # A core dump of a process that holds the frameworks takes seconds and gigabytes.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -46,6 +46,7 @@ def main() -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = folder
 
     def end(*_: object) -> None:
+        kill_descendants(os.getpid())
         shutil.rmtree(folder, ignore_errors=True)
         # A normal exit would wait for the forks, and tear down the frameworks for seconds.
         os._exit(0)

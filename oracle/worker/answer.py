@@ -54,6 +54,10 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     gc.disable()
     for module in request.modules:
         importlib.import_module(module)
+    # Done here, so that a fork which replaces a crashed one need not do it again.
+    for route in backends()[request.backend].routes if request.backend else ():
+        for stage in route.stages if route.needs == request.modules else ():
+            stage.speed_up()
     gc.freeze()
     gc.enable()
     versions = {name: str(getattr(sys.modules[name], "__version__", "")) for name in packages}

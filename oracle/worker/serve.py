@@ -62,13 +62,18 @@ class Child:
         return request.keep or sizes[0] - sizes[1] < MOST_GROWTH
 
     def close(self) -> None:
-        # A compiler that it started may be what hangs.
-        with suppress(psutil.Error):
-            for child in psutil.Process(self._process.pid).children(recursive=True):
-                child.kill()
+        kill_descendants(self._process.pid)
         self._process.kill()
         self._process.join()
         self._pipe.close()
+
+
+def kill_descendants(pid: int | None) -> None:
+    """A compiler that a fork started may be what hangs, and it would outlive the fork."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:

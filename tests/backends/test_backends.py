@@ -127,11 +127,15 @@ def test_an_executorch_cell_says_which_cases_were_delegated(run_cell, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("route", "reason"),
-    [("torch.executorch-portable", "aten.lgamma"), ("torch.openvino", "aten.lgamma")],
+    ("route", "call", "reason"),
+    [
+        ("torch.executorch-portable", "x.abs().lgamma()", "aten.lgamma"),
+        ("torch.openvino", "x.abs().lgamma()", "aten.lgamma"),
+        ("torch.onnx.iree", "(x > 0).int() >> 1", "onnx.Cast"),
+    ],
 )
-def test_a_refusal_names_the_op_that_is_missing(run_cell, tmp_path, route, reason):
-    spec = spec_from(SPEC.replace("x * a", "x.abs().lgamma()", 1), tmp_path)
+def test_a_refusal_names_the_op_that_is_missing(run_cell, tmp_path, route, call, reason):
+    spec = spec_from(SPEC.replace("x * a", call, 1), tmp_path)
     (finding,) = run_cell(spec, route, examples=1, budget=1e-9).cell.findings
     assert finding.kind == "unsupported" and reason in finding.message
 

@@ -13,6 +13,7 @@ import pytest
 
 from oracle.backends import routes
 from oracle.execute.pool import Pool
+from oracle.findings.known import Known
 
 
 @pytest.mark.parametrize(
@@ -105,6 +106,14 @@ def test_explaining_stops_at_its_budget_of_crashes_and_says_so(run_cell, monkeyp
     (finding,) = cell.findings
     assert finding.kind == "crash" and "ran out of its budget of 6 crashes" in finding.condition
     assert cell.cases == 24 == cell.passed + finding.count and cell.probes < 60
+
+
+def test_a_known_hang_is_waited_for_in_full_only_once(run_cell):
+    three = {"condition": [{"gain": {"in": [3]}}], "params": {"gain": 3}}
+    known = Known(op="toy", route="planted", kind="timeout", reason="it hangs", **three)
+    cell = run_cell(fault="hang", examples=8, timeout=2.5, known=[known]).cell
+    assert [(each.kind, each.known, each.count) for each in cell.findings] == [("timeout", True, 1)]
+    assert cell.unverified and cell.passed + cell.unverified + 1 == cell.cases
 
 
 def test_a_cell_that_keeps_hanging_still_runs_its_other_cases(run_cell):

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -29,6 +30,8 @@ def stage_bug():
 
 def hang():
     if marker := os.environ.get("PLANTED_MARKER"):
+        # As a compiler is: a process of its own, which nothing tells that its parent has gone.
+        subprocess.Popen(["sleep", "600"])
         with open(marker, "w") as file:
             file.write(str(os.getpid()))
     time.sleep(3600)
