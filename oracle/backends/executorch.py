@@ -11,8 +11,12 @@ from oracle.route import Backend, Job, Route, Stage
 from oracle.stages import torch_model
 
 DELEGATED = "delegated to XNNPACK"
-# The runtime raises only an error number, and prints the reason.
-LOGGED = r"^\[\w+\.(?:cpp|h):\d+\] (.*(?:[Ff]ailed|not found|[Uu]nhandled|[Aa]ttempted|must).*)"
+# The runtime raises only an error number, and prints the reason. Its first run in a process also
+# prints that it failed to read files about the CPU, which does no harm.
+LOGGED = (
+    r"^\[(?!cpuinfo)\w+\.(?:cpp|h):\d+\] "
+    r"(.*(?:[Ff]ailed|not found|[Uu]nhandled|[Aa]ttempted|must).*)"
+)
 
 
 def _upper_bounds(job: Job) -> list[dict[int, int]]:

@@ -7,8 +7,10 @@ import pytest
 
 from oracle.backends import BUILT_IN, OPTIONAL, routes
 from oracle.cli import main
+from oracle.core.verdict import Verdict
 from oracle.discovery import catalogue
 from oracle.findings.verify import why_unconfirmed
+from oracle.judge.exceptions import with_logged_reason
 
 OURS = (*BUILT_IN, *OPTIONAL, "iree")
 ROUTES = [name for name, (backend, _) in routes().items() if backend.name in OURS]
@@ -138,6 +140,16 @@ def test_a_refusal_names_the_op_that_is_missing(run_cell, tmp_path, route, call,
     spec = spec_from(SPEC.replace("x * a", call, 1), tmp_path)
     (finding,) = run_cell(spec, route, examples=1, budget=1e-9).cell.findings
     assert finding.kind == "unsupported" and reason in finding.message
+
+
+def test_executorchs_complaints_about_the_cpu_are_not_taken_for_the_reason():
+    printed = (
+        "[cpuinfo_utils.cpp:87] Failed to open midr file /sys/devices/soc0/image_version\n"
+        "[tensor_impl.cpp:110] Attempted to resize a static tensor.\n"
+    )
+    pattern = routes()["torch.executorch"][0].logged
+    failure = with_logged_reason(Verdict("error", "run", "error 0x12"), pattern, printed)
+    assert failure.signature == "Attempted to resize a static tensor"
 
 
 def test_the_script_of_a_guarded_size_shows_the_guard(run_cell, tmp_path):
