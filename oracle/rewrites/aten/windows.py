@@ -18,7 +18,9 @@ def padded_for_windows(x: Any, result: Any, fill: float, *settings: list[int]) -
     for axis, (kernel, stride, padding, dilation) in enumerate(zip(*settings, strict=True)):
         axis -= len(settings[0])
         needed = (result.shape[axis] - 1) * stride + dilation * (kernel - 1) + 1
-        amounts = [padding, max(needed - padding - x.shape[axis], 0), *amounts]
+        missing = needed - padding - x.shape[axis]
+        x = sliced(x, axis, 0, missing) if missing < 0 < needed - padding else x
+        amounts = [padding, max(missing, 0), *amounts]
     return F.pad(x, amounts, value=fill) if any(amounts) else x
 
 
@@ -106,6 +108,25 @@ def adaptive_max_by_slicing(node: Any) -> Any:
         return x, None
 
     return pooled, node.args[:1]
+
+
+@rewrite("aten.conv1d conv2d conv3d", cost="a pad or a slice", specs="conv1d conv2d conv3d")
+def conv_without_remainder(op: Any, x: Any, weight: Any, *args: Any) -> Any:
+    """Explicit padding, less what the stride leaves after the last window.
+
+    It applies to fixed sizes that leave such a remainder.
+    """
+    bias, stride, padding, dilation, groups = [*args, *[None, 1, 0, 1, 1][len(args) :]]
+    kernel = list(weight.shape[2:])
+    sizes = x.shape[-len(kernel) :]
+    if str(op).endswith(".padding") or not is_static(*sizes, *kernel):
+        return NotImplemented
+    stride, padding, dilation = (per_axis(n, len(kernel)) for n in (stride, padding, dilation))
+    axes = zip(sizes, kernel, stride, padding, dilation, strict=True)
+    if not any((n + 2 * p - d * (k - 1) - 1) % s for n, k, s, p, d in axes):
+        return NotImplemented
+    padded = padded_for_windows(x, op(x, weight, *args), 0, kernel, stride, padding, dilation)
+    return op(padded, weight, bias, stride, [0] * len(kernel), dilation, groups)
 
 
 @rewrite(
