@@ -116,7 +116,8 @@ def conv_without_remainder(op: Any, x: Any, weight: Any, *args: Any) -> Any:
 
     It applies to fixed sizes that leave such a remainder.
     """
-    bias, stride, padding, dilation, groups = [*args, *[None, 1, 0, 1, 1][len(args) :]]
+    given = [*args, *[None, 1, 0, 1, 1][len(args) :]]
+    bias, stride, padding, dilation, groups = given
     kernel = list(weight.shape[2:])
     sizes = x.shape[-len(kernel) :]
     if str(op).endswith(".padding") or not is_static(*sizes, *kernel):
