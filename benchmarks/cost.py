@@ -36,10 +36,10 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 def main(other: str, count: int, folder: str) -> None:
     ops = ",".join(sample(other, count, folder))
+    options = [f"--backends={BACKENDS}", f"--oracle-ops={ops}"]
     runs = {
         name: psutil.Popen(
-            [python, "-m", "pytest", f"--backends={BACKENDS}", f"--oracle-ops={ops}"]
-            + [f"--oracle-report={name}"],
+            [python, "-m", "pytest", *options, f"--oracle-report={name}"],
             cwd=folder,
             stdout=subprocess.DEVNULL,
         )

@@ -42,7 +42,8 @@ def main(names: list[str], routes: str, output: Path) -> None:
                 changes = [
                     f"{x.changes[0].op}: {c.rewrite}" for x in each.mended for c in x.changes
                 ]
-                how = ", ".join(dict.fromkeys([*changes, *each.settings])) or "as it is"
+                unchanged = "its functional form" if each.before else "as it is"
+                how = ", ".join(dict.fromkeys([*changes, *each.settings])) or unchanged
                 how = how if each.verified else f"FAILS: {each.problem[:200]}"
                 print(f"  {each.route:<22} {how}", flush=True)
     for route in routes.split(","):
