@@ -131,7 +131,8 @@ def _check(
     if verdict.outcome == "value" and not verdict.element:
         yield from quantised.loss_lines(verdict, [each.value for each in expected], spell)
     elif verdict.outcome == "structure":
-        yield f'assert len(outputs) == {len(expected)}, "wrong structure"'
+        yield "tensors = [y for y in outputs if np.asarray(y).dtype != object]"
+        yield f'assert len(tensors) == {len(expected)}, "wrong structure"'
     elif verdict.outcome == "shape":
         shapes = [each.value.shape for each in expected]
         yield "shapes = [y.shape for y in outputs]"

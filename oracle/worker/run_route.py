@@ -166,4 +166,9 @@ def _output(result: Any, run: int) -> Output:
     if isinstance(result, Diagnosed):
         return Output(np.empty(0), result.verdict, diagnosis=result.diagnosis)
     # A copy, since a runtime may reuse its buffer in the next run.
-    return Output(np.array(result))
+    array = np.array(result)
+    if array.dtype == object:
+        # ONNX Runtime 1.20 gives None for some empty results.
+        message = f"an output is a {type(result).__name__}, and not a tensor"
+        return _output(NoOutput("structure", message), run)
+    return Output(array)

@@ -34,6 +34,14 @@ def test_a_death_is_a_finding_and_the_cell_goes_on(run_cell, fault, kind, words)
     assert (cell.cases, cell.passed) == (4, 3)
 
 
+def test_an_output_that_is_no_tensor_is_the_backends_fault(run_cell):
+    cell = run_cell(fault="no_tensor", examples=2, budget=1e-9).cell
+    assert not cell.error
+    assert [(each.kind, each.message) for each in cell.findings] == [
+        ("structure", "an output is a NoneType, and not a tensor")
+    ]
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():

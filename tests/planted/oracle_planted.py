@@ -77,6 +77,8 @@ def load(model, job):
         job.output_names = [object()]
     if fault == "only_packed":
         wrong = [len(cases) > 1] * len(cases)
+    if fault == "no_tensor":
+        return lambda arrays: [None] * len(cases)
     run = runner(model)
     return lambda arrays: [y * 2 + 1 if w else y for y, w in zip(run(arrays), wrong, strict=True)]
 
