@@ -1,5 +1,6 @@
 """The right answers for a spec's cases, from a worker, kept for the op's other routes."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,7 +16,8 @@ from oracle.worker import messages
 
 # Above this many input elements, running a case costs more than converting it.
 LARGE_CASE = 2**16
-MOST_KEPT = 2048
+# The most references that are kept: of small cases, and of large ones, which may take 100 MB each.
+MOST_KEPT = {False: 2048, True: 2}
 
 
 @dataclass
@@ -24,17 +26,21 @@ class References:
     pool: Pool
     # Seconds for one request.
     timeout: float
-    kept: dict[object, Reference] = field(default_factory=dict)
+    # By whether the case is large.
+    kept: dict[bool, dict[object, Reference]] = field(default_factory=lambda: {False: {}, True: {}})
 
     def of(self, route: Route, cases: Sequence[Case]) -> list[Reference]:
         cases = [*map(route.source_case, cases)]
         keys = [(route.source, route.eager, case.id) for case in cases]
-        new = {key: case for key, case in zip(keys, cases, strict=True) if key not in self.kept}
-        fresh = dict(zip(new, self._compute(route, [*new.values()]) if new else (), strict=True))
-        found = [fresh.get(key) or self.kept[key] for key in keys]
-        self.kept |= {key: each for key, each in fresh.items() if new[key].elements <= LARGE_CASE}
-        for key in list(self.kept)[:-MOST_KEPT]:
-            del self.kept[key]
+        known = ChainMap(*self.kept.values())
+        new = {key: case for key, case in zip(keys, cases, strict=True) if key not in known}
+        computed = self._compute(route, [*new.values()]) if new else ()
+        for (key, case), reference in zip(new.items(), computed, strict=True):
+            self.kept[case.elements > LARGE_CASE][key] = reference
+        found = [known[key] for key in keys]
+        for is_large, kept in self.kept.items():
+            for oldest in list(kept)[: -MOST_KEPT[is_large]]:
+                del kept[oldest]
         return found
 
     def _compute(self, route: Route, cases: list[Case]) -> list[Reference]:

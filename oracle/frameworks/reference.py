@@ -99,9 +99,17 @@ def _expect(
         if not eager or any(_rounds(integer, dtype) for dtype in floats):
             others = (own, independent.get(path, own))
             alternatives += [a.astype(value.dtype) for a in others if a.shape == value.shape]
-        alternatives = [np.asarray(each) for each in alternatives]
-        expected.append(Expected(path, own.dtype.name, value, bound, alternatives))
+        expected.append(Expected(path, own.dtype.name, value, bound, _others(value, alternatives)))
     return expected, name
+
+
+def _others(value: np.ndarray, answers: list[np.ndarray]) -> list[np.ndarray]:
+    """Without repeats, which would be most of a large reference."""
+    distinct = [value]
+    for answer in map(np.asarray, answers):
+        if not any(np.array_equal(answer, each) for each in distinct):
+            distinct.append(answer)
+    return distinct[1:]
 
 
 def _largest_integer(inputs: Inputs) -> float:

@@ -59,9 +59,11 @@ def _values(output: int, want: Expected, got: np.ndarray) -> Verdict:
             # Bounds are multiples of the unit roundoff, and this backend documents a coarser one.
             ratio = float(np.finfo("float32").eps) / float(np.finfo("float64").eps)
             want = replace(want, bound=np.asarray(want.bound * ratio))
-        shares = [_share(answer, got, want.bound) for answer in (want.value, *want.alternatives)]
-        # The error is that against the float64 value, unless only another answer admits it.
-        share = np.where(shares[0] <= 1, shares[0], np.minimum.reduce(shares))
+        share = _share(want.value, got, want.bound)
+        if not (share <= 1).all():
+            # The error is that against the float64 value, unless only another answer admits it.
+            others = [_share(answer, got, want.bound) for answer in want.alternatives]
+            share = np.where(share <= 1, share, np.minimum.reduce([share, *others]))
         share = np.where(np.isfinite(want.bound), share, 0.0)
         unverifiable = _unverifiable(want)
     wrong = share > 1

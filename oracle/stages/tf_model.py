@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from oracle.core.finding import Part
 from oracle.route import Job, Stage
 
 # What the TFLite converter can lower a float32 model to.
@@ -49,7 +50,9 @@ def trace(jit: bool = False) -> Stage:
         function.get_concrete_function()
         return function
 
-    return Stage("trace", run, component="tensorflow", part="converter" if jit else "exporter")
+    part: Part = "converter" if jit else "exporter"
+    # Each converter works on a copy of the traced graph.
+    return Stage("trace", run, component="tensorflow", part=part, shared=True)
 
 
 def _to_tflite(function: Any, job: Job) -> bytes:

@@ -25,6 +25,8 @@ ENVIRONMENT = {
     "TF_NUM_INTEROP_THREADS": "1",
     "TVM_NUM_THREADS": "1",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    # torch reasons about dynamic sizes in SymPy, and a pack's symbols overflow its default cache.
+    "SYMPY_CACHE_SIZE": "50000",
 }
 
 
