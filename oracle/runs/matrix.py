@@ -95,7 +95,9 @@ class Engine:
         spec, runner, passed = task.entry.spec, self.runner(task), self.past.passed(task.name)
         # A known finding's own case serves the static and the dynamic cell, and is run for one.
         earlier = self._runners.get(task.route.name, runner)
-        runner.finished, runner.workarounds = earlier.finished, earlier.workarounds
+        # Other options may hold other settings of the backend, and so give other verdicts.
+        if earlier.options == runner.options:
+            runner.finished, runner.workarounds = earlier.finished, earlier.workarounds
         self._runners[task.route.name] = runner
         new_run = functools.cache(lambda: CellRun(task, runner, self.known, self._deadline))
 
