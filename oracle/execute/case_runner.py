@@ -87,7 +87,8 @@ class CaseRunner:
         known = self.finished.get(case.id)
         return known.edge if known else why_edge(case, self.reference(case))
 
-    def experiment(self, case: Case, experiment: Experiment) -> Verdict:
+    def experiment(self, case: Case, experiment: Experiment | None) -> Verdict:
+        """Run the case anew. With None, the route is unchanged."""
         self.requested += 1
         return self.executor.alone(self.subject, case, self.reference(case), experiment=experiment)
 

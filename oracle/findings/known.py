@@ -40,6 +40,8 @@ class Known(
     cpu: str = ""
     # Vector extension or kernel library -> whether a host needs it, or must lack it, to show this.
     host: dict[str, bool] = {}
+    # Whether its case fails only in some runs, so that a pass says nothing.
+    intermittent: bool = False
     params: dict[str, Any]
     inputs: list[Stored] = []
 

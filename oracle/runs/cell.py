@@ -120,6 +120,7 @@ class CellRun:
                 result.causes.append(self._cause(group, described))
             elif (
                 group.known
+                and not group.known.intermittent
                 and group.minimal
                 and group.minimal.id in self.cases
                 and runner.verdict(group.minimal).outcome == "pass"

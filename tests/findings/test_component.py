@@ -57,6 +57,19 @@ def kernel():
     runtime(always=True)
 
 
+def first_export_only():
+    import onnxscript.optimizer
+
+    real = onnxscript.optimizer.optimize_ir
+
+    def optimize(model, *args, **options):
+        for node in model.graph:
+            node.op_type = node.op_type.replace("Sin", "Cos")
+        onnxscript.optimizer.optimize_ir = real
+
+    onnxscript.optimizer.optimize_ir = optimize
+
+
 def frontend_and_evaluator():
     import numpy as np
     from onnx.reference.ops.op_sin import Sin
@@ -109,6 +122,14 @@ def test_a_fault_that_onnxs_evaluator_shares_is_not_laid_on_the_exporter(run_cel
     (finding,) = result.cell.findings
     assert any("evaluator: value" in line for line in finding.experiments), finding.experiments
     assert finding.component == "tvm", finding.experiments
+
+
+def test_a_fault_that_shows_only_in_some_runs_is_laid_on_nobody(run_cell, tmp_path):
+    path = tmp_path / "test_sine.py"
+    path.write_text(SPEC.format("first_export_only"))
+    result = run_cell(*catalogue.find(tmp_path, [path]), "torch.onnx.ort", examples=1, explain=1e-9)
+    (finding,) = result.cell.findings
+    assert finding.component == "undecided" and "only in some runs" in finding.experiments[-1]
 
 
 def test_without_time_for_experiments_the_component_is_undecided(run_cell):

@@ -107,6 +107,12 @@ def test_a_pass_on_other_kernels_is_not_a_fix(run_cell, fields, fixed):
     assert (len(cell.fixed), len(cell.not_seen)) == (fixed, not fixed)
 
 
+def test_a_pass_of_an_intermittent_finding_is_not_a_fix(run_cell):
+    (known,) = known_from(run_cell(fault="wrong"))
+    cell = run_cell(known=[replace(known, intermittent=True)]).cell
+    assert (cell.status, cell.fixed, cell.not_seen) == ("pass", [], [])
+
+
 def test_a_known_case_runs_once_for_the_static_and_the_dynamic_cell(run_cell, monkeypatch):
     (known,) = known_from(run_cell(fault="wrong"))
     alone, ran = Executor.alone, []
