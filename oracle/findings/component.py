@@ -58,7 +58,10 @@ class _Search:
     def is_intermittent(self) -> bool:
         """Each experiment converts the case anew, so it may have passed by chance."""
         if any(self.runner.experiment(self.case, None).outcome == "pass" for _ in range(REPEATS)):
-            self.log.append("again, unchanged: pass. It fails only in some runs, so no pass counts")
+            self.log.append(
+                "again, unchanged: pass. The case fails only in some runs, "
+                "so the experiments above cannot name the component"
+            )
             return True
         return False
 
