@@ -13,7 +13,7 @@ from oracle.spec import Params
 
 def frozen(value: Any) -> Any:
     """Lists as tuples, so that a value is the same before and after it was stored."""
-    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(frozen, value)) if isinstance(value, (list, tuple)) else value
 
 
 class Case(msgspec.Struct, dict=True):

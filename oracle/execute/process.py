@@ -51,7 +51,7 @@ class Fork:
 
     def request(self, request: messages.Request, seconds: float) -> messages.Reply:
         # The worker times its fork. The longer limit here is for a worker that itself hangs.
-        packed = messages.ForkRequest(self.name, wire.encode(request), seconds, self.keep)
+        packed = messages.ForkRequest(self.name, wire.encode_message(request), seconds, self.keep)
         return self.worker.request(packed, seconds + GRACE_SECONDS)
 
 
@@ -110,7 +110,7 @@ class Worker:
             self._process.stdin.flush()
             while True:
                 (length,) = messages.LENGTH.unpack(self._read(messages.LENGTH.size, deadline))
-                reply = wire.decode(self._read(length, deadline), messages.Reply)
+                reply = wire.decode_message(self._read(length, deadline), messages.Reply)
                 if not isinstance(reply, messages.Progress):
                     break
                 at = reply

@@ -6,12 +6,24 @@ from contextlib import suppress
 from typing import Any
 
 import hypothesis
+from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
 from oracle.core.case import Case
 from oracle.generate.build import build, meaningful
-from oracle.generate.points import QUIET, picks
+from oracle.generate.points import FEWEST_BYTES
 from oracle.generate.space import Point, Space, position
+
+SETTINGS = hypothesis.settings(
+    hypothesis.settings.get_profile("default"),
+    database=None,
+    deadline=None,
+    derandomize=False,
+    max_examples=200,
+    phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+    suppress_health_check=list(hypothesis.HealthCheck),
+    verbosity=hypothesis.Verbosity.quiet,
+)
 
 
 def shrink(
@@ -34,12 +46,12 @@ def shrink(
                 smallest = simpler
         return answers[repr(point)]
 
-    phases = [hypothesis.Phase.generate, hypothesis.Phase.shrink]
+    # Hypothesis mixes the literals of whatever modules are loaded into integer draws, so those
+    # differ between processes with the same seed. Bytes of an unusual length escape that.
+    size = max(len(space.declared), FEWEST_BYTES)
+    draws = st.binary(min_size=size, max_size=size)
     with suppress(NoSuchExample):
-        settings = hypothesis.settings(QUIET, max_examples=200, phases=phases)
-        hypothesis.find(
-            picks(len(space.declared)), still_fails, settings=settings, random=random.Random(0)
-        )
+        hypothesis.find(draws, still_fails, settings=SETTINGS, random=random.Random(0))
     return smallest
 
 

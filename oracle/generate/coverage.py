@@ -1,5 +1,6 @@
 """Choose the points that cover most combinations of options, parities and sizes of 1."""
 
+import functools
 import heapq
 import itertools
 from collections import defaultdict
@@ -31,12 +32,19 @@ def select(
     # The op's own options interact most, so their pairs count more, and their triples too.
     options = {*space.spec.params, *space.spec.traits} - space.sizes
 
+    @functools.cache
+    def extra_weight(pair: tuple[str, str]) -> int:
+        return _mask(bits, ((pair, copy) for copy in range(OPTION_WEIGHT - 1)))
+
+    @functools.cache
+    def of_options(*own: str) -> int:
+        heavier = _union(map(extra_weight, itertools.combinations(own, 2)))
+        return heavier | _mask(bits, itertools.combinations(own, 3))
+
     def combinations(point: Point) -> tuple[int, int]:
         features = _features(space, point)
-        own = [feature for feature in features if feature[0] in options]
-        pairs = _mask(bits, itertools.combinations(features, 2))
-        heavier = itertools.product(itertools.combinations(own, 2), range(OPTION_WEIGHT - 1))
-        return pairs, pairs | _mask(bits, heavier) | _mask(bits, itertools.combinations(own, 3))
+        pairs = _mask(bits, itertools.combinations(features.values(), 2))
+        return pairs, pairs | of_options(*(features[name] for name in features if name in options))
 
     both = [combinations(point) for point in pool]
     pairs, masks = [each[0] for each in both], [each[1] for each in both]
@@ -72,18 +80,18 @@ def _cover(masks: list[int], left: set[int], most: int, covered: int) -> list[in
     return chosen
 
 
-def _features(space: Space, point: Point) -> list[tuple[str, str]]:
-    """The (parameter, value) pairs that a point covers. One with an empty input covers none."""
+def _features(space: Space, point: Point) -> dict[str, str]:
+    """Each "parameter=value" that a point covers. One with an empty input covers none."""
     tensors = layout(space, point).values()
     if any(0 in tensor.shape for tensor in tensors):
-        return []
+        return {}
     facts = space.facts(point)
     if not any(tensor.weight for tensor in tensors):
         del facts["weights"]
-    return [
-        (name, repr(_size_class(value) if name in space.sizes else value))
+    return {
+        name: f"{name}={_size_class(value) if name in space.sizes else value!r}"
         for name, value in facts.items()
-    ]
+    }
 
 
 def _size_class(size: int) -> object:
@@ -91,7 +99,7 @@ def _size_class(size: int) -> object:
 
 
 def _mask(bits: dict[object, int], combinations: Iterable[object]) -> int:
-    return sum(1 << bits[each] for each in combinations)
+    return sum([1 << bits[each] for each in combinations])
 
 
 def _union(masks: Iterable[int]) -> int:

@@ -1,13 +1,9 @@
-"""Draw many cheap points with Hypothesis, so that the few that cover most can be kept."""
+"""Draw many cheap points, so that the few that cover most can be kept."""
 
 import random
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
-
-import hypothesis
-from hypothesis import strategies as st
 
 from oracle.generate.build import meaningful
 from oracle.generate.space import Point, Space, position
@@ -15,23 +11,8 @@ from oracle.generate.space import Point, Space, position
 POOL = 640
 # A call that covers a small part of the space needs more draws for the same choice.
 MAX_POOLS = 8
-QUIET = hypothesis.settings(
-    hypothesis.settings.get_profile("default"),
-    database=None,
-    deadline=None,
-    derandomize=False,
-    suppress_health_check=list(hypothesis.HealthCheck),
-    verbosity=hypothesis.Verbosity.quiet,
-)
-
-
-def picks(count: int) -> st.SearchStrategy[bytes]:
-    """At least one byte for each of `count` parameters.
-
-    Hypothesis mixes the literals of whatever modules are loaded into integer draws, so those
-    differ between processes with the same seed. Bytes of an unusual length escape that.
-    """
-    return st.binary(min_size=max(count, 23), max_size=max(count, 23))
+# A draw has a byte for each parameter, and at least this many. Changing it changes all cases.
+FEWEST_BYTES = 23
 
 
 def candidates(
@@ -47,9 +28,9 @@ def candidates(
             len(space.declared), zlib.crc32(f"{space.spec.name} {seed} {pool}".encode())
         ):
             point = _point(space, drawn, allowed)
-            if repr(point) in seen or not (keep(point) and space.covers(point)):
+            if not keep(point) or (text := repr(point)) in seen or not space.covers(point):
                 continue
-            seen.add(repr(point))
+            seen.add(text)
             if meaningful(space, point):
                 yield point
         if not seen:
@@ -72,16 +53,10 @@ def _point(space: Space, drawn: bytes, allowed: Mapping[str, Sequence[Any]]) -> 
     return space.walk(pick)
 
 
-@lru_cache(maxsize=16)
-def _draws(count: int, seed: int) -> list[bytes]:
-    drawn: list[bytes] = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(QUIET, max_examples=POOL + 1, phases=[hypothesis.Phase.generate])
-    @hypothesis.given(picks(count))
-    def collect(each: bytes) -> None:
-        drawn.append(each)
-
-    collect()
-    # Hypothesis always starts with the simplest point, which would head every list.
-    return drawn[1:]
+def _draws(count: int, seed: int) -> Iterator[bytes]:
+    """Uniform bytes. Hypothesis would draw them too, but takes a hundred times as long."""
+    rng = random.Random(seed)
+    for _ in range(POOL):
+        # Unused, but without it a seed would give other cases than known findings are recorded for.
+        rng.random()
+        yield bytes(map(rng.getrandbits, [8] * max(count, FEWEST_BYTES)))

@@ -25,6 +25,8 @@ def position(choices: Sequence[Any], value: Any) -> int | None:
     """Like `index`, but 1, 1.0 and True are three different choices."""
     if isinstance(choices, range):
         return choices.index(value) if type(value) is int and value in choices else None
+    if type(value) is str:
+        return choices.index(value) if value in choices else None
     spelled = repr(frozen(value))
     return next((i for i, each in enumerate(choices) if repr(frozen(each)) == spelled), None)
 
@@ -64,8 +66,7 @@ class Space:
         return choices
 
     def symbolic(self, point: Mapping[str, Any]) -> tuple[str, ...]:
-        dynamic = point.get("dynamic", "static")
-        return {"static": (), "batch": ("batch",), "sizes": ("batch", *self.spec.dynamic)}[dynamic]
+        return self._symbolic[point.get("dynamic", "static")]
 
     def walk(self, pick: Pick) -> Point:
         """Build a valid point, one parameter after another."""
@@ -115,6 +116,10 @@ class Space:
             with suppress(AttributeError):
                 facts[name] = trait(Params(**point))
         return facts
+
+    @cached_property
+    def _symbolic(self) -> dict[str, tuple[str, ...]]:
+        return {"static": (), "batch": ("batch",), "sizes": ("batch", *self.spec.dynamic)}
 
     def _styles(self, p: Params) -> tuple[str, ...]:
         name = self.spec.error_model(p)

@@ -22,7 +22,7 @@ HANDSHAKE = b"\noracle worker "
 
 
 def frame(message: object) -> bytes:
-    body = wire.encode(message)
+    body = wire.encode_message(message)
     return LENGTH.pack(len(body)) + body
 
 

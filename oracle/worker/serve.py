@@ -92,7 +92,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
     send(messages.HANDSHAKE + version("pytest-op-oracle").encode() + b"\n")
     while header := requests.read(messages.LENGTH.size):
-        request = wire.decode(
+        request = wire.decode_message(
             requests.read(*messages.LENGTH.unpack(header)), messages.WorkerRequest
         )
         if isinstance(request, messages.ForkRequest):
@@ -124,7 +124,7 @@ def _work(pipe: Connection, modules: list[str]) -> None:
         prepare(messages.Prepare(modules))
 
     def reply() -> messages.Reply:
-        request = wire.decode(body, messages.Request)
+        request = wire.decode_message(body, messages.Request)
         return answer(request, lambda stage: pipe.send_bytes(messages.frame(stage)))
 
     while body := pipe.recv_bytes():

@@ -1,6 +1,3 @@
-import sys
-import types
-
 import numpy as np
 import pytest
 
@@ -22,15 +19,20 @@ def chosen(seed, count=32):
     return select(space, candidates(space, seed, STATIC), count)
 
 
-def test_a_seed_fixes_the_cases_whatever_is_imported(tmp_path, monkeypatch):
-    first = chosen(0).points
-    # Hypothesis mixes the literals of local modules into what it draws.
-    module = types.ModuleType("literals")
-    module.__file__ = str(tmp_path / "literals.py")
-    (tmp_path / "literals.py").write_text("a = [3, 5, 101, 207, b'x', b'some bytes']")
-    monkeypatch.setitem(sys.modules, "literals", module)
-    points._draws.cache_clear()
-    assert chosen(0).points == first != chosen(1).points
+def test_a_seed_fixes_the_cases():
+    assert chosen(0).points == chosen(0).points != chosen(1).points
+
+
+@pytest.mark.parametrize(
+    ("parameters", "seed", "last"),
+    [
+        (12, 0, "d518d7df791120555d11f469b346b9662e4ee6834d95d6"),
+        (30, 7, "4622c59deaf336fd6475c5ca9257eafe6e5772452a5f4697df46422ce5d7"),
+    ],
+)
+def test_the_draws_of_a_seed_never_change(parameters, seed, last):
+    # Other cases would meet faults that users have not recorded, and turn their runs red.
+    assert [*points._draws(parameters, seed)][-1].hex() == last
 
 
 def test_selection_covers_more_than_sampling():
