@@ -106,6 +106,8 @@ class Finding(Struct, kw_only=True):
     part: Part = ""
     # What each experiment showed, where they were run to find the component.
     experiments: list[str] = []
+    # Whether its case fails only in some runs.
+    intermittent: bool = False
     # From the known-findings file.
     reason: str = ""
     link: str = ""

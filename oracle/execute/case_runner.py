@@ -22,6 +22,8 @@ from oracle.worker import messages
 # A pack that fails is split into packs of this size, and those into single cases. Halving
 # would convert every case five more times when refusals are common.
 SMALL_PACK = 8
+# How often a case is run again, unchanged, to see that it always fails.
+REPEATS = 2
 
 
 @dataclass
@@ -91,6 +93,9 @@ class CaseRunner:
         """Run the case anew. With None, the route is unchanged."""
         self.requested += 1
         return self.executor.alone(self.subject, case, self.reference(case), experiment=experiment)
+
+    def passes_when_repeated(self, case: Case) -> bool:
+        return any(self.experiment(case, None).outcome == "pass" for _ in range(REPEATS))
 
     @property
     def spec(self) -> Spec:

@@ -17,8 +17,8 @@ def assign_cause(finding: Finding, cell: Cell, facts: Point, known: Sequence[Kno
         for each in known
         if each.kind == finding.kind and finding.component in (UNDECIDED, each.of_cause.component)
     ]
-    # The same error on the same route, first for this op and then for any.
-    said = [k for k in alike if k.error and k.error in finding.signature and k.route == cell.route]
+    said = [each for each in alike if each.error and each.error in finding.signature]
+    here = [each for each in said if (each.op, each.route) == (cell.op, cell.route)]
     # The same op and condition on another route, where the experiments lead to the same component.
     elsewhere = [
         each
@@ -26,8 +26,10 @@ def assign_cause(finding: Finding, cell: Cell, facts: Point, known: Sequence[Kno
         if each.op == cell.op and finding.component != UNDECIDED
         if each.error in finding.signature and holds(each.condition, facts)
     ]
+    # Another op on this route. Words that any route has for a second cause say too little.
     specific = [each for each in said if len(each.error.split()) > 2]
-    for matches in ([each for each in said if each.op == cell.op], elsewhere, specific):
+    other_ops = specific if any(each.route == cell.route for each in specific) else []
+    for matches in (here, elsewhere, other_ops):
         if len({each.of_cause.id for each in matches}) == 1:
             cause = matches[0].of_cause
             finding.workaround = cause.workaround

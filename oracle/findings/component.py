@@ -15,17 +15,19 @@ from oracle.errors import OracleError
 from oracle.execute.case_runner import CaseRunner
 from oracle.stages import to_onnx
 
-# How often a case is run again, unchanged, to see that it always fails.
-REPEATS = 2
-
 
 def attribute(finding: Finding, runner: CaseRunner, case: Case) -> None:
     """Set the finding's component and part, unless the experiments leave them open."""
     search = _Search(runner, case, runner.verdict(case, alone=True))
     finding.component, finding.part = search.blame()
-    if finding.component != UNDECIDED and search.log and search.is_intermittent():
-        finding.component, finding.part = UNDECIDED, ""
     finding.experiments = search.log
+    # Each experiment converts the case anew, so it may have passed by chance.
+    if search.log and runner.passes_when_repeated(case):
+        finding.component, finding.part, finding.intermittent = UNDECIDED, "", True
+        finding.experiments.append(
+            "again, unchanged: pass. The case fails only in some runs, "
+            "so the experiments above cannot name the component"
+        )
 
 
 class _Search:
@@ -54,16 +56,6 @@ class _Search:
             return UNDECIDED, ""
         parts = {each.part for each in stages}
         return components.pop(), parts.pop() if len(parts) == 1 else ""
-
-    def is_intermittent(self) -> bool:
-        """Each experiment converts the case anew, so it may have passed by chance."""
-        if any(self.runner.experiment(self.case, None).outcome == "pass" for _ in range(REPEATS)):
-            self.log.append(
-                "again, unchanged: pass. The case fails only in some runs, "
-                "so the experiments above cannot name the component"
-            )
-            return True
-        return False
 
     def _suspects(self) -> list[int]:
         """The stages that may be at fault, each as its place counted from 1."""

@@ -13,7 +13,7 @@ from oracle.core.finding import CaseInfo, Finding, Input, Origin
 from oracle.core.verdict import Verdict
 from oracle.execute.case_runner import CaseRunner
 from oracle.findings.explain import FailureGroup
-from oracle.findings.script import Script
+from oracle.findings.script import REPEAT, Script
 from oracle.findings.workarounds import try_library, try_rewrites
 from oracle.generate.space import Space
 from oracle.judge.ordinary import data_dtype
@@ -29,7 +29,7 @@ class Described:
 
     def add_to(self, result: CellResult) -> None:
         result.cell.findings.append(self.finding)
-        result.scripts.append(self.script)
+        result.scripts.append(self.script + REPEAT * self.finding.intermittent)
         result.cases[self.case.id] = wire.encode(self.case)
 
 

@@ -85,6 +85,7 @@ class Known(
             self.documented or cause.documented,
         )
         finding.workaround = self.workaround or cause.workaround
+        finding.intermittent = self.intermittent
 
     def case(self, space: Space) -> Case:
         point = self.point(space)

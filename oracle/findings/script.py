@@ -20,6 +20,15 @@ from oracle.route import Job
 MOST_VALUES = 400
 NO_TELEMETRY = 'os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"'
 IMPORTS = {"torch": "import torch", "tf": "import tensorflow as tf"}
+# The end of an intermittent fault's script. It misses one that shows in a quarter of the runs
+# once in a hundred times.
+REPEAT = """
+if __name__ == "__main__":
+    # The fault shows only in some runs.
+    import runpy
+    for _ in range(15):
+        runpy.run_path(__file__)
+"""
 
 
 @dataclass

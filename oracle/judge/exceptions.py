@@ -4,6 +4,7 @@ import dis
 import errno
 import os
 import re
+import signal
 import sysconfig
 import traceback
 from collections.abc import Collection
@@ -39,6 +40,10 @@ MISSING_KERNEL = re.compile(
 )
 # In a message, this comes before the reason that a runtime printed.
 LOGGED = "; it logged: "
+# In place of a message that is empty, this comes before the line that raised.
+UNWORDED = "no message, from "
+# How IREE says that a signal ended its compiler.
+SIGNAL = re.compile(r"(?<=Error code: -)\d+(?= Diagnostics)")
 NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
 
 
@@ -92,8 +97,11 @@ def verdict_of(error: BaseException, stage: str, run: int, boilerplate: str = ""
     where = f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
     modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(root(error)))
     packages = [*dict.fromkeys(module.partition(".")[0] for module in modules)]
+    message = SIGNAL.sub(lambda found: f"{found[0]} ({signal.strsignal(int(found[0]))})", text)
+    if not str(root(error)) and (entries := _entries(root(error))):
+        message += f"{UNWORDED}{where}: {traceback.extract_tb(entries[-1])[0].line}"
     return Verdict(
-        kind_of(error, boilerplate), stage, text, signature(text), run, where, packages=packages
+        kind_of(error, boilerplate), stage, message, signature(text), run, where, packages=packages
     )
 
 

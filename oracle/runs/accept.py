@@ -72,6 +72,7 @@ def as_known(report: Report, cell: Cell, finding: Finding) -> known.Known:
         condition=finding.clauses,
         versions={name: version for name, version in versions.items() if name in wanted},
         cpu=report.matrix.host.cpu,
+        intermittent=finding.intermittent,
         params={name: conditions.spell(value) for name, value in case.params.items()},
         inputs=stored(case),
     )

@@ -116,8 +116,8 @@ class CellRun:
             has_time = time.monotonic() < self.deadline
             self.is_complete &= has_time
             if described := describe_group(runner, self.space, group, self.cases.keys(), has_time):
-                described.add_to(result)
                 result.causes.append(self._cause(group, described))
+                described.add_to(result)
             elif (
                 group.known
                 and not group.known.intermittent
@@ -142,6 +142,18 @@ class CellRun:
         result.cases |= {name: wire.encode(case) for name, case in stored.items()}
         return result
 
+    def varies(self, case: Case, before: str) -> bool:
+        """Whether a known intermittent finding accounts for the outcome now and for `before`."""
+        verdict, facts = self.runner.verdict(case), self.space.facts(case.params)
+        groups = [
+            group
+            for group in self.groups
+            if group.known and group.known.intermittent and conditions.holds(group.condition, facts)
+        ]
+        return before in ("pass", *(group.kind for group in groups)) and (
+            verdict.outcome == "pass" or any(group.resembles(verdict) for group in groups)
+        )
+
     def _batches(self, points: Sequence[Point]) -> list[Sequence[Point]]:
         """Under a time budget the first is smaller: the first cases cover most, in any cell."""
         first = BATCH // 2 if is_binding(self.runner.options.budget) else 0
@@ -155,7 +167,7 @@ class CellRun:
             # With the same versions, a known fault's case may have passed by luck.
             verdict, facts = runner.verdict(case), self.space.facts(case.params)
             is_known = any(group.explains(facts, verdict) for group in self.groups)
-            return verdict.failed and (upgraded or not is_known)
+            return verdict.failed and (upgraded or not is_known) and not self.varies(case, "pass")
 
         # A development build can change and keep its version, so a new failure is a reason too.
         if not (passed and (upgraded or any(is_news(case) for case, _ in self.cases.values()))):
@@ -163,10 +175,17 @@ class CellRun:
         for batch in chunks([case for case in passed if case.id not in self.cases], BATCH):
             self.run_cases(list(batch), "replayed")
         worse = [c for c in passed if is_news(c) and runner.verdict(c, alone=True).failed]
+        if not upgraded:
+            worse = [case for case in worse if self._always_fails(case)]
         explainer = Explainer(runner, self.space, [], self.deadline, "regression")
         explainer.assign_all(self.cases[case.id] for case in worse)
         self.groups[:0] = explainer.groups
         return {case.id: runner.verdict(case).outcome for case in worse}
+
+    def _always_fails(self, case: Case) -> bool:
+        # A hang is not waited for a second time.
+        hung = self.runner.verdict(case).outcome == "timeout"
+        return hung or not self.runner.passes_when_repeated(case)
 
     def _group_of(self, known: Known) -> FailureGroup:
         if self.space.schemes and known.precision != INT8:

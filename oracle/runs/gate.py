@@ -73,7 +73,8 @@ def replay(run: CellRun, baseline: Report) -> CellResult:
         case = run.cases[record.case][0]
         # A change counts only once it has shown alone.
         alone = runner.verdict(case).outcome != record.outcome
-        outcomes[case.id] = (record.outcome, runner.verdict(case, alone).outcome)
+        now = runner.verdict(case, alone).outcome
+        outcomes[case.id] = (now if run.varies(case, record.outcome) else record.outcome, now)
     worse = [name for name, pair in outcomes.items() if gate_change(*pair) == "regression"]
     # A regression is explained afresh, even if a known finding would cover it.
     regressions = Explainer(runner, run.space, [], run.deadline, "regression")

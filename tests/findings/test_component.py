@@ -3,6 +3,7 @@
 import pytest
 
 from oracle.discovery import catalogue
+from oracle.findings.script import REPEAT
 
 SPEC = """
 from oracle import Spec, Tensor
@@ -130,6 +131,7 @@ def test_a_fault_that_shows_only_in_some_runs_is_laid_on_nobody(run_cell, tmp_pa
     result = run_cell(*catalogue.find(tmp_path, [path]), "torch.onnx.ort", examples=1, explain=1e-9)
     (finding,) = result.cell.findings
     assert finding.component == "undecided" and "only in some runs" in finding.experiments[-1]
+    assert finding.intermittent and result.scripts[0].endswith(REPEAT)
 
 
 def test_without_time_for_experiments_the_component_is_undecided(run_cell):

@@ -161,6 +161,17 @@ def test_the_gate_compares_case_by_case(run_cell, before, now, change):
         assert result.cell.changes[0].detail.endswith("when gain=3")
 
 
+@pytest.mark.parametrize(
+    ("before", "now", "changes"),
+    [(None, "wrong", []), ("wrong", None, []), (None, "error", ["regression"])],
+)
+def test_the_gate_expects_a_known_intermittent_fault_to_vary(run_cell, before, now, changes):
+    known = [replace(each, intermittent=True) for each in known_from(run_cell(fault="wrong"))]
+    cell = run_cell(fault=now, baseline=report_of(run_cell(fault=before)), known=known).cell
+    assert [each.what for each in cell.changes] == changes
+    assert any(each.fails_run for each in cell.findings) == bool(changes)
+
+
 def test_a_route_that_fails_the_trivial_op_is_broken(run_cell):
     cell = run_cell(route="planted.broken").cell
     assert cell.status == "broken" and "x + x failed" in cell.error and not cell.findings
@@ -247,3 +258,12 @@ def test_a_new_finding_says_which_known_cause_it_matches(run_cell):
         ["planted"],
         True,
     )
+
+
+def test_words_that_two_causes_share_match_neither(run_cell):
+    (known,) = known_from(run_cell(fault="error"))
+    here = replace(known, op="relu", cause="one", condition=[{}], params={}, inputs=[])
+    there = replace(here, route="planted.export", cause="another")
+    here.of_cause.component = there.of_cause.component = "torch"
+    (cause,) = run_cell(fault="error", known=[here, there]).causes
+    assert not cause.known

@@ -1,5 +1,7 @@
 """A spec's call, rewritten for one case, must still be that call."""
 
+import runpy
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,10 @@ from oracle import given
 from oracle.codegen.calls import specialise
 from oracle.core.case import Case
 from oracle.core.finding import CaseInfo, Finding
-from oracle.findings.script import literal
+from oracle.findings.describe import finding_of
+from oracle.findings.script import REPEAT, literal
 from oracle.findings.verify import why_unconfirmed
+from oracle.judge.exceptions import verdict_of
 from oracle.route import Job
 
 
@@ -102,3 +106,35 @@ def test_an_error_of_one_word_is_verified_only_by_that_error(tmp_path, code, sho
     )
     (tmp_path / "repro.py").write_text(code)
     assert (why_unconfirmed(tmp_path / "repro.py", finding) == "") == shows
+
+
+def raised_by(path):
+    """The finding for the exception that a script raises."""
+    with pytest.raises(Exception) as caught:
+        runpy.run_path(str(path), run_name="__main__")
+    case = Case({}, {}, [{"x": np.zeros(1)}])
+    return finding_of(case, verdict_of(caught.value, "convert", 0), "always", "")
+
+
+def test_an_error_with_no_message_shows_its_line_and_is_still_verified(tmp_path):
+    (path := tmp_path / "repro.py").write_text("def lower(rank):\n    assert rank == 4\nlower(3)")
+    finding = raised_by(path)
+    assert finding.message == "AssertionError: no message, from repro.py:lower: assert rank == 4"
+    assert finding.signature == "AssertionError" and why_unconfirmed(path, finding) == ""
+
+
+def test_the_signal_that_ended_a_compiler_is_named(tmp_path):
+    text = "Error invoking IREE compiler tool iree-compile\nError code: -11\nDiagnostics:"
+    (path := tmp_path / "repro.py").write_text(f"raise RuntimeError({text!r})")
+    finding = raised_by(path)
+    assert "-11 (Segmentation fault" in finding.message and "fault" not in finding.signature
+    assert why_unconfirmed(path, finding) == ""
+
+
+@pytest.mark.parametrize(("failing_run", "shows"), [(16, True), (17, False)])
+def test_the_script_of_an_intermittent_fault_tries_again(tmp_path, failing_run, shows):
+    (path := tmp_path / "repro.py").write_text("raise RuntimeError('the kernel gave up')")
+    finding = raised_by(path)
+    count = "import sys\nsys.runs = getattr(sys, 'runs', 0) + 1\n"
+    path.write_text(f"{count}if sys.runs == {failing_run}: {path.read_text()}\n{REPEAT}")
+    assert (why_unconfirmed(path, finding) == "") == shows

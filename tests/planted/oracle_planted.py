@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from planted_library import fail, lose_a_buffer, refuse
@@ -57,6 +58,8 @@ LOUD = {
     "hang": lambda: die(hang),
     "typo": lambda: None + 1,
 }
+# How often each case has been converted, under each fault.
+CONVERSIONS = Counter()
 
 
 def load(model, job):
@@ -75,6 +78,10 @@ def load(model, job):
     wrong = [fault in WRONG and WRONG[fault](p) for p in cases]
     if fault == "not_data":
         job.output_names = [object()]
+    if fault.startswith("twice:"):
+        # In its pack and alone, and then no more. The rest of the name keeps tests apart.
+        CONVERSIONS.update((fault, case.id) for case in job.cases)
+        wrong = [case.p.gain == 3 and CONVERSIONS[fault, case.id] <= 2 for case in job.cases]
     if fault == "only_packed":
         wrong = [len(cases) > 1] * len(cases)
     if fault == "no_tensor":

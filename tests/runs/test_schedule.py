@@ -10,6 +10,7 @@ from oracle.core.cell import CellHistory
 from oracle.discovery import catalogue
 from oracle.execute.options import Options
 from oracle.execute.process import OutOfTime
+from oracle.findings.known import Known
 from oracle.judge.gate import failing
 from oracle.runs.matrix import Engine
 from oracle.runs.plan import Task
@@ -38,9 +39,10 @@ def night(planted):
     (entry,) = (e for e in catalogue.find(PLANTED, [PLANTED / "toy.py"]) if e.spec.name == "toy")
     task, engine = Task(entry, *routes()["planted"], "static", "float32"), Engine(Options())
 
-    def run(fault, seed, before=None, versions=OLD):
+    def run(fault, seed, before=None, versions=OLD, known=()):
         settings = {"planted": {"fault": fault}}
         engine.options = Options(seed, 8, workarounds=False, settings=settings)
+        engine.known = known
         passed = [each.case for each in before.records if each.outcome == "pass"] if before else []
         histories = {task.name: CellHistory("", OLD, passed)}
         engine.past = Past({"planted": versions}, histories, before.cases if before else {})
@@ -68,6 +70,27 @@ def test_a_new_refusal_after_an_upgrade_is_a_regression(night):
     (finding,) = failing(cell, "regression")
     assert (finding.kind, finding.condition) == ("unsupported", "gain=3")
     assert "from pass to unsupported" in cell.changes[0].detail
+
+
+def test_a_failure_that_comes_and_goes_is_a_regression_only_after_an_upgrade(night):
+    before = night("", 1)
+    cell = night("twice:same versions", 1, before).cell
+    assert failing(cell, "any") and failing(cell, "regression") == cell.changes == []
+    assert failing(night("twice:upgraded", 1, before, NEW).cell, "regression")
+
+
+@pytest.mark.parametrize("intermittent", [False, True])
+def test_an_upgrade_is_not_blamed_for_a_known_intermittent_fault(night, intermittent):
+    known = Known(
+        op="toy",
+        route="planted",
+        kind="value",
+        condition=[{"gain": {"in": [3]}}],
+        params={"gain": 3},
+        intermittent=intermittent,
+    )
+    cell = night("wrong", 2, night("", 1), NEW, [known]).cell
+    assert cell.findings and bool(failing(cell, "regression")) != intermittent
 
 
 def test_a_finding_on_edge_cases_does_not_fail_on_ordinary(run_cell):
