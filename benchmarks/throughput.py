@@ -35,7 +35,10 @@ def cpu_seconds() -> float:
 
 def oracle_run(tasks: list[Task], options: Options) -> tuple[float, int, list[tuple[str, Case]]]:
     known = known_files.load(Path.cwd(), catalogue.built_in())
-    warm, engine = Engine(replace(options, examples=3, seed=1), known), Engine(options, known)
+    warm, engine = (
+        Engine(replace(options, examples=3, seed=options.seed + 1), known),
+        Engine(options, known),
+    )
     engine.pool = warm.pool
     try:
         warm.run(tasks[0])
@@ -68,9 +71,10 @@ def main() -> None:
     parser.add_argument("--ops", default=OPS, help="each must have one output")
     parser.add_argument("--cases", type=int, default=16, help="in each cell")
     parser.add_argument("--every", type=int, default=7, help="give the plain loop every Nth case")
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     entries = {entry.spec.name: entry for entry in catalogue.built_in()}
-    options = Options(examples=arguments.cases, replay=False, fast=True, workarounds=False)
+    options = Options(arguments.seed, arguments.cases, replay=False, fast=True, workarounds=False)
     print("| route | plain, ms a case | oracle, ms a case | ratio | passed |")
     print("|---|---|---|---|---|")
     for name in arguments.routes:

@@ -27,6 +27,8 @@ class Rewriter:
     timeout: float
     # The user's own files of rewrites.
     own: Sequence[Source] = ()
+    # Whether each rewritten model is timed.
+    timed: bool = True
 
     def edit(
         self,
@@ -45,6 +47,7 @@ class Rewriter:
             [*self.own],
             all_options,
             with_outputs,
+            self.timed,
         )
         try:
             return self._request(request)

@@ -45,7 +45,9 @@ class LibraryWorkarounds:
             suppress(OracleError, OutOfBudget),
         ):
             executor = self.executor
-            rewriter = Rewriter(executor.pool, self.source, folder, executor.timeout, self.own)
+            rewriter = Rewriter(
+                executor.pool, self.source, folder, executor.timeout, self.own, timed=False
+            )
             start = rewriter.edit(self.subject, self.failing[0][0], with_outputs=False)
             if found := self._rewritten(executor, rewriter, start, failure):
                 return [found]

@@ -54,7 +54,7 @@ def _edit(request: messages.Edit) -> messages.Edited:
         nodes = [*editor.nodes(model)]
         edited = messages.Edited(file, "", sites, len(nodes))
         if request.with_outputs:
-            _run(edited, request.case)
+            _run(edited, request.case, request.timed)
     except Exception as error:
         return messages.Edited(problem=summary(error))
     edited.options = _options(
@@ -80,12 +80,14 @@ def _model(request: messages.Edit, editor: Editor) -> Any:
     return editor.read(model.for_routes("", request.case, request.folder))
 
 
-def _run(edited: messages.Edited, case: Case) -> None:
+def _run(edited: messages.Edited, case: Case, timed: bool) -> None:
     """From its file, so that what is proved is what was written."""
     read = format_of(edited.file).open
     assert read is not None
     model = read(edited.file)
     edited.outputs = [[*model.run(run).values()] for run in case.runs]
+    if not timed:
+        return
     timer = timeit.Timer(lambda: model.run(case.runs[0]), timer=time.process_time)
     once = timer.timeit(1)
     edited.seconds = min(timer.repeat(int(TIMING_SECONDS / max(once, 1e-4)), 1), default=once)

@@ -255,6 +255,8 @@ class Edit(Struct, tag=True):
     all_options: bool = True
     # Whether to run the result on the case.
     with_outputs: bool = True
+    # Whether to also measure how long that takes.
+    timed: bool = True
 
 
 class Edited(Struct, tag=True):
