@@ -45,7 +45,7 @@ def _own_cause(finding: Finding, cell: Cell) -> Cause:
     """Its id is the same in every run, and for every finding with this error in this component."""
     is_decided = finding.component != UNDECIDED
     telling = len(finding.signature.split()) > 2
-    when = f" when {finding.condition}" if finding.clauses else ""
+    when = f" when {finding.condition}" if finding.clauses and not finding.intermittent else ""
     what = finding.signature if telling else f"{cell.op}: {finding.kind}{when}"
     return Cause(
         id=cause_id(finding.component if is_decided else cell.route, what),

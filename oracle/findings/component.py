@@ -21,13 +21,16 @@ def attribute(finding: Finding, runner: CaseRunner, case: Case) -> None:
     search = _Search(runner, case, runner.verdict(case, alone=True))
     finding.component, finding.part = search.blame()
     finding.experiments = search.log
-    # Each experiment converts the case anew, so it may have passed by chance.
-    if search.log and runner.passes_when_repeated(case):
-        finding.component, finding.part, finding.intermittent = UNDECIDED, "", True
-        finding.experiments.append(
-            "again, unchanged: pass. The case fails only in some runs, "
-            "so the experiments above cannot name the component"
-        )
+    if finding.kind == "timeout" or not runner.passes_when_repeated(case):
+        return
+    finding.intermittent, note = True, "again, unchanged: pass. The case fails only in some runs"
+    # Each other case and each experiment is converted anew, so it may have passed by chance.
+    if finding.clauses:
+        finding.condition += ": a guess, since the case fails only in some runs"
+    if search.log:
+        finding.component, finding.part = UNDECIDED, ""
+        note += ", so the experiments above cannot name the component"
+    finding.experiments.append(note)
 
 
 class _Search:

@@ -113,6 +113,13 @@ def test_a_pass_of_an_intermittent_finding_is_not_a_fix(run_cell):
     assert (cell.status, cell.fixed, cell.not_seen) == ("pass", [], [])
 
 
+def test_a_fault_that_comes_and_goes_is_recorded_as_such(run_cell):
+    result = run_cell(fault="twice:recorded")
+    (finding,), (known,) = result.cell.findings, known_from(result)
+    assert finding.condition.startswith("gain=3: a guess") and known.intermittent
+    assert "gain" not in result.causes[0].title
+
+
 def test_a_known_case_runs_once_for_the_static_and_the_dynamic_cell(run_cell, monkeypatch):
     (known,) = known_from(run_cell(fault="wrong"))
     alone, ran = Executor.alone, []
