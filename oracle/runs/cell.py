@@ -175,8 +175,8 @@ class CellRun:
         for batch in chunks([case for case in passed if case.id not in self.cases], BATCH):
             self.run_cases(list(batch), "replayed")
         worse = [c for c in passed if is_news(c) and runner.verdict(c, alone=True).failed]
-        if not upgraded:
-            worse = [case for case in worse if self._always_fails(case)]
+        if not (upgraded or any(map(self._always_fails, worse))):
+            return {}
         explainer = Explainer(runner, self.space, [], self.deadline, "regression")
         explainer.assign_all(self.cases[case.id] for case in worse)
         self.groups[:0] = explainer.groups
