@@ -95,6 +95,9 @@ class CaseRunner:
         return self.executor.alone(self.subject, case, self.reference(case), experiment=experiment)
 
     def passes_when_repeated(self, case: Case) -> bool:
+        """A hang is not waited for a second time, and so counts as failing always."""
+        if self.verdict(case).outcome == "timeout":
+            return False
         return any(self.experiment(case, None).outcome == "pass" for _ in range(REPEATS))
 
     @property

@@ -21,7 +21,7 @@ def attribute(finding: Finding, runner: CaseRunner, case: Case) -> None:
     search = _Search(runner, case, runner.verdict(case, alone=True))
     finding.component, finding.part = search.blame()
     finding.experiments = search.log
-    if finding.kind == "timeout" or not runner.passes_when_repeated(case):
+    if not runner.passes_when_repeated(case):
         return
     finding.intermittent, note = True, "again, unchanged: pass. The case fails only in some runs"
     # Each other case and each experiment is converted anew, so it may have passed by chance.

@@ -11,7 +11,7 @@ import msgspec
 
 from oracle.core.finding import Finding
 from oracle.core.verdict import GUARDED
-from oracle.judge.exceptions import LOGGED, UNWORDED
+from oracle.judge.exceptions import LOGGED, NO_MESSAGE
 
 SECONDS = 900
 # Runs the script and records its exception, since frameworks print all kinds of words to stderr.
@@ -80,7 +80,7 @@ def _shows(finding: Finding, status: int, stderr: str, raised: Raised) -> bool:
         return _in_order(finding.message.partition("this size:")[2].split()[:2], raised.text)
     if LOGGED in finding.message:
         return bool(raised.name) and _in_order(finding.signature.split(), stderr)
-    _, same_type, message = finding.message.partition(UNWORDED)[0].partition(f"{raised.name}:")
+    _, same_type, message = finding.message.partition(NO_MESSAGE)[0].partition(f"{raised.name}:")
     if not (raised.name and same_type and finding.signature):
         return False
     words = [word for word in finding.signature.split() if word != raised.name]

@@ -41,9 +41,9 @@ MISSING_KERNEL = re.compile(
 # In a message, this comes before the reason that a runtime printed.
 LOGGED = "; it logged: "
 # In place of a message that is empty, this comes before the line that raised.
-UNWORDED = "no message, from "
+NO_MESSAGE = "no message, from "
 # How IREE says that a signal ended its compiler.
-SIGNAL = re.compile(r"(?<=Error code: -)\d+(?= Diagnostics)")
+IREE_SIGNAL = re.compile(r"(?<=Error code: -)\d+(?= Diagnostics)")
 NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
 
 
@@ -93,13 +93,14 @@ def is_missing_kernel(error: BaseException) -> bool:
 
 def verdict_of(error: BaseException, stage: str, run: int, boilerplate: str = "") -> Verdict:
     text = summary(error, boilerplate)
-    codes = [entry.tb_frame.f_code for entry in _entries(root(error))]
+    entries = _entries(root(error))
+    codes = [entry.tb_frame.f_code for entry in entries]
     where = f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
-    modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in _entries(root(error)))
+    modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in entries)
     packages = [*dict.fromkeys(module.partition(".")[0] for module in modules)]
-    message = SIGNAL.sub(lambda found: f"{found[0]} ({signal.strsignal(int(found[0]))})", text)
-    if not str(root(error)) and (entries := _entries(root(error))):
-        message += f"{UNWORDED}{where}: {traceback.extract_tb(entries[-1])[0].line}"
+    message = IREE_SIGNAL.sub(lambda found: f"{found[0]} ({signal.strsignal(int(found[0]))})", text)
+    if entries and not str(root(error)):
+        message += f"{NO_MESSAGE}{where}: {traceback.extract_tb(entries[-1])[0].line}"
     return Verdict(
         kind_of(error, boilerplate), stage, message, signature(text), run, where, packages=packages
     )

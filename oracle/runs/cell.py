@@ -116,6 +116,7 @@ class CellRun:
             has_time = time.monotonic() < self.deadline
             self.is_complete &= has_time
             if described := describe_group(runner, self.space, group, self.cases.keys(), has_time):
+                # First, since its experiments decide whether the script must try several times.
                 result.causes.append(self._cause(group, described))
                 described.add_to(result)
             elif (
@@ -175,17 +176,13 @@ class CellRun:
         for batch in chunks([case for case in passed if case.id not in self.cases], BATCH):
             self.run_cases(list(batch), "replayed")
         worse = [c for c in passed if is_news(c) and runner.verdict(c, alone=True).failed]
-        if not (upgraded or any(map(self._always_fails, worse))):
+        # With the same versions, a case that fails only in some runs had passed by chance.
+        if not upgraded and all(map(runner.passes_when_repeated, worse)):
             return {}
         explainer = Explainer(runner, self.space, [], self.deadline, "regression")
         explainer.assign_all(self.cases[case.id] for case in worse)
         self.groups[:0] = explainer.groups
         return {case.id: runner.verdict(case).outcome for case in worse}
-
-    def _always_fails(self, case: Case) -> bool:
-        # A hang is not waited for a second time.
-        hung = self.runner.verdict(case).outcome == "timeout"
-        return hung or not self.runner.passes_when_repeated(case)
 
     def _group_of(self, known: Known) -> FailureGroup:
         if self.space.schemes and known.precision != INT8:
