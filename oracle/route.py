@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from oracle.codegen.stages import StageBody
-from oracle.core.case import Case
+from oracle.core.case import Case, laid_out
 from oracle.core.finding import Part
 from oracle.core.precision import precision_of
 from oracle.core.verdict import Kind
@@ -59,6 +59,10 @@ class Job:
     hurry: bool = False
     # For each output, a remark on how it was computed. A cell counts its cases by these.
     output_notes: list[str] = field(default_factory=list)
+    # What the user of the converted file must know to call it, such as the largest size it takes.
+    limits: list[str] = field(default_factory=list)
+    # Set by a runtime that keeps state between calls: it restores the state of the first call.
+    reset: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
         self.fast = self.hurry = self.fast or self.hurry
@@ -94,6 +98,15 @@ class Job:
         return {s: each.example.shape[i] for each in self.feeds for i, s in each.symbols.items()}
 
     @property
+    def ranges(self) -> dict[str, tuple[int, int]]:
+        """The least and the most of each symbol for which the user gave them."""
+        return {
+            self._name(symbol, i): sizes
+            for i, case in enumerate(self.cases)
+            for symbol, sizes in case.ranges.items()
+        }
+
+    @property
     def feeds(self) -> list[Feed]:
         return [
             Feed(
@@ -115,7 +128,11 @@ class Job:
 
     def arrays(self, run: int) -> list[np.ndarray]:
         """The values of `feeds` in one run."""
-        return [array.copy() for case in self.cases for array in case.runs[run].values()]
+        return [
+            laid_out(array, case.layouts.get(name, ()))
+            for case in self.cases
+            for name, array in case.runs[run].items()
+        ]
 
     def call(self, framework: Any, feeds: Sequence[Any], constants: Mapping[str, Any]) -> Any:
         """The spec's result on framework tensors; for a pack, a tuple of results."""
@@ -195,6 +212,8 @@ class Route:
     # that run and check the model, returns lines that also work without the runtime.
     inspection: Callable[[Job, str, str], str] | None = None
     quantised: Quantised | None = None
+    # Whether a buffer that the model writes to keeps its value for the next call.
+    keeps_state: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lowers_to", self.lowers_to or ("float16",) * self.lowers_to_half)

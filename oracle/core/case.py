@@ -1,11 +1,13 @@
 """A case: one point of a spec's space with its input values, as plain data."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from oracle.core.precision import DEFAULT
 from oracle.spec import Params
@@ -23,6 +25,12 @@ class Case(msgspec.Struct, dict=True):
     runs: list[dict[str, np.ndarray]]
     # input -> [(axis, symbol)]
     symbols: dict[str, list[tuple[int, str]]] = {}
+    # symbol -> the least and the most of its sizes, where the user gave them
+    ranges: dict[str, tuple[int, int]] = {}
+    # input -> its axes from the slowest in memory to the fastest, where that is not their order
+    layouts: dict[str, list[int]] = {}
+    # run -> the runs that are called before it, with no reset. Any other run starts from a reset.
+    history: dict[int, list[int]] = {}
 
     def __post_init__(self) -> None:
         self.params = {name: frozen(value) for name, value in self.params.items()}
@@ -66,7 +74,23 @@ class Case(msgspec.Struct, dict=True):
                 n: a.astype(DEFAULT) if a.dtype == self.precision else a for n, a in inputs.items()
             }
 
-        return Case(self.params, widen(self.constants), [*map(widen, self.runs)], self.symbols)
+        return replace(self, constants=widen(self.constants), runs=[*map(widen, self.runs)])
+
+
+def layout_of(array: np.ndarray) -> list[int]:
+    """Its axes from the slowest in memory to the fastest. Empty if that is their usual order."""
+    if array.flags.c_contiguous or 0 in array.strides:
+        return []
+    # An axis of size 1 has the stride of the axis before it in memory.
+    order = sorted(range(array.ndim), key=lambda i: (-abs(array.strides[i]), array.shape[i] == 1))
+    return [] if order == sorted(order) else order
+
+
+def laid_out(array: np.ndarray, layout: Sequence[int]) -> np.ndarray:
+    """A copy, with its axes in that order in memory."""
+    if not layout:
+        return array.copy()
+    return array.transpose(layout).copy().transpose(np.argsort(layout))
 
 
 def in_float64(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -103,6 +103,8 @@ class Verdict(Struct):
     loss: float | None = None
     # What the route said of how the outputs were computed, such as "delegated to XNNPACK".
     kernels: list[str] = []
+    # What the route said of how its file must be called, such as the largest size that it takes.
+    limits: list[str] = []
 
     @property
     def failed(self) -> bool:

@@ -57,6 +57,7 @@ def assess(
         reference=reference.name,
         emitted=result.emitted if verdict.failed else "",
         kernels=sorted({*result.output_notes[outputs]}),
+        limits=result.limits,
         notes=[*verdict.notes, *reference.notes, *_flattening(reference, result)],
     )
 

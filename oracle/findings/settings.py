@@ -28,10 +28,13 @@ def keep_float32(executor: Executor, nodes: Sequence[Node], precision: str) -> l
 
 
 def optimisers(executor: Executor, source: str, failure: Verdict) -> dict[str, Experiment]:
-    """Those that have run by the time of the failure, the last first, by their packages."""
+    """Those that have run by the time of the failure, the last first, by their packages.
+
+    The last stage's is left out: it is an option of the session, which a file does not carry.
+    """
     stages = executor.route.stages
-    names = [each.name for each in stages]
-    reached = names.index(failure.stage) + 1 if failure.stage in names else len(stages)
+    names = [each.name for each in stages[:-1]]
+    reached = names.index(failure.stage) + 1 if failure.stage in names else len(names)
     # An ONNX file has been through its exporter already.
     first = len(stages) if source == "onnx" else 1
     counts = range(reached, first - 1, -1)

@@ -75,6 +75,7 @@ def observe(
     }
     params = {} if input_plan.precision == DEFAULT else {"precision": input_plan.precision}
     case = Case(params, {}, list(sets), {name: axes for name, axes in symbols.items() if axes})
+    case.ranges = {identifier(symbol): sizes for symbol, sizes in ranges.items()}
     try:
         outputs, again = [*map(run, sets)], run(sets[0])
     except NoReference as error:

@@ -87,6 +87,7 @@ class RouteCheck:
             cell.notes.append(f"the first layer that diverges is {first.node} ({first.op})")
         tally(cell, [self.verdict])
         cell.notes = [note.removeprefix("1 unverified: ") for note in cell.notes]
+        cell.notes += self.verdict.limits
         cell.probes, cell.seconds = max(self.runner.runs - 1, 0), round(cell.seconds, 2)
         cell.reference = self.whole.reference.name
         return result, described

@@ -80,9 +80,7 @@ class Mending:
             *map(shapes_text, original.case.runs[len(original.searched.case.runs) :])
         ]
         result.reference = original.reference.name
-        result.notes += [*original.reference.notes, *self.verdict.kernels]
-        if original.case.symbols and (note := self.runner.executor.route.dynamic_note):
-            result.notes.append(note)
+        result.notes += [*original.reference.notes, *self.verdict.kernels, *self.verdict.limits]
         if result.verified and not os.listdir(self.converted):
             result.notes.append("this backend saves no file: convert.py has its calls")
         if self.verdict.outcome == "pass" and not original.held_out:

@@ -161,6 +161,7 @@ class RunResult(Struct, tag=True):
     failure: Verdict | None = None
     output_names: list[str] = []
     output_notes: list[str] = []
+    limits: list[str] = []
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.
     rejected: list[str] = []

@@ -103,6 +103,9 @@ def _through(
             function = _convert(stages, first.pop(), job, enter)
             for run in runs:
                 enter("run", run)
+                job.reset()
+                for earlier in job.cases[0].history.get(run, ()):
+                    function(job.arrays(earlier))
                 result.runs.append([_output(each, run) for each in function(job.arrays(run))])
         except Fault as fault:
             result.failure = Verdict(fault.kind, at.stage, str(fault), run=at.run)
@@ -115,7 +118,7 @@ def _through(
         if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
             result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
     result.output_names, result.emitted = job.output_names, job.emitted
-    result.output_notes = job.output_notes
+    result.output_notes, result.limits = job.output_notes, job.limits
     return result
 
 
