@@ -3,7 +3,6 @@
 import inspect
 import os
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,14 +28,15 @@ def assert_equivalent(
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     python: Mapping[str, str] | None = None,
     budget: float | None = None,
+    trust: bool = False,
 ) -> None:
     """Raise AssertionError, naming the blockers, unless the model is equivalent on every route.
 
     `model` and `against` are each a torch module, a Keras model, a `tf.function`, or anything
     that `oracle check` takes. `inputs` is a dict of arrays or the path of an `.npz`, or a list of
     those; for a live model it may also be a tensor or a tuple of them. `dynamic` lists axes of
-    every input, or "input:axis". `settings` and `python` are by backend. Bad input raises
-    ValueError.
+    every input, or "input:axis". `settings` and `python` are by backend. A file that may run code
+    is loaded only with `trust`. Bad input raises ValueError.
     """
     __tracebackhide__ = True
     from oracle.report import check_text
@@ -47,14 +47,12 @@ def assert_equivalent(
             model, inputs, against, backends, routes, dynamic, precision, settings, python
         )
         check.report, check.budget = folder, check.budget if budget is None else budget
+        check.trust = trust
         matrix = check.run(temporary)
     if not matrix.complete:
         raise KeyboardInterrupt("\n".join(check_text.lines(matrix, folder)))
     if not check_text.is_equivalent(matrix):
         raise AssertionError("\n".join(check_text.lines(matrix, folder)))
-    for note in matrix.notes:
-        if note.startswith(check_text.NOT_CHECKED):
-            warnings.warn(note, stacklevel=2)
 
 
 def fix(
@@ -70,6 +68,7 @@ def fix(
     python: Mapping[str, str] | None = None,
     budget: float | None = None,
     rewrites: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    trust: bool = False,
 ) -> "FixResult":
     """Mend the model, convert it, check the result, and write it all under `output`.
 
@@ -83,6 +82,7 @@ def fix(
     with _temporary_folder() as temporary:
         check = _check(model, inputs, None, backends, routes, dynamic, precision, settings, python)
         check.budget = Fix.BUDGET if budget is None else budget
+        check.trust = trust
         own = plan.parse_rewrites([os.fspath(each) for each in files], Path.cwd())
         result = Fix(check, Path(output).expanduser(), own).run(temporary)
     if not result.complete:

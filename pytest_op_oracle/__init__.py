@@ -36,6 +36,7 @@ FLAGS = {
     "no-replay": "generated cases only, without fixed examples or known cases",
     "no-workarounds": "save the time of trying the library's rewrites and other routes",
     "nan": "also give NaN inputs to ops that are judged element by element",
+    "trust": "load the file of --oracle-ops-from even if it may run code, or touch other files",
 }
 
 

@@ -48,6 +48,7 @@ def _add_arguments(command: argparse.ArgumentParser, converts: bool) -> None:
     add("--dynamic", action="append", default=[], metavar="[INPUT:]AXIS[=LEAST..MOST]")
     add("--precision", choices=check_options.PRECISIONS, default=check_options.PRECISIONS[0])
     add("--cases", action="store_true", help="match nodes with this project's specs too")
+    add("--trust", action="store_true", help="load a file that may run code, or touch other files")
     if converts:
         add("--against", metavar="SOURCE", help="check a converted file against its source")
         add("--set", action="append", default=[], metavar="BACKEND.SETTING=VALUE")
@@ -108,4 +109,5 @@ def _check_of(arguments: argparse.Namespace) -> Check:
         timeout=arguments.timeout,
         budget=arguments.budget,
         progress=progress,
+        trust=arguments.trust,
     )

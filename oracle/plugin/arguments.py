@@ -73,7 +73,9 @@ def parse(
     uncovered: list[str] = []
     if option("ops-from") is not None:
         if model_ops is None:
-            model_ops, uncovered = scan.ops_of(option("ops-from"), entries, here)
+            model_ops, uncovered = scan.ops_of(
+                option("ops-from"), entries, here, bool(option("trust"))
+            )
         # With --oracle-ops, both lists run.
         ops = [x for x in entries if x.spec.name in model_ops or (option("ops") and x in ops)]
     tiers = ("quick", "full", "named") if baseline else profile.tiers

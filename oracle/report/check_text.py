@@ -7,9 +7,6 @@ from oracle.core.finding import Finding
 from oracle.report import diagnosis_text, words
 from oracle.report.records import Matrix
 
-# Starts the note on a backend that was named and got no verdict.
-NOT_CHECKED = "not checked: "
-
 
 def is_equivalent(matrix: Matrix) -> bool:
     return matrix.complete and all(cell.status == "pass" for cell in matrix.cells)
@@ -22,7 +19,9 @@ def verdict_words(status: str) -> str:
 def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
     for cell in matrix.cells:
         title = f"{cell.route}, {words.label(matrix, cell.backend)}, {cell.shapes} shapes"
-        margin = f" (the largest error is {cell.worst:.0%} of its bound)" * (cell.status == "pass")
+        margin = ""
+        if cell.status == "pass":
+            margin = f" (the largest error is {cell.worst:.0%} of its bound)"
         if cell.diagnosis:
             yield f"{title}, {cell.dtype}: {diagnosis_text.headline(cell.diagnosis)}"
             yield from diagnosis_text.lines(cell.diagnosis)
@@ -36,11 +35,7 @@ def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
     if report:
         yield f"report: {report / 'index.html'}"
     # Last, so that what was left out is not missed.
-    yield from (note for note in matrix.notes if not note.startswith(NOT_CHECKED))
-    if unchecked := [
-        n.removeprefix(NOT_CHECKED) for n in matrix.notes if n.startswith(NOT_CHECKED)
-    ]:
-        yield NOT_CHECKED + "; ".join(unchecked)
+    yield from matrix.notes
 
 
 def fields(finding: Finding) -> list[tuple[str, str]]:

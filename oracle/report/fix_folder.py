@@ -1,4 +1,7 @@
-"""The folder that `oracle fix` writes for one route. It replaces only its own files."""
+"""The folder that `oracle fix` writes for one route. It replaces only its own files.
+
+Only a verified result replaces a verified one. Any other goes to a folder beside it.
+"""
 
 import hashlib
 from contextlib import suppress
@@ -9,13 +12,13 @@ import msgspec
 from oracle.core.fix import FORMAT, RouteFix
 from oracle.errors import UsageError
 from oracle.report import fix_text
-from oracle.report.folder import check_folder, replace_all
+from oracle.report.folder import check_folder, replace_all, uninterrupted
 
 RECORD, UNVERIFIED = "report.json", "UNVERIFIED"
 # What may be written, so that a clash shows before the work and not after it.
 USUAL = ("fix.py", "convert.py", "report.txt", RECORD, UNVERIFIED)
 SUFFIXES = (
-    *(".pt2", ".pt", ".pb", ".onnx", ".so", ".mlpackage", ".mlmodel", ".tflite"),
+    *(".pt2", ".pt", ".pb", ".onnx", ".onnx.data", ".so", ".mlpackage", ".mlmodel", ".tflite"),
     *(".vmfb", ".xml", ".bin", ".pte", ".aimodel"),
 )
 
@@ -30,25 +33,11 @@ def read(folder: Path) -> RouteFix | None:
     return None
 
 
-def check_ours(folder: Path, model: str, names: tuple[str, ...] = ()) -> set[str]:
-    """Raise a usage error if a file of the user's is in the way. Returns those that are ours."""
-    check_folder(folder, "--output")
-    record, present = read(folder), _files_in(folder)
-    written = record.files if record else {}
-    ours = {name for name in present if name in written and written[name] == _digest(present[name])}
-    ours |= {RECORD} if record else set()
-    # The input may be an earlier result, and it is never changed.
-    ours -= {
-        name for name, path in present.items() if model and path.resolve() == Path(model).resolve()
-    }
-    taken = {*USUAL, *(f"model{each}" for each in SUFFIXES), *(Path(n).parts[0] for n in names)}
-    for name in sorted(present.keys() - ours):
-        if Path(name).parts[0] in taken:
-            raise UsageError(
-                f"--output: {folder / name} is the input or a file of your own, and would be "
-                "replaced. Choose another folder, or move that file."
-            )
-    return ours
+def check_ours(folder: Path, model: str) -> None:
+    """Raise a usage error if a file of the user's is in the way of a result, verified or not."""
+    _replaceable(folder, model)
+    if _is_verified(folder):
+        _replaceable(_beside(folder), model)
 
 
 def write(
@@ -58,8 +47,11 @@ def write(
     converted: Path | None,
     scripts: dict[str, str],
     model: str,
-) -> None:
-    """`converted` is the folder that holds the verified file. `model` is the user's input."""
+) -> Path:
+    """Returns the folder that it wrote to.
+
+    `converted` is the folder that holds the verified file. `model` is the user's input.
+    """
     files: dict[str, bytes | Path] = {f"model{source.suffix.lower()}": source}
     files |= _files_in(converted) if converted else {UNVERIFIED: f"{result.problem}\n".encode()}
     files |= {name: text.encode() for name, text in scripts.items()}
@@ -67,10 +59,68 @@ def write(
     files["report.txt"] = "".join(f"{line}\n" for line in fix_text.route_lines(result)).encode()
     result.files = {name: _digest(content) for name, content in files.items()}
     files[RECORD] = msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n"
-    old = check_ours(folder, model, tuple(files))
+    if not result.verified and _is_verified(folder):
+        folder = _beside(folder)
+    old = _replaceable(folder, model, tuple(files))
     replace_all(folder, files, old)
-    for parent in sorted({p for name in old for p in Path(name).parents[:-1]}, reverse=True):
-        # A package that is no longer there would leave its empty folders.
+    _remove_empty_folders(folder, old)
+    if result.verified:
+        _remove_unverified(_beside(folder), model)
+    return folder
+
+
+def _beside(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.unverified")
+
+
+def _is_verified(folder: Path) -> bool:
+    record = read(folder)
+    return record is not None and record.verified
+
+
+def _ours(folder: Path, model: str) -> set[str]:
+    """The files that an earlier run wrote, and that are unchanged."""
+    record = read(folder)
+    if record is None:
+        return set()
+    present = _files_in(folder)
+    listed = present.keys() & record.files.keys()
+    ours = {name for name in listed if record.files[name] == _digest(present[name])}
+    if model:
+        # The input may be an earlier result, and it is never changed.
+        ours = {name for name in ours if present[name].resolve() != Path(model).resolve()}
+    return ours | {RECORD}
+
+
+def _replaceable(folder: Path, model: str, names: tuple[str, ...] = ()) -> set[str]:
+    """Our own files. Raise a usage error if another has one of `names`, or a usual name."""
+    check_folder(folder, "--output")
+    ours = _ours(folder, model)
+    taken = {*USUAL, *(f"model{each}" for each in SUFFIXES), *(Path(n).parts[0] for n in names)}
+    for name in sorted(_files_in(folder).keys() - ours):
+        if Path(name).parts[0] in taken:
+            raise UsageError(
+                f"--output: {folder / name} is the input or a file of your own, and would be "
+                "replaced. Choose another folder, or move that file."
+            )
+    return ours
+
+
+def _remove_unverified(folder: Path, model: str) -> None:
+    if _is_verified(folder):
+        # We never put a verified result there, so the user did.
+        return
+    ours = _ours(folder, model)
+    # The verified result is in place, so a leftover that cannot be removed is no failure.
+    with uninterrupted(), suppress(OSError):
+        for name in ours:
+            (folder / name).unlink()
+        folder.rmdir()
+
+
+def _remove_empty_folders(folder: Path, names: set[str]) -> None:
+    """A package that is no longer there would leave its folders."""
+    for parent in sorted({p for name in names for p in Path(name).parents[:-1]}, reverse=True):
         with suppress(OSError):
             (folder / parent).rmdir()
 

@@ -3,9 +3,11 @@
 import os
 import re
 import shutil
+import signal
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oracle.errors import UsageError
@@ -53,7 +55,8 @@ def own_repros(folder: Path) -> set[str]:
 def replace_all(folder: Path, files: Mapping[str, bytes | Path], stale: Iterable[str] = ()) -> None:
     """Every file is written in full before the first is replaced, so a full disk loses nothing.
 
-    A path stands for a copy of that file. They are replaced in their order.
+    A path stands for a copy of that file. They are replaced in their order, and Ctrl-C leaves
+    either all the old files or all the new ones.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -65,12 +68,34 @@ def replace_all(folder: Path, files: Mapping[str, bytes | Path], stale: Iterable
                     shutil.copyfile(content, staged[name])
                 else:
                     staged[name].write_bytes(content)
-            for name, path in staged.items():
-                path.replace(folder / name)
+            with uninterrupted():
+                for name, path in staged.items():
+                    path.replace(folder / name)
+                for name in set(stale) - files.keys():
+                    (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(
             f"cannot write to {folder}: {error.strerror}. What was there is unchanged. "
             "Make room, or choose another folder."
         ) from None
-    for name in set(stale) - files.keys():
-        (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C, and a signal to end, take effect only after this block."""
+    if threading.current_thread() is not threading.main_thread():
+        # Only the main thread can set a handler, and only it gets a KeyboardInterrupt.
+        yield
+        return
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, frame: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

@@ -22,19 +22,17 @@ from oracle.execute.executor import Executor
 from oracle.execute.piece_runner import LoadedModel, PieceRunner
 from oracle.execute.pool import Pool
 from oracle.frameworks import live
-from oracle.frameworks.formats import ModelFormat, format_of, formats
+from oracle.frameworks.formats import ModelFormat, format_of, formats, require_safe
 from oracle.frameworks.graph import LARGE_FILE
 from oracle.report import model_page
-from oracle.report.check_text import NOT_CHECKED
 from oracle.report.folder import check_writable
 from oracle.report.records import Matrix
 from oracle.report.store import Report
 from oracle.report.write import write
-from oracle.route import Backend
 from oracle.runs import check_routes, plan
 from oracle.runs.check_quantised import QuantisedCheck
 from oracle.runs.check_route import RouteCheck
-from oracle.runs.check_routes import Target
+from oracle.runs.check_routes import Target, Wanted
 from oracle.stages.torch_private import EXPORTER
 from oracle.worker import messages
 
@@ -87,6 +85,8 @@ class Check:
     timeout: float = 1800
     budget: float = 180
     progress: Callable[[str], None] = lambda text: None
+    # Whether a model's file is loaded even if that may run code, or touch other files.
+    trust: bool = False
 
     def run(self, folder: str, warm: Pool | None = None) -> Matrix:
         """`folder` is for temporary files. After Ctrl-C, the matrix is not `complete`.
@@ -94,9 +94,7 @@ class Check:
         A `warm` pool saves starting the frameworks for each of many checks.
         """
         started, converted = time.monotonic(), self._converted()
-        if self.backends is None and not converted:
-            raise UsageError("name the backends, such as --backends onnxruntime,tvm")
-        backends = plan.choose_backends(self.backends or format_of(converted).backend)
+        wanted = self.wanted()
         if self.report:
             check_writable(self.report, "--report")
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
@@ -105,7 +103,7 @@ class Check:
             pool.printed.clear()
             worker = LoadedModel(pool, [], folder, self.timeout)
             source = self.source(worker)
-            chosen, report.matrix.notes = self._choose(source, converted, backends)
+            chosen, report.matrix.notes = self._choose(source, converted, wanted)
             diagnoses = all(each.route.quantised for each in chosen)
             opened = self.open(worker, source, converted, chosen, diagnoses=diagnoses)
             checks = [
@@ -135,6 +133,18 @@ class Check:
     def is_converted(self) -> bool:
         return bool(self.file) and not format_of(self.file).open
 
+    def wanted(self) -> Wanted:
+        """The backends and routes that were asked for. A converted file names its backend."""
+        backends, converted = self.backends, self._converted()
+        if converted and backends is None and not check_routes.names_a_route(self.routes):
+            backends = format_of(converted).backend
+        wanted = check_routes.wanted(backends, self.routes)
+        if not self.file:
+            model = self.model
+            framework = live.framework_of(model.model) if isinstance(model, LiveModel) else ""
+            check_routes.refuse_early(framework, wanted, self.input_plan.precision, self.commands)
+        return wanted
+
     def _converted(self) -> str:
         """The file that is held to `against`. Empty without one."""
         file = _file_of(self.model)
@@ -152,6 +162,10 @@ class Check:
     def source(self, worker: LoadedModel, traces: bool = True) -> Source:
         """With `traces`, a module is also traced for the routes that need that."""
         model = self.model if self.against is None else self.against
+        # Every command comes by here before a worker loads anything.
+        for file in dict.fromkeys([self.file, _file_of(model)]):
+            if file and not self.trust:
+                require_safe(file)
         if file := _file_of(model):
             if not format_of(file).open:
                 raise UsageError(f"--against takes a source model, and {model} is a converted one")
@@ -172,22 +186,22 @@ class Check:
         return Source(captured.graph_file, captured)
 
     def _choose(
-        self, source: Source, converted: str, backends: list[Backend]
+        self, source: Source, converted: str, wanted: Wanted
     ) -> tuple[list[Target], list[str]]:
         usable, what, precision = source.targets, source.description, self.input_plan.precision
         if converted:
             # The file's own precision is settled, so any route will do.
             form = format_of(converted)
             usable, what, precision = check_routes.for_file(form), form.description, DEFAULT
-        chosen, notes = check_routes.choose(usable, backends, self.routes, what, precision)
+        chosen, untried, left_out = check_routes.choose(usable, wanted, what, precision)
         plan.require_installed([each.route.name for each in chosen], self.commands)
-        if (
-            precision == DEFAULT
-            and not converted
-            and any(t.backend.name == "coreml" for t in chosen)
-        ):
-            notes.insert(0, "Core ML's own default is float16: for that, pass --precision float16")
-        return chosen, notes
+        notes = []
+        on_coreml = any(each.backend.name == "coreml" for each in chosen)
+        if on_coreml and precision == DEFAULT and not converted:
+            notes.append("Core ML's own default is float16: for that, pass --precision float16")
+        if untried:
+            notes.append(f"not tried: {', '.join(untried)}. For those, pass --routes all")
+        return chosen, notes + left_out
 
     def open(
         self,
@@ -257,9 +271,9 @@ class Check:
         """A fresh conversion tells a stale file from a fault of the converter, and has pieces."""
         backend = failed.runner.executor.backend
         try:
-            (target,), _ = check_routes.choose(
-                source.targets, [backend], None, "", self.input_plan.precision
-            )
+            (target,) = check_routes.choose(
+                source.targets, Wanted([backend]), "", self.input_plan.precision
+            ).targets
             plan.require_installed([target.route.name], self.commands)
         except UsageError:
             return []
@@ -280,7 +294,7 @@ class Check:
         for check in checks:
             if check.verdict is None:
                 report.matrix.missing.append(check.cell.name)
-                report.matrix.notes.append(f"{NOT_CHECKED}{check.cell.route} had not finished")
+                report.matrix.notes.append(f"not checked: {check.cell.route} had not finished")
                 continue
             result, findings = check.result()
             report.add(result)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from oracle.core.fix import RouteFix
@@ -18,9 +18,7 @@ from oracle.execute.rewriter import Rewriter
 from oracle.findings.convert_script import convert_script
 from oracle.findings.match import Matcher
 from oracle.report import fix_folder, fix_text
-from oracle.report.check_text import NOT_CHECKED
 from oracle.report.folder import check_folder
-from oracle.route import Backend
 from oracle.runs import check_routes, plan
 from oracle.runs.check import Check
 from oracle.runs.check_routes import Target
@@ -34,19 +32,28 @@ class FixResult:
     notes: list[str] = field(default_factory=list)
     # False after Ctrl-C.
     complete: bool = True
+    # By route, the folder that its result went to.
+    folders: dict[str, Path] = field(default_factory=dict)
 
     @property
     def verified(self) -> bool:
         """Whether every route that was asked for has a verified file, or one in its place."""
         done = {each.instead_of or each.route for each in self.routes if each.verified}
-        is_whole = self.complete and not any(each.startswith(NOT_CHECKED) for each in self.notes)
-        return is_whole and all((each.instead_of or each.route) in done for each in self.routes)
+        return self.complete and all(
+            (each.instead_of or each.route) in done for each in self.routes
+        )
 
     def __bool__(self) -> bool:
         return self.verified
 
     def __str__(self) -> str:
-        return "\n".join(fix_text.lines(self.routes, self.notes, self.output))
+        lines: list[str] = []
+        for each in self.routes:
+            usual, folder = self.output / each.route, self.folders[each.route]
+            lines += [*fix_text.route_lines(each), f"  in {folder}"]
+            if folder != usual:
+                lines.append(f"  the verified result of an earlier run is unchanged, in {usual}")
+        return "\n".join([*lines, *self.notes])
 
 
 @dataclass
@@ -64,22 +71,19 @@ class Fix:
         check, result = self.check, FixResult(self.output)
         if check.against is not None or check.is_converted:
             raise UsageError("only a source model can be mended: pass that, without --against")
-        wanted = self._backends()
+        wanted = check.wanted()
         check_folder(self.output, "--output")
         with nullcontext(warm) if warm else closing(Pool(check.commands)) as pool:
             if check.report:
-                names = ",".join(each.name for each in wanted)
-                replace(check, backends=names).run(tempfile.mkdtemp(dir=folder), pool)
+                check.run(tempfile.mkdtemp(dir=folder), pool)
             check.input_plan.ships = True
             worker = LoadedModel(pool, [], folder, check.timeout)
             source = check.source(worker, traces=False)
             is_program = source.file.lower().endswith(".pt2")
             usable = check_routes.for_module() if is_program else source.targets
             precision = check.input_plan.precision
-            chosen, notes = check_routes.choose(
-                usable, wanted, check.routes, source.description, precision
-            )
-            result.notes = [x for x in notes if x.startswith(NOT_CHECKED) and check.backends]
+            choice = check_routes.choose(usable, wanted, source.description, precision)
+            chosen, result.notes = choice.targets, choice.left_out
             plan.require_installed([each.route.name for each in chosen], check.commands)
             for target in chosen:
                 fix_folder.check_ours(self.output / target.name, check.file)
@@ -92,13 +96,9 @@ class Fix:
                             break
             except KeyboardInterrupt:
                 result.complete = False
+                result.notes.append("interrupted: run it again for a whole result")
             pool.release()
         return result
-
-    def _backends(self) -> list[Backend]:
-        if self.check.backends is None and self.check.routes is None:
-            raise UsageError("name the backends, such as --backends coreml, or the routes")
-        return plan.choose_backends(self.check.backends or "all")
 
     def _stand_ins(self, target: Target, usable: Sequence[Target]) -> list[Target]:
         """The backend's other routes, unless routes were named."""
@@ -150,7 +150,9 @@ class Fix:
             "convert.py": convert_script(executor, original, mending.file, mending.experiment),
         }
         converted = Path(mending.converted) if found.verified else None
-        fix_folder.write(folder, found, Path(mending.file), converted, scripts, check.file)
+        result.folders[found.route] = fix_folder.write(
+            folder, found, Path(mending.file), converted, scripts, check.file
+        )
         result.routes.append(found)
         if not result.complete:
             raise KeyboardInterrupt

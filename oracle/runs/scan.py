@@ -13,7 +13,6 @@ from oracle.execute.piece_runner import LoadedModel
 from oracle.execute.pool import Pool
 from oracle.findings.match import Matcher
 from oracle.frameworks.formats import framework_of
-from oracle.report.check_text import NOT_CHECKED
 from oracle.report.scan_text import Forecast, Scan
 from oracle.runs import check_routes, plan
 from oracle.runs.check import Check, Source
@@ -31,11 +30,10 @@ def scan(check: Check, folder: str, warm: Pool | None = None) -> Scan:
     ]
     source, nodes = _nodes(check, folder, warm)
     precision = check.input_plan.precision
-    targets, notes = check_routes.choose(
-        source.targets, wanted, check.routes, source.description, precision
-    )
+    asked = check_routes.Wanted(wanted, routes=check.routes)
+    targets, _, left_out = check_routes.choose(source.targets, asked, source.description, precision)
     matcher = Matcher(framework_of(source.file), precision, check.project)
-    result = Scan(nodes, notes=[x for x in notes if x.startswith(NOT_CHECKED) and check.backends])
+    result = Scan(nodes, notes=left_out if check.backends else [])
     result.uncovered = [node for node in nodes if not matcher.entry_of(node)]
     alike: dict[str, list[Node]] = {}
     for node in nodes:
@@ -52,10 +50,12 @@ def scan(check: Check, folder: str, warm: Pool | None = None) -> Scan:
     return result
 
 
-def ops_of(model: str, entries: list[Entry], here: Path) -> tuple[list[str], list[str]]:
+def ops_of(
+    model: str, entries: list[Entry], here: Path, trust: bool
+) -> tuple[list[str], list[str]]:
     """The names of the specs that cover a model's ops, and the ops that none covers."""
     with tempfile.TemporaryDirectory(prefix="oracle-") as folder, chdir(here):
-        source, nodes = _nodes(Check(model, None), folder, None)
+        source, nodes = _nodes(Check(model, None, trust=trust), folder, None)
     found = {node.op: specs_of(node.op, framework_of(source.file), entries) for node in nodes}
     wanted = {each.spec.name for listed in found.values() for each in listed}
     if not wanted:

@@ -87,9 +87,8 @@ def files(tmp_path_factory):
 
 
 def test_an_onnx_file_with_a_dynamic_batch(check, files):
-    assert check(str(files / "rolls.onnx"), backends="ort,coreml,tvm") == 1
+    assert check(str(files / "rolls.onnx"), backends="ort,tvm") == 1
     assert "onnx.ort, ONNX Runtime" in check.out
-    assert check.out.splitlines()[-1] == "not checked: coreml has no route for an ONNX model"
     found = findings()[1]
     assert found.blocker.confirmed and "torch.roll" in found.blocker.line
     assert why_unconfirmed(Path("reports/check", found.repro), found) == ""
@@ -148,7 +147,7 @@ def test_the_assertion(check, faults, files):
         assert_equivalent(model, tuple(inputs.values()), backends="planted")
     with pytest.raises(ValueError, match="unknown backend 'tmv'"):
         assert_equivalent(files / "rolls.pt2", backends="tmv")
-    with pytest.warns(UserWarning, match="coreml has no route"):
+    with pytest.raises(ValueError, match="coreml has no route"):
         assert_equivalent(files / "rolls.onnx", backends="ort,coreml")
 
 

@@ -11,6 +11,8 @@ from typing import Any
 from oracle.errors import UsageError
 from oracle.frameworks.interface import Interface
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.vetting import Unsafe
+from oracle.judge.exceptions import summary
 from oracle.route import Job, Route, Stage
 
 
@@ -40,6 +42,9 @@ class ModelFormat:
     unknown_source: str = ""
     # For a folder, a file that it must hold.
     holds: str = ""
+    # Raises `Unsafe` if loading or running the file may run code, or touch another file. It runs
+    # before any worker, so it imports no framework. None if the format can do neither.
+    vet: Callable[[str], None] | None = None
 
     def is_offered(self, route: Route) -> bool:
         return self.offers(route) if self.offers else self.stages[0] in route.stages
@@ -75,6 +80,24 @@ def format_of(file: str) -> ModelFormat:
     elif form.holds:
         raise UsageError(f"{file} is a file, and {form.description} is a folder")
     return form
+
+
+def require_safe(file: str) -> None:
+    """Raise a usage error unless the file is known to run no code, and to touch no other file."""
+    form = format_of(file)
+    try:
+        if form.vet:
+            form.vet(file)
+    except Unsafe as reason:
+        raise UsageError(
+            f"{file} was not loaded: {reason}. If you trust its author, pass --trust "
+            "(in Python, trust=True)"
+        ) from None
+    except UsageError:
+        raise
+    except Exception as error:
+        # What cannot be read here cannot be vouched for.
+        raise UsageError(f"cannot load {file} as {form.description}: {summary(error)}") from None
 
 
 def framework_of(file: str) -> str:
