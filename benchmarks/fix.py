@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 import models
+from audit.driver import changes_of
 
 from oracle.errors import OracleError, UsageError
 from oracle.execute.pool import Pool
@@ -39,11 +40,7 @@ def main(names: list[str], routes: str, output: Path) -> None:
             for each in result.routes:
                 before[each.route] += not each.before
                 after[each.route] += each.verified
-                changes = [
-                    f"{x.changes[0].op}: {c.rewrite}" for x in each.mended for c in x.changes
-                ]
-                unchanged = "its functional form" if each.before else "as it is"
-                how = ", ".join(dict.fromkeys([*changes, *each.settings])) or unchanged
+                how = ", ".join(changes_of(each)) or "as it is"
                 how = how if each.verified else f"FAILS: {each.problem[:200]}"
                 print(f"  {each.route:<22} {how}", flush=True)
     for route in routes.split(","):

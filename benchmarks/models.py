@@ -195,6 +195,56 @@ def keras_model(name: str) -> Any:
     return keras.Model(x, layers.Dense(8, activation="tanh")(y))
 
 
+def keras_with_example(name: str) -> tuple[Any, Any]:
+    import numpy as np
+
+    model = keras_model(name)
+    return model, np.random.randn(2, *model.input_shape[1:]).astype("float32")
+
+
+def keras_pools() -> tuple[Any, Any]:
+    """It takes any image that is large enough for its unpadded convolution and pool."""
+    import keras
+    import numpy as np
+
+    layers = keras.layers
+    x = keras.Input((None, None, 3))
+    y = layers.MaxPooling2D()(layers.Conv2D(8, 3, activation="relu")(x))
+    y = layers.SeparableConv2D(16, 3, strides=2, padding="same", activation="swish")(y)
+    y = layers.AveragePooling2D(3, strides=2, padding="same")(y)
+    y = layers.Dense(10)(layers.GlobalAveragePooling2D()(y))
+    return keras.Model(x, y), np.random.rand(2, 32, 32, 3).astype("float32")
+
+
+def keras_masked_text() -> tuple[Any, Any]:
+    """The id 0 is padding, which the attention and the average leave out."""
+    import keras
+    import numpy as np
+
+    layers = keras.layers
+    x = keras.Input((None,), dtype="int32")
+    y = layers.Embedding(100, 16, mask_zero=True)(x)
+    y = layers.MultiHeadAttention(2, 8)(y, y)
+    y = layers.Dense(4)(layers.GlobalAveragePooling1D()(y))
+    return keras.Model(x, y), np.random.randint(1, 100, (2, 12), "int32")
+
+
+def keras_causal_conv() -> tuple[Any, Any]:
+    """Gated and dilated convolutions over a signal of any length, as in WaveNet."""
+    import keras
+    import numpy as np
+
+    layers = keras.layers
+    x = keras.Input((None, 4))
+    y = layers.Conv1D(16, 1)(x)
+    for dilation in (1, 2, 4):
+        options = {"padding": "causal", "dilation_rate": dilation}
+        gate = layers.Conv1D(16, 3, activation="sigmoid", **options)(y)
+        y = y + gate * layers.Conv1D(16, 3, activation="tanh", **options)(y)
+    return keras.Model(x, y), np.random.randn(2, 40, 4).astype("float32")
+
+
+globals().update({name: functools.partial(keras_with_example, name) for name in KERAS})
 globals().update({name: functools.partial(small, name) for name in SMALL | UNSEEN})
 globals().update(
     {name: functools.partial(vision, name) for name in [*VISION_LIBRARIES, *UNSEEN_VISION]}

@@ -1,0 +1,92 @@
+"""What is to be audited, and what came of it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+# What the auditor says of a file. The last is for a fault of its own, or a runtime that it lacks.
+RIGHT, WRONG, NOT_AUDITED = "right", "WRONG", "NOT AUDITED"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis whose size varies, and is the same in every input."""
+
+    index: int
+    # Its least and its greatest size, if `oracle fix` is given a range.
+    limits: tuple[int, int] | None = None
+
+    @property
+    def option(self) -> str:
+        """As `--dynamic` takes it."""
+        if self.limits is None:
+            return str(self.index)
+        return f"{self.index}={self.limits[0]}..{self.limits[1]}"
+
+    def allows(self, size: int) -> bool:
+        least, greatest = self.limits or (1, size)
+        return least <= size <= greatest
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One model on one route."""
+
+    # The file, and its function that returns the model and an example of its inputs.
+    file: str
+    name: str
+    route: str
+    dynamic: tuple[Axis, ...] = ()
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Pair":
+        fields = json.loads(text)
+        axes = [Axis(x["index"], x["limits"] and tuple(x["limits"])) for x in fields.pop("dynamic")]
+        return cls(**fields, dynamic=tuple(axes))
+
+
+@dataclass
+class Audit:
+    verdict: str
+    # One line for each input on which the file is wrong, or why there was no audit.
+    problems: list[str] = field(default_factory=list)
+    # How many inputs the file ran on, and how many more the source rejected.
+    tried: int = 0
+    skipped: int = 0
+    # The largest error, as a share of the tolerance.
+    worst: float = 0.0
+    note: str = ""
+
+
+@dataclass
+class Result:
+    name: str
+    route: str
+    # How the original fails, and how the mended model does. Each is empty if it does not.
+    before: str = ""
+    problem: str = ""
+    changes: list[str] = field(default_factory=list)
+    # None unless `oracle fix` verified a file.
+    audit: Audit | None = None
+    fix_seconds: float = 0.0
+    audit_seconds: float = 0.0
+
+
+def append(file: Path, result: Result) -> None:
+    """One write for each result, so that several processes can share the file."""
+    with file.open("ab", buffering=0) as results:
+        results.write(f"{json.dumps(asdict(result))}\n".encode())
+
+
+def read(file: Path) -> dict[tuple[str, str], Result]:
+    """The latest result of each model and route."""
+    results = {}
+    for line in file.read_text().splitlines() if file.exists() else []:
+        fields = json.loads(line)
+        audit = fields.pop("audit")
+        result = Result(**fields, audit=audit and Audit(**audit))
+        results[result.name, result.route] = result
+    return results

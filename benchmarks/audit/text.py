@@ -1,0 +1,43 @@
+"""Results as text."""
+
+from collections.abc import Sequence
+
+from .records import NOT_AUDITED, RIGHT, WRONG, Result
+
+
+def lines_of(result: Result) -> list[str]:
+    """One line for the pair, and below it whatever went wrong."""
+    audit = result.audit
+    before = "fails" if result.before else "passes"
+    after = "verified" if audit else "UNVERIFIED"
+    audited = "-"
+    if audit:
+        audited = f"{audit.verdict} ({audit.tried} inputs, {audit.worst:.0%} of the tolerance)"
+    line = (
+        f"{result.name:<26} {result.route:<19} before: {before:<6}  after: {after:<10}  "
+        f"audit: {audited:<42} {result.fix_seconds:.0f} + {result.audit_seconds:.0f} s"
+    )
+    details = [*audit.problems[:3], audit.note] if audit else [result.problem[:300]]
+    return [line, *(f"    {' '.join(each.split())}" for each in details if each)]
+
+
+def summary(results: Sequence[Result]) -> list[str]:
+    """A Markdown table with a row for each route."""
+    lines = [
+        "| route | models | pass before | verified after | right | wrong | not audited | minutes |",
+        "|---|---|---|---|---|---|---|---|",
+    ]
+    for route in dict.fromkeys(each.route for each in results):
+        on_route = [each for each in results if each.route == route]
+        verdicts = [each.audit.verdict for each in on_route if each.audit]
+        seconds = sum(each.fix_seconds + each.audit_seconds for each in on_route)
+        cells = [
+            f"`{route}`",
+            len(on_route),
+            sum(not each.before for each in on_route),
+            len(verdicts),
+            *(verdicts.count(each) for each in (RIGHT, WRONG, NOT_AUDITED)),
+            f"{seconds / 60:.1f}",
+        ]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return lines
