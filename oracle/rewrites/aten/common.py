@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+HALF_FLOATS = (torch.float16, torch.bfloat16)
+
 
 def is_static(*sizes: Any) -> bool:
     """Comparing a dynamic size would fix it, so a rewrite asks this first."""
@@ -25,6 +27,19 @@ def axes_of(x: Any, dim: int | Sequence[int] | None) -> list[int]:
 
 def number_like(x: Any, value: float) -> Any:
     return torch.tensor(value, dtype=x.dtype)
+
+
+def widened(x: Any) -> Any:
+    """A 16-bit float as float32, in which torch's kernels compute. Anything else stays as it is.
+
+    A formula in float16 would overflow, or lose its digits, where the op that it replaces does not.
+    """
+    return x.float() if torch.is_tensor(x) and x.dtype in HALF_FLOATS else x
+
+
+def cast(x: Any, dtype: Any) -> Any:
+    """It adds no node where the tensor has that dtype already."""
+    return x if x.dtype == dtype else x.to(dtype)
 
 
 def sliced(x: Any, axis: int, start: Any, stop: Any = None, step: int = 1) -> Any:

@@ -5,10 +5,13 @@ from typing import Any
 import torch
 
 from oracle.core.rewrite import rewrite
+from oracle.rewrites.aten.common import HALF_FLOATS, is_static, widened
 
 COMPARISONS = "eq ne lt le gt ge"
 ARITHMETIC = "add sub rsub mul div pow fmod remainder floor_divide atan2 maximum minimum"
 TO_FLOAT = "sin cos tan tanh erf exp expm1 log log1p log2 log10 sigmoid sqrt rsqrt reciprocal"
+# These take a second operand of one element as it is, where float16 might not hold it.
+KEEP_A_SCALAR = ("mul", "div", "floor_divide")
 # Op -> the place of the argument that is a condition or an index, and not data.
 SELECTORS = {"where": 0, "masked_fill": 1, "gather": 2, "index_select": 2, "scatter": 2, "index": 1}
 
@@ -28,6 +31,10 @@ def dtypes_of(op: Any, args: Any) -> set[Any]:
     return {each.dtype for each in found if torch.is_tensor(each)}
 
 
+def is_scalar(x: Any) -> bool:
+    return torch.is_tensor(x) and is_static(x.numel()) and x.numel() == 1
+
+
 @rewrite(
     f"aten.where clamp cat stack sum cumsum prod {COMPARISONS} {ARITHMETIC} {TO_FLOAT}",
     cost="one cast for each such operand",
@@ -35,10 +42,13 @@ def dtypes_of(op: Any, args: Any) -> set[Any]:
 )
 def explicit_cast(op: Any, *args: Any, **keywords: Any) -> Any:
     """A cast of each operand to the dtype that torch computes in, where it has another."""
-    is_comparison = str(op).split(".")[1] in COMPARISONS.split()
+    name = str(op).split(".")[1]
+    is_comparison = name in COMPARISONS.split()
     dtype = torch.result_type(*args) if is_comparison else op(*args, **keywords).dtype
     if dtypes_of(op, args) <= {dtype}:
         return NotImplemented
+    if dtype in HALF_FLOATS and name in KEEP_A_SCALAR and is_scalar(args[1]):
+        return op(widened(args[0].to(dtype)), args[1].float(), **keywords).to(dtype)
     cast = with_data(op, args, lambda each: each.to(dtype) if torch.is_tensor(each) else each)
     return op(*cast, **keywords)
 
@@ -52,6 +62,9 @@ def explicit_cast(op: Any, *args: Any, **keywords: Any) -> Any:
 def bool_as_integer(op: Any, *args: Any, **keywords: Any) -> Any:
     """The op on 32-bit integers, where all its data is bool."""
     if dtypes_of(op, args) != {torch.bool} or keywords.get("reduce"):
+        return NotImplemented
+    if any(isinstance(each, float) for each in args):
+        # A fill value such as 0.5 is true as a bool, and 0 as an integer.
         return NotImplemented
     cast = with_data(op, args, lambda each: each.int() if torch.is_tensor(each) else each)
     result = op(*cast, **keywords)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import by_channel, number_like
+from oracle.rewrites.aten.common import by_channel, cast, number_like, widened
 
 # selu is SCALE * elu(x, ALPHA).
 ALPHA, SCALE = 1.6732632423543772, 1.0507009873554805
@@ -18,7 +18,8 @@ def explicit_alpha(op: Any, x: Any, other: Any, alpha: Any = 1) -> Any:
     if alpha == 1:
         return NotImplemented
     dtype = op(x, other).dtype
-    return op(x, (other.to(dtype) if torch.is_tensor(other) else other) * alpha)
+    other = widened(cast(other, dtype)) if torch.is_tensor(other) else other
+    return cast(op(widened(cast(x, dtype)), other * alpha), dtype)
 
 
 @rewrite(
@@ -44,7 +45,8 @@ def clamp_by_comparing(op: Any, x: Any, *bounds: Any, **keywords: Any) -> Any:
 @rewrite("aten.log_sigmoid", cost="5 ops for one", specs="logsigmoid")
 def stable_logsigmoid(op: Any, x: Any) -> Any:
     """`-relu(-x) - log1p(exp(-|x|))`, which does not underflow. It applies anywhere."""
-    return -torch.relu(-x) - log_of_one_plus(torch.exp(-x.abs()))
+    dtype, x = x.dtype, widened(x)
+    return cast(-torch.relu(-x) - log_of_one_plus(torch.exp(-x.abs())), dtype)
 
 
 def log_of_one_plus(x: Any) -> Any:
@@ -58,7 +60,8 @@ def accurate_log1p(op: Any, x: Any) -> Any:
     """`log(1 + x)`, corrected near zero for the rounding of the sum. It applies to floats."""
     if not x.is_floating_point():
         return NotImplemented
-    return torch.where(x.abs() < 0.5, log_of_one_plus(x), torch.log(1 + x))
+    dtype, x = x.dtype, widened(x)
+    return cast(torch.where(x.abs() < 0.5, log_of_one_plus(x), torch.log(1 + x)), dtype)
 
 
 @rewrite("aten.expm1", cost="about 20 ops for one", specs="expm1")
@@ -66,10 +69,11 @@ def accurate_expm1(op: Any, x: Any) -> Any:
     """A series near zero, and `exp(x) - 1` elsewhere. It applies to float32 and float16."""
     if x.dtype not in (torch.float32, torch.float16):
         return NotImplemented
+    dtype, x = x.dtype, widened(x)
     series = x / math.factorial(8)
     for power in range(7, 0, -1):
         series = x * (series + 1 / math.factorial(power))
-    return torch.where(x.abs() < 0.5, series, torch.exp(x) - 1)
+    return cast(torch.where(x.abs() < 0.5, series, torch.exp(x) - 1), dtype)
 
 
 @rewrite("aten.softplus", cost="a comparison and a selection", specs="softplus")
@@ -77,21 +81,24 @@ def explicit_threshold(op: Any, x: Any, beta: float = 1, threshold: float = 20) 
     """A selection in place of softplus's `threshold`, where that is below its default."""
     if threshold >= 20:
         return NotImplemented
-    return torch.where(x * beta > threshold, x, op(x, beta))
+    return torch.where(widened(x) * beta > threshold, x, op(x, beta))
 
 
 @rewrite("aten.gelu", cost="up to 9 ops for one", specs="gelu")
 def gelu_by_formula(op: Any, x: Any, approximate: str = "none") -> Any:
     """The formula in `tanh` or in `erf`, written out. It applies anywhere."""
+    dtype, x = x.dtype, widened(x)
     if approximate == "none":
-        return 0.5 * x * (1 + torch.erf(x * math.sqrt(0.5)))
-    return 0.5 * x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        curve = torch.erf(x * math.sqrt(0.5))
+    else:
+        curve = torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
+    return cast(0.5 * x * (1 + curve), dtype)
 
 
 @rewrite("aten.selu", cost="one multiplication", specs="selu")
 def selu_by_elu(op: Any, x: Any) -> Any:
     """`elu` and a multiplication in place of `selu`. It applies anywhere."""
-    return torch.nn.functional.elu(x, ALPHA) * SCALE
+    return cast(torch.nn.functional.elu(widened(x), ALPHA) * SCALE, x.dtype)
 
 
 @rewrite("aten.prelu", cost="3 ops for one", specs="prelu")
@@ -118,5 +125,24 @@ def round_by_scaling(op: Any, x: Any, decimals: int) -> Any:
     """Rounding of the scaled number in place of `decimals`. It applies to floats."""
     if not x.is_floating_point():
         return NotImplemented
-    scale = 10.0 ** abs(decimals)
-    return (x * scale).round() / scale if decimals >= 0 else (x / scale).round() * scale
+    dtype, x, scale = x.dtype, widened(x), 10.0 ** abs(decimals)
+    rounded = (x * scale).round() / scale if decimals >= 0 else (x / scale).round() * scale
+    return cast(rounded, dtype)
+
+
+@rewrite("aten.atan2", cost="about 25 ops for one", specs="atan2")
+def atan2_by_quadrant(op: Any, y: Any, x: Any) -> Any:
+    """The angle in the first quadrant, mirrored by the signs of both. It applies anywhere."""
+    dtype = op(y, x).dtype
+    y, x = widened(cast(y, dtype)), widened(cast(x, dtype))
+    height, width = y.abs(), x.abs()
+    # Two zeros, or two infinities, have no quotient.
+    slope = torch.where(height == width, cast(height > 0, y.dtype), height / width)
+    angle = torch.atan(slope)
+    angle = torch.where(has_minus_sign(x), math.pi - angle, angle)
+    return cast(torch.where(has_minus_sign(y), -angle, angle), dtype)
+
+
+def has_minus_sign(x: Any) -> Any:
+    # Only a division tells -0 from 0.
+    return x + torch.div(number_like(x, 1), x) < 0

@@ -86,7 +86,13 @@ def pad_by_joining(op: Any, x: Any, amounts: Any, mode: str = "constant", value:
             return [sliced(x, axis, 0, count) if is_end else sliced(x, axis, -count)]
         if mode == "reflect":
             return [*map(line, range(1, count + 1))][:: 1 if is_end else -1]
-        return [line(0) if mode == "replicate" else torch.full_like(line(0), value or 0)] * count
+        if mode == "replicate":
+            return [line(0)] * count
+        if is_static(x.shape[axis]) and x.shape[axis]:
+            return [torch.full_like(line(0), value or 0)] * count
+        # An axis that is empty, or that may be, has no line to take the shape from.
+        sizes = [*x.shape[:axis], count, *x.shape[axis + 1 :]]
+        return [torch.full(sizes, value or 0, dtype=x.dtype)]
 
     for place in range(0, len(amounts), 2):
         axis, (first, last) = x.ndim - 1 - place // 2, amounts[place : place + 2]

@@ -1,4 +1,4 @@
-"""Reductions, norms and attention in terms of simpler reductions."""
+"""Reductions and norms in terms of simpler reductions."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import axes_of, by_channel, is_static, number_like
+from oracle.rewrites.aten.common import axes_of, by_channel, cast, is_static, widened
 
 
 @rewrite("aten.amax amin", cost="one op for each axis", specs="amax amin")
@@ -22,7 +22,7 @@ def flatten_first(op: Any, x: Any, dim: int | None = None, keepdim: bool = False
     """The op on the flattened tensor, where no axis is named."""
     if dim is not None:
         return NotImplemented
-    return op(x.reshape(-1), 0).reshape([1] * x.ndim * keepdim)
+    return op(x.reshape(-1), 0).reshape([1] * x.ndim if keepdim else [])
 
 
 @rewrite("aten.any all", cost="4 ops for one", specs="any all")
@@ -50,31 +50,34 @@ def variance_by_sums(
     if x.is_complex() or not x.ndim:
         return NotImplemented
     axes, lost = axes_of(x, dim), 1 if correction is None else correction
+    dtype, x = x.dtype, widened(x)
     deviation, count = x - x.mean(axes, True), math.prod(x.shape[axis] for axis in axes)
     if not is_static(count):
         count = torch.ones_like(x).sum(axes, keepdim)
     divisor = torch.relu(count - lost) if torch.is_tensor(count) else max(count - lost, 0)
     variance = (deviation * deviation).sum(axes, keepdim) / divisor
-    return variance.sqrt() if "std" in str(op) else variance
+    return cast(variance.sqrt() if "std" in str(op) else variance, dtype)
 
 
 @rewrite("aten.log_softmax", cost="6 ops for one", specs="log_softmax")
 def log_softmax_by_shifting(op: Any, x: Any, dim: int, dtype: Any = None) -> Any:
     """The input less its maximum, less the log of the sum. It applies without `dtype`."""
-    if dtype or not x.ndim:
+    if dtype or not x.ndim or str(x.shape[dim]) == "0":
         return NotImplemented
-    shifted = x - x.max(dim, True).values
-    return shifted - shifted.exp().sum(dim, True).log()
+    wide = widened(x)
+    shifted = wide - wide.max(dim, True).values
+    return cast(shifted - shifted.exp().sum(dim, True).log(), x.dtype)
 
 
 def normalised(x: Any, axes: list[int], eps: float) -> Any:
+    x = widened(x)
     deviation = x - x.mean(axes, True)
     return deviation / ((deviation * deviation).mean(axes, True) + eps).sqrt()
 
 
 def scaled(x: Any, weight: Any, bias: Any, shaped: Any = lambda values, x: values) -> Any:
-    x = x if weight is None else x * shaped(weight, x)
-    return x if bias is None else x + shaped(bias, x)
+    x = x if weight is None else x * shaped(widened(weight), x)
+    return x if bias is None else x + shaped(widened(bias), x)
 
 
 @rewrite("aten.layer_norm", cost="9 ops for one", specs="layer_norm")
@@ -82,7 +85,8 @@ def layer_norm_by_means(
     op: Any, x: Any, shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
 ) -> Any:
     """The norm's formula, written out. It applies anywhere."""
-    return scaled(normalised(x, [*range(x.ndim - len(shape), x.ndim)], eps), weight, bias)
+    y = normalised(x, [*range(x.ndim - len(shape), x.ndim)], eps)
+    return cast(scaled(y, weight, bias), x.dtype)
 
 
 @rewrite("aten.group_norm", cost="11 ops for one", specs="group_norm")
@@ -91,7 +95,8 @@ def group_norm_by_means(
 ) -> Any:
     """The norm's formula on a tensor of rank 3. It applies anywhere."""
     grouped = x.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)
-    return scaled(normalised(grouped, [2], eps).reshape(x.shape), weight, bias, by_channel)
+    y = normalised(grouped, [2], eps).reshape(x.shape)
+    return cast(scaled(y, weight, bias, by_channel), x.dtype)
 
 
 @rewrite("aten.instance_norm", cost="9 ops for one", specs="instance_norm")
@@ -103,47 +108,8 @@ def instance_norm_by_means(
     if own and mean is not None:
         return NotImplemented
     if own:
-        return scaled(normalised(x, [*range(2, x.ndim)], eps), weight, bias, by_channel)
-    x = (x - by_channel(mean, x)) / by_channel((variance + eps).sqrt(), x)
-    return scaled(x, weight, bias, by_channel)
-
-
-@rewrite(
-    "aten.scaled_dot_product_attention",
-    cost="the whole matrix of scores is held in memory",
-    specs="scaled_dot_product_attention",
-)
-def attention_by_matmul(
-    op: Any,
-    query: Any,
-    key: Any,
-    value: Any,
-    mask: Any = None,
-    dropout: float = 0,
-    is_causal: bool = False,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Any:
-    """Two matrix products and a softmax. It applies without dropout, to heads of a fixed size."""
-    if dropout or not is_static(query.shape[-1]):
-        return NotImplemented
-    if enable_gqa:
-        key, value = (
-            x.unsqueeze(-3)
-            .expand(*x.shape[:-2], query.shape[-3] // x.shape[-3], *x.shape[-2:])
-            .flatten(-4, -3)
-            for x in (key, value)
-        )
-    scores = query @ key.transpose(-1, -2) * (query.shape[-1] ** -0.5 if scale is None else scale)
-    if is_causal:
-        mask = torch.arange(query.shape[-2]).unsqueeze(1) >= torch.arange(key.shape[-2])
-    if mask is None:
-        return scores.softmax(-1) @ value
-    lowest = torch.finfo(scores.dtype).min
-    if mask.dtype == torch.bool:
-        scores, seen = torch.where(mask, scores, number_like(scores, lowest)), mask
+        y = normalised(x, [*range(2, x.ndim)], eps)
     else:
-        scores, seen = torch.maximum(scores + mask, number_like(scores, lowest)), mask >= lowest
-    # torch gives zeros for a query that sees no key.
-    sees_a_key = (seen.to(scores.dtype).sum(-1, True) > 0).to(scores.dtype)
-    return (scores.softmax(-1) * sees_a_key) @ value
+        deviation = widened(x) - by_channel(widened(mean), x)
+        y = deviation / by_channel((widened(variance) + eps).sqrt(), x)
+    return cast(scaled(y, weight, bias, by_channel), x.dtype)

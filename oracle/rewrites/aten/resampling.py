@@ -1,62 +1,19 @@
-"""Resizing and warping as gathers and matrix products."""
+"""Warping as gathers and matrix products."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import is_constant, is_static, value_of
+from oracle.rewrites.aten.common import cast, is_constant, is_static, number_like, value_of, widened
+from oracle.rewrites.aten.linear_maps import sparse_map
 
 # The most elements of a constant matrix that stands for an op.
 LARGEST_MATRIX = 2**22
 # torch's coefficient for bicubic interpolation.
 CUBIC = -0.75
-
-
-@rewrite(
-    "aten.upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_linear1d "
-    "upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa "
-    "_upsample_bicubic2d_aa _upsample_nearest_exact1d _upsample_nearest_exact2d "
-    "_upsample_nearest_exact3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d",
-    cost="for each axis, a gather or a product with a matrix of input size by output size",
-    specs="upsample upsample1d upsample3d adaptive_avg_pool2d",
-    on_node=True,
-)
-def resize_by_axis(node: Any) -> Any:
-    """Each axis resized by constant weights that torch computed. It applies to fixed sizes.
-
-    An infinite input spreads along the axes that are interpolated.
-    """
-    x, result = node.args[0].meta["val"], node.meta["val"]
-    count = next(n for n in (1, 2, 3) if f"{n}d" in str(node.target))
-    sizes = x.shape[-count:]
-    if len(node.all_input_nodes) > 1 or not (is_static(*sizes) and x.is_floating_point()):
-        return NotImplemented
-    matrices = []
-    for axis, size in enumerate(sizes):
-        if not 0 < size * math.prod(sizes) <= 16 * LARGEST_MATRIX:
-            return NotImplemented
-        # One channel for each position on this axis, constant along the others.
-        shape = [size if each == axis else 1 for each in range(count)]
-        unit = torch.eye(size, dtype=x.dtype).reshape(1, size, *shape).expand(1, size, *sizes)
-        weights = node.target(unit.contiguous(), *node.args[1:])[0].movedim(axis + 1, 1)
-        matrices.append(weights.reshape(size, result.shape[axis - count], -1)[:, :, 0].clone())
-    sources = [each.argmax(0) if ((each == 0) | (each == 1)).all() else None for each in matrices]
-
-    def resized(x: Any) -> Any:
-        for axis, matrix, source in zip(range(-count, 0), matrices, sources, strict=True):
-            if source is not None:
-                x = x.index_select(x.ndim + axis, source)
-            else:
-                x = (
-                    x @ matrix
-                    if axis == -1
-                    else (x.transpose(axis, -1) @ matrix).transpose(axis, -1)
-                )
-        return x
-
-    return resized, node.args[:1]
 
 
 @rewrite("aten.affine_grid_generator", cost="a matrix product", specs="affine_grid", on_node=True)
@@ -74,12 +31,15 @@ def grid_by_matmul(node: Any) -> Any:
 
 @rewrite(
     "aten.grid_sampler",
-    cost="one matrix of input pixels by output pixels",
+    cost="constant places and weights for each output pixel",
     specs="grid_sample_ios14",
     on_node=True,
 )
 def dense_matrix(node: Any) -> Any:
-    """One matrix product, where a small image of a fixed size is warped by one constant grid."""
+    """The warp's matrix, computed by torch, and applied as a gather of what each point reads.
+
+    It applies where a small image of a fixed size is warped by one constant grid.
+    """
     x, grid = node.args[0].meta["val"], node.args[1]
     while grid.target is torch.ops.aten.expand.default:
         grid = grid.args[0]
@@ -90,9 +50,19 @@ def dense_matrix(node: Any) -> Any:
     if not (fixed == fixed[:1]).all() or pixels * max(pixels, math.prod(points)) > LARGEST_MATRIX:
         return NotImplemented
     fixed = fixed.expand(-1, *points, len(shape))[:1]
-    unit = torch.eye(pixels, dtype=x.dtype).reshape(1, pixels, *shape)
-    matrix, channels = node.target(unit, fixed, *node.args[2:]).reshape(pixels, -1), x.shape[1]
-    return lambda x: (x.reshape(-1, pixels) @ matrix).reshape(-1, channels, *points), node.args[:1]
+    channels = x.shape[1]
+
+    def warped_rows(rows: Any) -> Any:
+        image = rows.reshape(1, pixels, *shape)
+        return node.target(image, widened(fixed), *node.args[2:]).reshape(pixels, -1)
+
+    mapped = sparse_map(warped_rows, pixels, x.dtype)
+
+    def warped(x: Any) -> Any:
+        y = mapped(widened(x).reshape(-1, pixels), 1)
+        return cast(y.reshape(-1, channels, *points), x.dtype)
+
+    return warped, node.args[:1]
 
 
 def moved_inside(at: Any, sizes: Any, padding_mode: int, align_corners: bool) -> Any:
@@ -116,9 +86,18 @@ def taps(at: Any, sizes: Any, mode: int, *padding: Any) -> tuple[Any, Any]:
         return torch.round(moved_inside(index, sizes, *padding)), torch.where(t < 1, near, far)
     at = moved_inside(at, sizes, *padding)
     if mode == 1:
-        return torch.round(at), 1
+        return torch.round(at), None
     index = torch.floor(at) + torch.tensor([0, 1], dtype=at.dtype)
     return index, 1 - torch.abs(at - index)
+
+
+def combined(values: Any, join: Callable[[int, Any, Any], Any]) -> Any:
+    """From a value for each tap of each axis, one for each choice of a tap on every axis."""
+    result = values[:, :, :1]
+    for axis in range(1, values.shape[2]):
+        own = values[:, :, axis : axis + 1].transpose(2, 3)
+        result = join(axis, own, result).flatten(2).unsqueeze(2)
+    return result
 
 
 @rewrite(
@@ -128,6 +107,7 @@ def taps(at: Any, sizes: Any, mode: int, *padding: Any) -> tuple[Any, Any]:
 )
 def gathers(op: Any, x: Any, grid: Any, mode: int, padding_mode: int, align_corners: bool) -> Any:
     """A gather and a weighted sum. It applies to an image of a fixed size, below 2^24 pixels."""
+    dtype, x, grid = x.dtype, widened(x), widened(grid)
     sizes, points = x.shape[:1:-1], math.prod(grid.shape[1:-1])
     if not is_static(*sizes) or math.prod(sizes) >= 2 / torch.finfo(x.dtype).eps:
         return NotImplemented
@@ -138,14 +118,22 @@ def gathers(op: Any, x: Any, grid: Any, mode: int, padding_mode: int, align_corn
     at = ((at + 1) * last if align_corners else at * (last + 1) + last) / 2
     index, weights = taps(at, sizes, mode, padding_mode, align_corners)
     inside = torch.minimum(index.relu(), last)
-    weights = (inside == index).to(x.dtype) * weights
-    flat, weight = inside[:, :, :1], weights[:, :, :1]
-    for axis in range(1, len(sizes)):
-        flat = inside[:, :, axis : axis + 1].transpose(2, 3) * math.prod(sizes[:axis]) + flat
-        weight = weights[:, :, axis : axis + 1].transpose(2, 3) * weight
-        flat, weight = (each.flatten(2).unsqueeze(2) for each in (flat, weight))
+    # A tap outside the image reads a zero, which is put after the last pixel. A weight of 0 would
+    # not do, since the pixel at the border may be infinite.
+    pixels = math.prod(sizes)
+    inside = torch.where(inside == index, inside, number_like(x, pixels))
+    flat = combined(inside, lambda axis, own, rest: own * math.prod(sizes[:axis]) + rest)
     count = flat.shape[-1]
-    flat = flat.long().reshape(images, 1, points * count).expand(-1, channels, -1)
-    seen = x.flatten(2).gather(2, flat).reshape(images, channels, points, count)
-    y = (seen * weight.reshape(images, 1, points, count)).sum(3)
-    return y.reshape(images, channels, *grid.shape[1:-1])
+    flat = (
+        torch.minimum(flat, number_like(x, pixels))
+        .long()
+        .reshape(images, 1, points * count)
+        .expand(-1, channels, -1)
+    )
+    padded = torch.nn.functional.pad(x.flatten(2), [0, 1])
+    seen = padded.gather(2, flat).reshape(images, channels, points, count)
+    if weights is not None:
+        weight = combined(weights, lambda axis, own, rest: own * rest)
+        seen = seen * weight.reshape(images, 1, points, count)
+    y = seen.sum(3)
+    return cast(y.reshape(images, channels, *grid.shape[1:-1]), dtype)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import is_static
+from oracle.rewrites.aten.common import cast, is_static, widened
 
 # Core ML has no tensor of a higher rank.
 MOST_AXES = 5
@@ -109,8 +109,12 @@ def product_by_summing(op: Any, x: Any, other: Any) -> Any:
 @rewrite("aten.addmm", cost="up to 4 ops for one", specs="addmm")
 def addmm_by_parts(op: Any, bias: Any, x: Any, other: Any, beta: Any = 1, alpha: Any = 1) -> Any:
     """A matrix product and a sum. It applies anywhere."""
-    product = x @ other if alpha == 1 else (x @ other) * alpha
-    return product + (bias if beta == 1 else bias * beta) if beta else product
+    result = widened(x) @ widened(other)
+    if alpha != 1:
+        result = result * alpha
+    if beta:
+        result = result + (widened(bias) if beta == 1 else widened(bias) * beta)
+    return cast(result, x.dtype)
 
 
 @rewrite("aten.repeat", cost="3 ops for each repeated axis", specs="instance_norm")

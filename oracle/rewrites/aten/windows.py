@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional as F
 
 from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import by_channel, is_static, per_axis, sliced
+from oracle.rewrites.aten.common import by_channel, cast, is_static, per_axis, sliced, widened
 from oracle.rewrites.aten.indexing import windows
 
 
@@ -63,7 +63,7 @@ def max_pool_by_slicing(op: Any, x: Any, *args: Any) -> Any:
 def avg_pool_padded(node: Any) -> Any:
     """Explicit padding and a constant factor, in place of `ceil_mode` and the choice of divisor.
 
-    It applies to fixed sizes, and to dynamic ones without `ceil_mode` and padding.
+    It applies to fixed sizes, and to dynamic ones with `divisor_override`.
     """
     op, x, args = node.target, node.args[0].meta["val"], node.args[1:]
     kernel, stride, padding, ones = max_pool_settings(op, *args[:3])
@@ -71,17 +71,27 @@ def avg_pool_padded(node: Any) -> Any:
     if not x.is_floating_point():
         return NotImplemented
     if not is_static(*sizes):
-        if any(padding) or any(args[3:4]) or not any(args[5:]):
+        if not any(args[5:]):
             return NotImplemented
-        return lambda x: op(x, kernel, stride) * (math.prod(kernel) / args[5]), node.args[:1]
+        amounts: list[int] = []
+        for extent, step, before in zip(kernel, stride, padding, strict=True):
+            # `ceil_mode` adds a last window that is not full, unless it starts after the input.
+            after = min(before + step - 1, extent - 1) if args[3] else before
+            amounts = [before, after, *amounts]
+
+        def divided(x: Any) -> Any:
+            padded = F.pad(widened(x), amounts) if any(amounts) else widened(x)
+            return cast(op(padded, kernel, stride) * (math.prod(kernel) / args[5]), x.dtype)
+
+        return divided, node.args[:1]
     full = torch.ones(1, 1, *sizes, dtype=torch.float64)
     result = op(full, *args)
 
     def pooled(x: Any) -> Any:
         return op(padded_for_windows(x, result, 0, kernel, stride, padding, ones), kernel, stride)
 
-    factor = (result / pooled(full))[0, 0].to(x.dtype)
-    return lambda x: pooled(x) * factor, node.args[:1]
+    factor = (result / pooled(full))[0, 0].to(torch.promote_types(x.dtype, torch.float32))
+    return lambda x: cast(pooled(widened(x)) * factor, x.dtype), node.args[:1]
 
 
 @rewrite(
@@ -100,10 +110,10 @@ def adaptive_max_by_slicing(node: Any) -> Any:
 
     def pooled(x: Any) -> Any:
         for axis, size, count in zip((-2, -1), sizes, counts, strict=True):
-            parts = [x] * (count == 1) or [
-                sliced(x, axis, i * size // count, -(-(i + 1) * size // count))
-                for i in range(count)
-            ]
+            parts = [x]
+            if count > 1:
+                ends = [(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
+                parts = [sliced(x, axis, start, stop) for start, stop in ends]
             x = torch.cat([part.max(axis, True).values for part in parts], axis)
         return x, None
 
@@ -145,9 +155,9 @@ def transposed_conv_in_steps(op: Any, x: Any, weight: Any, *args: Any) -> Any:
     )
     if x.ndim != weight.ndim:
         return NotImplemented
-    y = op(x, weight, None, stride, [0] * count, [0] * count, groups, dilation)
+    y = op(widened(x), widened(weight), None, stride, [0] * count, [0] * count, groups, dilation)
     added = [n for p, e in zip(padding[::-1], extra[::-1], strict=True) for n in (0, max(e - p, 0))]
     y = F.pad(y, added) if any(added) else y
     for axis, (cut, kept) in enumerate(zip(padding, extra, strict=True), 2):
         y = sliced(y, axis, cut, min(kept - cut, 0) or None) if cut else y
-    return y if bias is None else y + by_channel(bias, y)
+    return cast(y if bias is None else y + by_channel(widened(bias), y), x.dtype)
