@@ -16,9 +16,10 @@ from oracle.execute.rewriter import Rewriter
 from oracle.findings.match import Matcher
 from oracle.findings.remedies import Attempt, RemedySearch
 from oracle.findings.suspects import Suspect, SuspectSearch
+from oracle.rewrites import PATTERN_BREAKING
 from oracle.worker import messages
 
-# Rewritten graphs that are tried for one suspect.
+# Rewritten graphs that are tried for one suspect, and as many again that break a pattern.
 TRIES = 16
 # A later rewrite may bring a mended op back, so a remedy is applied this often at most.
 USES = 3
@@ -144,9 +145,14 @@ class Mender:
         # Not for the nodes that only come along, such as those that read a size.
         start.options = [x for x in start.options if x.op in ops or x.op.partition(".")[2] in ops]
         search = RemedySearch(self.rewriter, piece.case, piece.reference, run, self.banned)
-        for attempt in itertools.islice(search.attempts(start, suspect.verdict), TRIES):
+        kinds = [search.attempts(start, suspect.verdict)]
+        if len(suspect.places) > 1:
+            kinds.append(search.pattern_breakers(start, suspect.verdict))
+        for attempt in itertools.chain(*(itertools.islice(each, TRIES) for each in kinds)):
             if attempt.passed:
-                fix.ops, fix.changes = ops, attempt.changes
+                first = attempt.changes[0]
+                fix.ops = [first.op] if first.order == PATTERN_BREAKING else ops
+                fix.changes = attempt.changes
                 fix.nodes = attempt.edited.nodes - start.nodes
                 fix.seconds = attempt.edited.seconds - start.seconds
                 return True

@@ -9,6 +9,7 @@ from oracle.core.change import Change
 from oracle.core.rewrite import DECOMPOSITION, REMOVAL
 from oracle.core.verdict import Reference, Verdict
 from oracle.execute.rewriter import Rewriter, why_not_equivalent
+from oracle.rewrites import PATTERN_BREAKING
 from oracle.worker import messages
 
 # The most changes, one on top of another.
@@ -69,6 +70,13 @@ class RemedySearch:
                         further.append(attempt)
             waiting[:0] = further
 
+    def pattern_breakers(self, start: messages.Edited, failure: Verdict) -> Iterator[Attempt]:
+        """For nodes that fail only together: each op in turn is parted from those that read it."""
+        before = Attempt([], start, failure)
+        for change in start.options:
+            if change.order == PATTERN_BREAKING and change.rewrite not in self.banned:
+                yield self._attempt(before, change)
+
     def _ordered(self, before: Attempt) -> list[Change]:
         """Those for an op that the error names come first."""
         words = set(re.findall(r"\w+", before.verdict.message))
@@ -76,6 +84,7 @@ class RemedySearch:
             each
             for each in before.edited.options
             if each.rewrite not in self.banned
+            and each.order != PATTERN_BREAKING
             and frozenset([*before.changes, each]) not in self._seen
         ]
         return sorted(

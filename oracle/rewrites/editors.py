@@ -9,6 +9,7 @@ from oracle.core.change import Site
 from oracle.core.rewrite import Rewrite
 from oracle.frameworks.graph import source_line
 from oracle.frameworks.torch_export import NAMES
+from oracle.rewrites.applied import Log
 
 Changes = Sequence[tuple[Rewrite, Sequence[str]]]
 # Called with the place of a change, and each node that it replaces.
@@ -30,7 +31,7 @@ class Editor(abc.ABC):
         """For each: its op, its signature, and a test of whether a rewrite applies to it."""
 
     @abc.abstractmethod
-    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+    def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         """Without changes, the model in the form that rewrites expect."""
 
 
@@ -59,7 +60,7 @@ class TorchEditor(Editor):
 
                     yield str(node.target), call_of(node), applies
 
-    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+    def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         from oracle.rewrites.torch_program import functional, rewrite_program
 
         def on_node(place: int, node: Any) -> None:
@@ -68,7 +69,7 @@ class TorchEditor(Editor):
             note(place, Site(node.name, stack[-1] if stack else "", line))
 
         pairs = [(self._on_node(rewrite), calls) for rewrite, calls in changes]
-        return rewrite_program(model, pairs, on_node) if changes else functional(model)
+        return rewrite_program(model, pairs, on_node, log) if changes else functional(model)
 
     @staticmethod
     def _on_node(rewrite: Rewrite) -> Callable[[Any], Any]:
@@ -99,14 +100,14 @@ class TfEditor(Editor):
 
                 yield f"tf.{op.type}", f"tf.{op.type}", applies
 
-    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+    def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         from oracle.rewrites.tf_graph import rewrite_graph
 
         def on_op(place: int, op: Any) -> None:
             name = op.name.removeprefix("model/")
             note(place, Site(name, name.rpartition("/")[0], ""))
 
-        return rewrite_graph(model, [(each.function, calls) for each, calls in changes], on_op)
+        return rewrite_graph(model, [(each.function, calls) for each, calls in changes], on_op, log)
 
 
 class OnnxEditor(Editor):
@@ -132,7 +133,7 @@ class OnnxEditor(Editor):
 
                 yield f"onnx.{node.op_type}", f"onnx.{node.op_type}", applies
 
-    def apply(self, model: Any, changes: Changes, note: Note) -> Any:
+    def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         from oracle.frameworks.onnx_graph import node_of
         from oracle.rewrites.onnx_model import rewrite_model
 
@@ -140,7 +141,9 @@ class OnnxEditor(Editor):
             node = node_of(proto, proto.name or proto.op_type)
             note(place, Site(node.name, node.module, node.line))
 
-        return rewrite_model(model, [(each.function, calls) for each, calls in changes], on_node)
+        return rewrite_model(
+            model, [(each.function, calls) for each, calls in changes], on_node, log
+        )
 
 
 EDITORS = {"torch": TorchEditor(), "tf": TfEditor(), "onnx": OnnxEditor()}

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from oracle.rewrites.applied import Log
+
 
 class Op:
     """The node that is to be replaced. Calling it, as `op("Add", x, 1)`, adds a new node."""
@@ -37,6 +39,18 @@ class Op:
                 return [d.dim_value if d.HasField("dim_value") else None for d in dims]
         return next((list(each.dims) for each in graph.initializer if each.name == name), None)
 
+    def dtype(self, name: str) -> int | None:
+        """A member of `onnx.TensorProto.DataType`, if it can be inferred."""
+        graph = self._graph
+        for each in (*graph.input, *graph.value_info, *graph.output):
+            if each.name == name:
+                return each.type.tensor_type.elem_type or None
+        return next((each.data_type for each in graph.initializer if each.name == name), None)
+
+    def is_read(self, name: str) -> bool:
+        """Whether it is the input of a node."""
+        return any(name in each.input for each in self._graph.node)
+
     def is_constant(self, name: str) -> bool:
         constants = [each.output[0] for each in self._graph.node if each.op_type == "Constant"]
         return name in constants or any(each.name == name for each in self._graph.initializer)
@@ -61,16 +75,20 @@ def rewrite_model(
     model: Any,
     changes: Sequence[tuple[Callable[..., Any], Sequence[str]]],
     note: Callable[[int, Any], None] = lambda change, node: None,
+    log: Log | None = None,
 ) -> Any:
     """Each change is a rewrite, and the ops that it is for. Returns a new model."""
     model, nodes, is_changed = with_shapes(model), [], False
+    log = {} if log is None else log
     for node in model.graph.node:
         found: list[Any] = []
+        op, is_new = f"onnx.{node.op_type}", "_rewritten_" in node.name
+        if not is_new:
+            log.setdefault(op, {}).setdefault(node.output[0], False)
         for place, (rewrite, calls) in enumerate(changes):
-            is_meant = f"onnx.{node.op_type}" in calls and "_rewritten_" not in node.name
-            if is_meant and (found := replacement_nodes(model, node, rewrite)):
+            if op in calls and not is_new and (found := replacement_nodes(model, node, rewrite)):
                 note(place, node)
-                is_changed = True
+                log[op][node.output[0]] = is_changed = True
                 break
         nodes += found or [onnx.NodeProto.FromString(node.SerializeToString())]
     needed, kept = {each.name for each in model.graph.output}, []
@@ -84,4 +102,4 @@ def rewrite_model(
     del model.graph.node[:]
     model.graph.node.extend(reversed(kept))
     # More shapes may be known now, so the changes may apply to more nodes.
-    return rewrite_model(model, changes, note) if is_changed else model
+    return rewrite_model(model, changes, note, log) if is_changed else model

@@ -3,9 +3,17 @@
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from oracle.core.rewrite import REMOVAL, rewrite
+from oracle.rewrites import PATTERN_BREAKING
 from oracle.rewrites.same_padding import paddings_before
+
+# The dtypes that runtimes can negate.
+NEGATED = (
+    *(TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE),
+    *(TensorProto.INT32, TensorProto.INT64),
+)
 
 
 @rewrite("onnx.Reshape", cost="none", specs="keras_upsample_conv", order=REMOVAL)
@@ -45,3 +53,20 @@ def select_auto_pad(op: Any, x: str, weight: str, *bias: str) -> Any:
             )
         x = padded
     return op("Conv", x, weight, *bias, **settings)
+
+
+@rewrite("onnx.*", cost="two negations", specs="layer_norm_pattern", order=PATTERN_BREAKING)
+def break_onnx_pattern(op: Any, *inputs: str) -> Any:
+    """Two negations of the result, which change no value and keep an optimiser from fusing the op.
+
+    It applies to a standard op with one result of signed numbers, which another op reads.
+    """
+    node = op.node
+    if node.domain or len(node.output) != 1 or all(map(op.is_constant, inputs)):
+        return NotImplemented
+    if op.dtype(node.output[0]) not in NEGATED or not op.is_read(node.output[0]):
+        return NotImplemented
+    result = op(node.op_type, *inputs)
+    # As they are, since the type of an empty list could not be told from its value.
+    op.nodes[-1].attribute.extend(node.attribute)
+    return op("Neg", op("Neg", result))

@@ -4,11 +4,13 @@ import ast
 import importlib
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oracle.codegen.source import gather
 from oracle.core.change import Change
 from oracle.core.rewrite import Rewrite
+from oracle.rewrites.applied import Expected, Log, apply_rounds
+from oracle.rewrites.editors import EDITORS
 
 
 class Template(NamedTuple):
@@ -23,26 +25,21 @@ TEMPLATES = {
         "oracle.rewrites.torch_program",
         '''def fix(program):
     """Given what `torch.export.export` returns, the mended program."""
-    program = functional(program)
-    for changes in ROUNDS:
-        program = rewrite_program(program, changes)
-    return program''',
+    return apply_rounds(functional(program), rewrite_program, ROUNDS, EXPECTED)''',
         "torch.export.save(fix(torch.export.load(source)), target)",
     ),
     "tf": Template(
         "oracle.rewrites.tf_graph",
         '''def fix(model):
     """Given a Keras model, or a `tf.function` with an `input_signature`, the mended function."""
-    return rewrite_function(as_function(model), ROUNDS)''',
+    return rewrite_function(as_function(model), ROUNDS, EXPECTED)''',
         "save_function(fix(load_model(source)), target)",
     ),
     "onnx": Template(
         "oracle.rewrites.onnx_model",
         '''def fix(model):
     """Given an `onnx.ModelProto`, the mended one."""
-    for changes in ROUNDS:
-        model = rewrite_model(model, changes)
-    return model''',
+    return apply_rounds(model, rewrite_model, ROUNDS, EXPECTED)''',
         "onnx.save(fix(onnx.load(source)), target)",
     ),
 }
@@ -50,10 +47,13 @@ UNCHANGED = 'def fix(program):\n    """The graph needs no change."""\n    return
 HEAD = '''"""The changes that `oracle fix` made, which report.txt explains. This needs no oracle.
 
 Call `fix` in your own export script, or run: python fix.py ORIGINAL MENDED
+It raises a ValueError if a change does not apply to the model that it is given.
 """
 from __future__ import annotations
 
 import sys'''
+EXPECTED = """# For each round and op: how many nodes the original had, and which were changed.
+EXPECTED = ["""
 MAIN = """if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit("usage: python fix.py ORIGINAL MENDED")
@@ -66,13 +66,15 @@ def fix_script(
     rounds: Sequence[Sequence[Change]],
     functional: bool,
     rewrites: Mapping[str, Rewrite],
+    original: str = "",
 ) -> str:
+    """`original` is the file that was mended. Without it, a change need only apply to some node."""
     template = TEMPLATES[source]
     if source == "torch" and not functional:
         template = template._replace(fix=UNCHANGED)
     needed: dict[str, str] = {}
-    scope = vars(importlib.import_module(template.module))
-    adapter = ["on_arguments"] * (source == "torch" and bool(rounds))
+    scope = vars(importlib.import_module(template.module)) | {"apply_rounds": apply_rounds}
+    adapter = ["on_arguments"] if source == "torch" and rounds else []
     for statement in ast.parse("\n".join([template.fix, template.main, *adapter])).body:
         gather(statement, scope, needed)
     for name in dict.fromkeys(change.rewrite for changes in rounds for change in changes):
@@ -87,8 +89,36 @@ def fix_script(
         listed.append("    ],")
     imports = [text for text in needed.values() if text.startswith(("import ", "from "))]
     parts = [text for text in needed.values() if text not in imports]
-    parts += ["\n".join([*listed, "]"]), template.fix, MAIN + template.main]
+    expected = [f"    {each!r}," for each in _expected(source, rounds, rewrites, original)]
+    parts += ["\n".join([*listed, "]", EXPECTED, *expected, "]"])]
+    parts += [template.fix, MAIN + template.main]
     return "\n\n\n".join(["\n".join([HEAD, *sorted(imports)]), *parts]) + "\n"
+
+
+def _expected(
+    source: str, rounds: Sequence[Sequence[Change]], rewrites: Mapping[str, Rewrite], original: str
+) -> list[Expected]:
+    """What each round does to the original, which is found by making the changes again."""
+    editor, model = EDITORS[source], None
+    if original and rounds:
+        model = editor.apply(editor.read(original), [], lambda place, site: None)
+    expected: list[Expected] = []
+    for changes in rounds:
+        log: Log = {}
+        if original:
+            pairs = [(rewrites[each.rewrite], each.calls) for each in changes]
+            model = editor.apply(model, pairs, lambda place, site: None, log)
+        ops: dict[str, dict[str, Any]] = {}
+        for op in dict.fromkeys(each.op for each in changes):
+            names = " or ".join(dict.fromkeys(each.rewrite for each in changes if each.op == op))
+            nodes = log.get(op, {})
+            changed = [place for place, is_changed in enumerate(nodes.values()) if is_changed]
+            if not original:
+                ops[op] = {"changes": names, "nodes": None, "changed": []}
+            elif changed:
+                ops[op] = {"changes": names, "nodes": len(nodes), "changed": changed}
+        expected.append(ops)
+    return expected
 
 
 def _add(rewrite: Rewrite, needed: dict[str, str]) -> None:

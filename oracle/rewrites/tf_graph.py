@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from oracle.rewrites.applied import Expected, Log, apply_rounds
+
 Changes = Sequence[tuple[Callable[..., Any], Sequence[str]]]
 
 
@@ -32,15 +34,22 @@ def replacement_nodes(op: Any, rewrite: Callable[..., Any]) -> list[Any]:
 
 
 def rewrite_graph(
-    definition: Any, changes: Changes, note: Callable[[int, Any], None] = lambda change, op: None
+    definition: Any,
+    changes: Changes,
+    note: Callable[[int, Any], None] = lambda change, op: None,
+    log: Log | None = None,
 ) -> Any:
     """Each change is a rewrite, and the ops that it is for. Returns a new `GraphDef`."""
     replaced: dict[str, list[Any]] = {}
+    log = {} if log is None else log
     for op in operations_of(definition):
+        if "_rewritten/" in op.name:
+            continue
+        kind = f"tf.{op.type}"
+        log.setdefault(kind, {}).setdefault(op.name, False)
         for place, (rewrite, calls) in enumerate(changes):
-            is_meant = f"tf.{op.type}" in calls and "_rewritten/" not in op.name
-            if is_meant and (nodes := replacement_nodes(op, rewrite)):
-                replaced[op.name] = nodes
+            if kind in calls and (nodes := replacement_nodes(op, rewrite)):
+                replaced[op.name], log[kind][op.name] = nodes, True
                 note(place, op)
                 break
     if not replaced:
@@ -55,22 +64,20 @@ def rewrite_graph(
         node=nodes, versions=definition.versions, library=definition.library
     )
     # More shapes may be known now, so the changes may apply to more ops.
-    return rewrite_graph(result, changes, note)
+    return rewrite_graph(result, changes, note, log)
 
 
 def names_read(nodes: Any) -> set[str]:
     return {name.lstrip("^").partition(":")[0] for node in nodes for name in node.input}
 
 
-def rewrite_function(function: Any, rounds: Sequence[Changes]) -> Any:
+def rewrite_function(function: Any, rounds: Sequence[Changes], expected: Sequence[Expected]) -> Any:
     """A `tf.function` with an `input_signature`, frozen and rewritten."""
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     traced = function.get_concrete_function()
     frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
-    definition = frozen.graph.as_graph_def()
-    for changes in rounds:
-        definition = rewrite_graph(definition, changes)
+    definition = apply_rounds(frozen.graph.as_graph_def(), rewrite_graph, rounds, expected)
 
     def model(*feeds: Any) -> Any:
         given = dict(zip([x.name for x in frozen.inputs], tf.nest.flatten(feeds), strict=True))

@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from oracle.core.rewrite import REMOVAL, rewrite
+from oracle.rewrites import PATTERN_BREAKING
 from oracle.rewrites.same_padding import paddings_before
 
 
@@ -43,3 +44,18 @@ def select_same_padding(op: Any, x: Any, kernel: Any) -> Any:
         x = padded
     settings = {"strides": strides, "data_format": layout, "dilations": dilations}
     return getattr(tf.raw_ops, op.type)(input=x, filter=kernel, padding="VALID", **settings)
+
+
+@rewrite("tf.*", cost="two negations", specs="layer_norm_pattern", order=PATTERN_BREAKING)
+def break_tf_pattern(op: Any, *inputs: Any) -> Any:
+    """Two negations of the result, which change no value and keep an optimiser from fusing the op.
+
+    It applies to an op with one result of floats, which another op reads.
+    """
+    if not inputs or len(op.outputs) != 1 or not op.outputs[0].dtype.is_floating:
+        return NotImplemented
+    if not op.outputs[0].consumers():
+        return NotImplemented
+    graph, attributes = inputs[0].graph, dict(op.node_def.attr)
+    same = graph.create_op(op.type, list(inputs), [op.outputs[0].dtype], attrs=attributes)
+    return tf.negative(tf.negative(same.outputs[0]))

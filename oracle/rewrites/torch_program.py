@@ -6,6 +6,9 @@ from typing import Any
 
 import torch
 
+from oracle.rewrites.applied import Log
+from oracle.rewrites.torch_reexport import decomposed_by, export_again
+
 # Given a node, a function to call in its place and that one's arguments; or else NotImplemented.
 OnNode = Callable[[Any], Any]
 # It may also return this, to have torch decompose the op.
@@ -23,7 +26,7 @@ def is_assertion(node: Any) -> bool:
 def functional(program: Any, decomposed: Collection[Any] = ()) -> Any:
     """The program without in-place ops, assertions, unused nodes and the `decomposed` ops."""
     table = torch.export.default_decompositions() if decomposed else {}
-    program = program.run_decompositions({op: table[op] for op in decomposed})
+    program = decomposed_by({op: table[op] for op in decomposed}, program)
     for part in graphs_of(program.graph_module):
         for node in [*filter(is_assertion, part.graph.nodes)]:
             part.graph.erase_node(node)
@@ -62,17 +65,24 @@ def rewrite_program(
     program: Any,
     changes: Sequence[tuple[OnNode, Sequence[str]]],
     note: Callable[[int, Any], None] = lambda change, node: None,
+    log: Log | None = None,
 ) -> Any:
     """Each change is a rewrite, and the calls that it is for. The program must be functional."""
     module, decomposed = program.module(check_guards=False), set()
+    log = {} if log is None else log
     rename_constants(module)
     for part in graphs_of(module):
         # Backwards, so that a rewrite sees the nodes before its own as they were.
         for node in reversed(part.graph.nodes):
+            if not node.users:
+                continue
+            op = str(node.target)
+            log.setdefault(op, {})[node] = False
             for place, (rewrite, calls) in enumerate(changes):
-                is_meant = node.users and (call_of(node) in calls or str(node.target) in calls)
+                is_meant = call_of(node) in calls or op in calls
                 if is_meant and (found := rewrite(node)) is not NotImplemented:
                     note(place, node)
+                    log[op][node] = True
                     if found == DECOMPOSE:
                         decomposed.add(node.target)
                     else:
@@ -98,34 +108,3 @@ def rename_constants(module: Any) -> None:
                 module.register_buffer(renamed[node.target], getattr(module, node.target))
                 delattr(module, node.target)
             node.target = renamed[node.target]
-
-
-def export_again(module: Any, program: Any) -> Any:
-    """With the inputs of `program`, and the same dynamic sizes."""
-    shapes, inputs = torch.export.ShapesCollection(), []
-    given = program.example_inputs and program.call_spec.in_spec.flatten_up_to(
-        (tuple(program.example_inputs[0]), program.example_inputs[1] or {})
-    )
-    for place, node in enumerate(module.graph.find_nodes(op="placeholder")):
-        example = node.meta["val"]
-        if torch.is_tensor(example):
-            sizes = [n if isinstance(n, int) else n.node.hint for n in example.shape]
-            tensor = given[place].clone() if given else torch.ones(sizes, dtype=example.dtype)
-            shapes[tensor] = {
-                axis: dynamic_size(program.range_constraints.get(size.node.expr))
-                for axis, size in enumerate(example.shape)
-                if not isinstance(size, int)
-            }
-            example = tensor
-        inputs.append(example)
-    args, keywords = program.call_spec.in_spec.unflatten(inputs)
-    return torch.export.export(module, args, keywords, dynamic_shapes=shapes)
-
-
-def dynamic_size(bounds: Any) -> Any:
-    ends = (
-        [int(x) if str(x).isdigit() else None for x in (bounds.lower, bounds.upper)]
-        if bounds
-        else []
-    )
-    return torch.export.Dim.DYNAMIC(*ends)
