@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +28,26 @@ def _decompose(program: Any, job: Job) -> Any:
     return program
 
 
+def _output_names(program: Any) -> list[str]:
+    """The file's name for each of the model's outputs.
+
+    The converter gives a tensor once, however often it is returned. One that is also the new
+    value of a state is only in that state.
+    """
+    signature = program.graph_signature
+    nodes = {name: node for node, name in signature.inputs_to_buffers.items()}
+    states = {output: nodes[name] for output, name in signature.buffers_to_mutate.items()}
+    states |= signature.user_inputs_to_mutate
+    outputs = list(signature.user_outputs)
+    return [states.get(each, f"output_{outputs.index(each)}") for each in outputs]
+
+
 def _convert(program: Any, job: Job) -> tuple[Any, Any]:
     import coreai_torch
 
-    outputs = [f"output_{index}" for index in range(len(program.graph_signature.user_outputs))]
-    converter = coreai_torch.TorchConverter().add_exported_program(program, output_names=outputs)
+    states = {*program.graph_signature.inputs_to_buffers, *program.graph_signature.user_inputs}
+    distinct = [name for name in dict.fromkeys(_output_names(program)) if name not in states]
+    converter = coreai_torch.TorchConverter().add_exported_program(program, output_names=distinct)
     asset = converter.to_coreai().save_asset(
         Path(job.output if job.output else job.folder, "model.aimodel")
     )
@@ -40,30 +55,54 @@ def _convert(program: Any, job: Job) -> tuple[Any, Any]:
 
 
 def _load(converted: tuple[Any, Any], job: Job) -> Any:
-    from coreai.runtime import NDArray
+    from coreai.authoring import AIModelAsset
+    from coreai.runtime import NDArray, SpecializationOptions
 
     asset, program = converted
-    signature = program.graph_signature
+    if job.output:
+        asset = AIModelAsset.load(Path(job.output, "model.aimodel"))
+    signature, names = program.graph_signature, _output_names(program)
+    # Only the runtime of macOS itself can leave the CPU, and only that one takes options.
+    options = SpecializationOptions.cpu_only() if SpecializationOptions.is_supported() else None
     # The model can run only inside `executable`, which stays open for as long as `run` is kept.
     loop, opened = asyncio.new_event_loop(), contextlib.AsyncExitStack()
-    model = loop.run_until_complete(opened.enter_async_context(asset.executable()))
+    model = loop.run_until_complete(opened.enter_async_context(asset.executable(options)))
     function = model.load_function("main")
-    names = [f"output_{index}" for index in range(len(signature.user_outputs))]
-    job.output_names = names
+    # An input or a buffer that the model writes to has become a state.
+    written = [name for name in function.desc.state_names if name in signature.inputs_to_buffers]
+    buffers: dict[str, Any] = {}
+
+    def fed(array: np.ndarray) -> Any:
+        return NDArray(array.astype(NARROWS.get(array.dtype.name, array.dtype), "C"))
+
+    def reset() -> None:
+        first = dict(program.named_buffers())
+        for name in written:
+            buffers[name] = fed(first[signature.inputs_to_buffers[name]].detach().numpy())
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        values = dict(zip(signature.user_inputs, arrays, strict=True))
-        # An input or a buffer that the model writes to has become a state.
-        for name in set(function.desc.state_names) - set(values):
-            values[name] = dict(program.named_buffers())[signature.inputs_to_buffers[name]].numpy()
-        fed = {n: NDArray(x.astype(NARROWS.get(x.dtype.name, x.dtype))) for n, x in values.items()}
-        inputs = {name: fed[name] for name in function.desc.input_names}
-        state = {name: fed[name] for name in function.desc.state_names}
-        results = loop.run_until_complete(function(inputs, state))
-        return [results[name].numpy() for name in names]
+        values = dict(zip(signature.user_inputs, map(fed, arrays), strict=True)) | buffers
+        inputs = {name: values[name] for name in function.desc.input_names}
+        state = {name: values[name] for name in function.desc.state_names}
+        results = state | loop.run_until_complete(function(inputs, state))
+        return [results[name].numpy().copy() for name in names]
 
+    reset()
+    job.output_names = names
+    job.reset = reset
+    job.limits = [*_limits(names, written)]
     weakref.finalize(run, lambda: (loop.run_until_complete(opened.aclose()), loop.close()))
     return run
+
+
+def _limits(names: list[str], written: list[str]) -> Iterator[str]:
+    if names != [f"output_{index}" for index in range(len(names))]:
+        yield f"the file gives each tensor once: the model's outputs are its {', '.join(names)}"
+    if written:
+        yield (
+            f"the file keeps {', '.join(written)} in the state that each call is given: pass the "
+            "same arrays every time, and to start afresh, fill them from the module's buffers"
+        )
 
 
 DECOMPOSE = Stage("decompose", _decompose, component="torch", part="exporter", gives="program")
@@ -80,6 +119,7 @@ BACKEND = Backend(
             (torch_model.MODULE, torch_model.EXPORT, DECOMPOSE, CONVERT, LOAD),
             tier="quick",
             narrows=NARROWS,
+            keeps_state=True,
         ),
     ),
     module="coreai-core",

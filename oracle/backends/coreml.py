@@ -9,13 +9,19 @@ from typing import Any, Literal
 import numpy as np
 
 from oracle.backends import coreml_int8 as int8
+from oracle.backends.coreml_inputs import (
+    as_images,
+    exported_ranges,
+    limits,
+    make_contiguous,
+    set_ranges,
+    traced_ranges,
+)
 from oracle.errors import unknown
 from oracle.route import Backend, Job, NoOutput, Quantised, Route, Stage
 from oracle.stages import tf_model, torch_model
 
 NATIVE = sys.platform == "darwin"
-# A RangeDim needs an upper bound.
-LARGEST = 2**16
 DEFAULT_TARGET = "iOS17"
 # Core ML has no 64-bit types, and a model's inputs and outputs are int32 or floats.
 NARROWS = {
@@ -85,12 +91,15 @@ def _convert(frontend: Frontend) -> Stage:
             options["pass_pipeline"] = ct.PassPipeline.EMPTY
         order = None
         if frontend == "exported":
+            make_contiguous(program)
             # An exported program carries its own inputs, and `inputs=` is not supported with one.
             # Decomposing it again would rename the values that are to stay in float32.
             if not _float32_values(job) or program.dialect == "TRAINING":
                 program = program.run_decompositions({})
+            if job.symbols:
+                set_ranges(program, exported_ranges(job))
         else:
-            ranges = {s: ct.RangeDim(1, LARGEST, default=n) for s, n in job.symbols.items()}
+            ranges = {s: ct.RangeDim(*each) for s, each in traced_ranges(job).items()}
             dtypes = _declared_dtypes(job)
             options["inputs"] = [
                 ct.TensorType(name, [ranges.get(n, n) for n in shape], np.dtype(dtypes[name]).type)
@@ -124,9 +133,12 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     fed_as = job.names if order else inputs
     names = order if order and set(order) == set(declared) else declared
     job.output_names = names
+    job.limits = [*limits(description, fed_as, job)]
     predict: Callable[[Any], dict[str, Any]]
     if job.is_repro:
         predict = functools.partial(_predict, converted)
+    elif description.state:
+        predict = functools.partial(_not_run, declared)
     elif NATIVE and not _has_custom_op(converted):
         predict = functools.partial(_predict_within_ranges, converted, declared)
     else:
@@ -135,14 +147,19 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     def run(arrays: Sequence[np.ndarray]) -> list[Any]:
         # Core ML has no input of rank 0. The frontend that accepts one gives it the shape (1,).
         fed = zip(fed_as, arrays, _fed_dtypes(job).values(), strict=True)
-        results = predict({n: np.atleast_1d(x).astype(t) for n, x, t in fed if n in inputs})
+        results = predict({n: np.atleast_1d(x).astype(t, "C") for n, x, t in fed if n in inputs})
         return [results[name] for name in names]
 
     return run
 
 
+def _not_run(declared: list[str], feeds: dict[str, np.ndarray]) -> dict[str, Any]:
+    reason = "the model has Core ML states, which are not run: pass them as inputs and outputs"
+    return dict.fromkeys(declared, NoOutput("unverified", reason))
+
+
 def _predict(converted: Any, feeds: dict[str, np.ndarray]) -> dict[str, Any]:
-    results = converted.predict(feeds)
+    results = converted.predict(as_images(converted.get_spec().description, feeds))
     outputs = converted._mil_program.functions["main"].outputs
     for each, var in zip(converted.get_spec().description.output, outputs, strict=True):
         # `predict` gives a scalar the shape (1,). Where the MIL has that shape too, it is a fault.
@@ -154,7 +171,7 @@ def _predict(converted: Any, feeds: dict[str, np.ndarray]) -> dict[str, Any]:
 def _predict_within_ranges(
     converted: Any, declared: list[str], feeds: dict[str, np.ndarray]
 ) -> dict[str, Any]:
-    """torch.export starts a dynamic size at 2, and Core ML enforces the range that it is given."""
+    """Core ML enforces the range that a file declares, which may start above a size that we run."""
     for each in converted.get_spec().description.input:
         ranges = each.type.multiArrayType.shapeRange.sizeRanges
         for size, allowed in zip(feeds[each.name].shape, ranges, strict=False):

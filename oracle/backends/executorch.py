@@ -1,5 +1,6 @@
 """ExecuTorch on the CPU: with the XNNPACK delegate, and with its portable kernels alone."""
 
+import functools
 import operator
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from oracle.backends.executorch_inputs import BOUND, channels_last, limits, tensors
 from oracle.route import Backend, Job, Route, Stage
 from oracle.stages import torch_model
 
@@ -17,55 +19,30 @@ LOGGED = (
     r"^\[(?!cpuinfo)\w+\.(?:cpp|h):\d+\] "
     r"(.*(?:[Ff]ailed|not found|[Uu]nhandled|[Aa]ttempted|must).*)"
 )
-
-
-def _upper_bounds(job: Job) -> list[dict[int, int]]:
-    """For each feed, axis -> the largest size that the program is to take."""
-    runs = [job.arrays(run) for run in range(len(job.cases[0].runs))]
-    return [
-        {axis: _upper_bound(max(x[place].shape[axis] for x in runs), job) for axis in feed.symbols}
-        for place, feed in enumerate(job.feeds)
-    ]
-
-
-def _upper_bound(largest: int, job: Job) -> int:
-    given = str(job.settings.get("max_size", 2 * largest))
-    if not given.isdecimal() or int(given) < largest:
-        raise ValueError(
-            f"executorch.max_size is {given!r}: give a whole number that is at least {largest}, "
-            "the largest size that is run"
-        )
-    return int(given)
-
-
-def _bound(program: Any, job: Job) -> Any:
-    """Memory is planned ahead, so each dynamic size needs an upper bound, and a new export."""
-    import torch
-
-    if job.symbols:
-        feeds, shapes = [*map(torch.tensor, job.example)], torch.export.ShapesCollection()
-        for feed, bounds in zip(feeds, _upper_bounds(job), strict=True):
-            shapes[feed] = {axis: torch.export.Dim.DYNAMIC(max=n) for axis, n in bounds.items()}
-        args, keywords = program.call_spec.in_spec.unflatten(feeds)
-        module = program.module(check_guards=False)
-        program = torch.export.export(module, args, keywords, dynamic_shapes=shapes)
-    return program
+# The file's bytes, the number of the model's outputs, and the buffers that it writes to.
+Lowered = tuple[bytes, int, list[str]]
 
 
 def _lower(with_xnnpack: bool) -> Stage:
-    def run(program: Any, job: Job) -> tuple[bytes, int]:
+    def run(program: Any, job: Job) -> Lowered:
         from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-        from executorch.exir import to_edge_transform_and_lower
+        from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+        from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 
         # An experiment turns the delegate off as it would an optimiser.
         partitioners = [XnnpackPartitioner()] if with_xnnpack and job.optimize else []
         edge = to_edge_transform_and_lower(program, partitioner=partitioners)
         job.output_notes = _delegation(edge.exported_program()) if with_xnnpack else []
         count = len(program.graph_signature.user_outputs)
-        buffer = edge.to_executorch().buffer
+        signature = edge.exported_program().graph_signature
+        written = [*signature.buffers_to_mutate.values()]
+        # Without this pass, the file lacks the first value of a buffer that the model writes to.
+        nodes = [node for node, name in signature.inputs_to_buffers.items() if name in written]
+        passes = [InitializedMutableBufferPass(nodes)] if nodes else []
+        buffer = edge.to_executorch(ExecutorchBackendConfig(passes=passes)).buffer
         if job.output:
             Path(job.output, "model.pte").write_bytes(buffer)
-        return buffer, count
+        return buffer, count, written
 
     needs = ("executorch.exir", "executorch.backends.xnnpack.partition.xnnpack_partitioner")
     return Stage(
@@ -123,36 +100,52 @@ def _read_for(call: Any, index: int) -> Iterator[Any]:
     return (argument for name, argument in pairs if name in used)
 
 
-def _load(lowered: tuple[bytes, int], job: Job) -> Any:
-    import torch
+def _load(lowered: Lowered, job: Job) -> Any:
     from executorch.runtime import Runtime
 
-    buffer, count = lowered
-    loaded = Runtime.get().load_program(buffer)
-    loaded.load_method("forward")
+    buffer, count, written = lowered
+    if job.output:
+        buffer = Path(job.output, "model.pte").read_bytes()
+    # A program holds its method, and the method its buffers, so only a new program is reset.
+    loaded = [Runtime.get().load_program(buffer)]
+    loaded[0].load_method("forward")
     job.output_names = [f"result {index}" for index in range(count)]
+    job.limits = [*limits(loaded[0].metadata("forward"), job), *_state_limits(written)]
+    job.reset = functools.partial(_reload, loaded, buffer) if written else job.reset
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        results = loaded.load_method("forward").execute([*map(torch.tensor, arrays)])
+        fed = tensors(arrays, channels_last(job))
+        # NumPy gives an empty array strides of 0, which a tensor that torch made never has.
+        fed = [each if each.numel() else each.new_empty(each.shape) for each in fed]
+        results = loaded[0].load_method("forward").execute(fed)
         # An input that the model writes to comes back too, before the outputs.
         return [np.asarray(each) for each in results[-count:]]
 
     return run
 
 
-BOUNDED = (
-    torch_model.MODULE,
-    torch_model.EXPORT,
-    Stage("bound", _bound, component="torch", part="exporter", gives="program"),
-)
+def _reload(loaded: list[Any], buffer: bytes) -> None:
+    from executorch.runtime import Runtime
+
+    loaded[0] = Runtime.get().load_program(buffer)
+
+
+def _state_limits(written: list[str]) -> Iterator[str]:
+    if written:
+        yield (
+            f"the file keeps {', '.join(written)} from one call to the next: "
+            "to start afresh, load the program again"
+        )
+
+
+BOUNDED = (torch_model.MODULE, torch_model.EXPORT, BOUND)
 LOAD = Stage("load", _load, needs=("executorch.runtime",), part="kernel")
 
 
 def _route(name: str, with_xnnpack: bool, tier: Any) -> Route:
     note = "a dynamic size is at most executorch.max_size: by default, twice the largest one run"
-    return Route(
-        name, "torch", (*BOUNDED, _lower(with_xnnpack), LOAD), tier=tier, dynamic_note=note
-    )
+    stages = (*BOUNDED, _lower(with_xnnpack), LOAD)
+    return Route(name, "torch", stages, tier=tier, dynamic_note=note, keeps_state=True)
 
 
 BACKEND = Backend(

@@ -43,11 +43,31 @@ def _decomposed(program: Any, job: Job) -> Any:
     import torch
 
     decomposed = torch.onnx.export(program, optimize=False, verbose=False).exported_program
-    return torch_model.runner(decomposed.module())
+    return _in_torch(decomposed.module(), job)
 
 
 def _unoptimised(stage: Stage) -> Stage:
-    return replace(stage, run=lambda product, job: stage.run(product, replace(job, optimize=False)))
+    def run(product: Any, job: Job) -> Any:
+        # Not on a copy of the job, which would lose what the stage sets, such as its reset.
+        job.optimize = False
+        try:
+            return stage.run(product, job)
+        finally:
+            job.optimize = True
+
+    return replace(stage, run=run)
+
+
+def _in_torch(module: Any, job: Job) -> Any:
+    first = [(buffer, buffer.clone()) for buffer in module.buffers()]
+
+    def reset() -> None:
+        for buffer, value in first:
+            if not buffer.equal(value):
+                buffer.detach().copy_(value)
+
+    job.reset = reset
+    return torch_model.runner(module)
 
 
 def _own(name: str, package: str, run: Callable[[Any, Job], Any]) -> Runtime:
@@ -72,8 +92,8 @@ TFLITE = (
 # What torch hands to onnxscript: the program after torch's decompositions and type promotion.
 DECOMPOSED = _own("torch, as decomposed for ONNX", "torch", _decomposed)
 FOR_PRODUCT_OF = {
-    torch_model.EXPORT: (_own("torch", "torch", lambda p, job: torch_model.runner(p.module())),),
-    torch_model.TRACE: (_own("torch", "torch", lambda p, job: torch_model.runner(p)),),
+    torch_model.EXPORT: (_own("torch", "torch", lambda p, job: _in_torch(p.module(), job)),),
+    torch_model.TRACE: (_own("torch", "torch", _in_torch),),
     tf_model.TRACE: (_own("TensorFlow", "tensorflow", lambda f, job: tf_model.runner(f)),),
     tf_model.TO_TFLITE: TFLITE,
     **dict.fromkeys((to_onnx.FROM_PROGRAM, to_onnx.LEGACY, to_onnx.FROM_TF), ONNX),

@@ -1,6 +1,7 @@
 """LiteRT, through its own interpreter. The converter is TensorFlow's."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,19 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
 
     if job.output:
         Path(job.output, "model.tflite").write_bytes(flatbuffer)
+        flatbuffer = Path(job.output, "model.tflite").read_bytes()
     kernels = OpResolverType.AUTO if job.optimize else OpResolverType.BUILTIN_REF
-    interpreter = Interpreter(model_content=flatbuffer, experimental_op_resolver_type=kernels)
+
+    def start() -> Any:
+        return Interpreter(model_content=flatbuffer, experimental_op_resolver_type=kernels)
+
+    # In a list, so that a reset can replace it.
+    loaded = [start()]
+    job.limits = _state_limits(flatbuffer)
+    job.reset = functools.partial(_restart, loaded, start) if job.limits else job.reset
 
     def details() -> list[dict[str, Any]]:
+        interpreter = loaded[0]
         if not interpreter.get_signature_list():
             both = interpreter.get_input_details(), interpreter.get_output_details()
             return [{each["name"]: each for each in listed} for listed in both]
@@ -35,9 +45,10 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         # The Python binding cannot return an empty tensor, whose shape and dtype are all there is.
         if 0 in output["shape"]:
             return np.empty(output["shape"], output["dtype"])
-        return interpreter.get_tensor(output["index"])
+        return loaded[0].get_tensor(output["index"])
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        interpreter = loaded[0]
         fed = {inputs[name]["index"]: a for name, a in zip(job.names, arrays, strict=True)}
         for index, array in fed.items():
             interpreter.resize_tensor_input(index, array.shape)
@@ -49,6 +60,26 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         return [read(outputs[name]) for name in names]
 
     return run
+
+
+def _restart(loaded: list[Any], start: Callable[[], Any]) -> None:
+    """`reset_all_variables` would leave the variables that a model assigns to as they are."""
+    loaded[0] = start()
+
+
+def _state_limits(flatbuffer: bytes) -> list[str]:
+    """Empty if the file keeps no state."""
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.Model.GetRootAs(flatbuffer)
+    codes = [model.OperatorCodes(i).BuiltinCode() for i in range(model.OperatorCodesLength())]
+    graphs = [model.Subgraphs(i) for i in range(model.SubgraphsLength())]
+    keeps = "from one call to the next: to start afresh,"
+    if schema.BuiltinOperator.ASSIGN_VARIABLE in codes:
+        return [f"the file keeps its variables {keeps} make a new interpreter"]
+    if any(graph.Tensors(i).IsVariable() for graph in graphs for i in range(graph.TensorsLength())):
+        return [f"the file keeps a recurrent layer's state {keeps} call reset_all_variables()"]
+    return []
 
 
 LOAD = Stage(

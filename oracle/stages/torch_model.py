@@ -86,6 +86,8 @@ def _as_module(program: Any, job: Job) -> Any:
         def __init__(self) -> None:
             super().__init__()
             self.inner, self.training = program.module(check_guards=False), False
+            # The check of its inputs' sizes cannot be traced where they are dynamic.
+            self.inner.validate_inputs = False
             # A tracer follows a size only through the method.
             for node in self.inner.graph.find_nodes(
                 op="call_function", target=torch.ops.aten.sym_size.int

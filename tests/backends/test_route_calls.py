@@ -169,9 +169,10 @@ def test_only_a_scalar_loses_the_axis_that_core_ml_gives_it(job, monkeypatch):
     check(names["outputs"], expected)
 
 
-def test_core_ml_is_not_blamed_for_a_size_below_the_exported_range(job, monkeypatch):
+def test_core_ml_is_not_blamed_for_a_size_below_a_files_range(job, monkeypatch):
     monkeypatch.setattr(coreml, "NATIVE", True)
     made = job(lambda torch, p, x: x + x, {"x": numbers(2, 3)}, {"x": BATCH})
+    made.cases[0].ranges = {"batch": (2, 8)}
     converted, _ = convert("torch.export.coreml", made, -1)
     (output,) = converted.get_spec().description.output
     native = stand_in(converted, lambda feeds: {output.name: 2 * next(iter(feeds.values()))})
