@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from oracle.backends import coreml
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.interface import Interface
@@ -36,11 +38,44 @@ def _interface(path: str) -> Interface:
         return Declared(DTYPES.get(dtype, dtype), shape)
 
     main = mil.load(path).functions["main"]
+    inputs = {name: declared(var) for name, var in main.inputs.items()}
+    # The route takes any image's pixels as floats.
+    inputs |= {name: Declared("float32", inputs[name].shape) for name in _image_names(path)}
     return Interface(
-        {name: declared(var) for name, var in main.inputs.items()},
+        inputs,
         {var.name: declared(var) for var in main.outputs},
         any(var.dtype is types.fp16 for op in main.operations for var in op.outputs),
     )
+
+
+def _image_names(path: str) -> list[str]:
+    import coremltools as ct
+
+    inputs = ct.utils.load_spec(path).description.input
+    return [each.name for each in inputs if each.type.HasField("imageType")]
+
+
+def image_inputs(path: str) -> dict[str, tuple[list[float], list[float]]]:
+    """For each image input, the scale and the bias of each channel, in the array's order.
+
+    The file takes pixels, and gives `pixels * scale + bias` to what was the source model.
+    """
+    from oracle import mil
+
+    if not (names := _image_names(path)):
+        return {}
+    main = mil.load(path).functions["main"]
+    # Only their names tell the converter's ops from a `mul` or an `add` of the model's own.
+    ops = {var.name: op for op in main.operations for var in op.outputs}
+
+    def per_channel(name: str, suffix: str, absent: float) -> list[float]:
+        values = np.ravel(ops[name + suffix].y.val if name + suffix in ops else absent)
+        return [float(each) for each in np.broadcast_to(values, main.inputs[name].shape[-3])]
+
+    return {
+        name: (per_channel(name, "__scaled__", 1), per_channel(name, "__biased__", 0))
+        for name in names
+    }
 
 
 FORMAT = ModelFormat(
