@@ -34,6 +34,7 @@ def _compile(imported: tuple[str, str, list[str]], job: Job) -> Any:
     binary = compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args=FLAGS)
     if job.output:
         Path(job.output, "model.vmfb").write_bytes(binary)
+        binary = Path(job.output, "model.vmfb").read_bytes()
     function = runtime.load_vm_flatbuffer(binary, driver="local-sync")[name]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -11,11 +11,12 @@ from oracle.route import Backend, Job, Quantised, Route, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 
 
-def _load(serialised: bytes, job: Job) -> Any:
+def _load(serialised: Any, job: Job) -> Any:
     import onnxruntime
 
     if job.output and not job.onnx_file:
         Path(job.output, "model.onnx").write_bytes(serialised)
+        serialised = f"{job.output}/model.onnx"
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     if not job.optimize:

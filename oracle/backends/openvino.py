@@ -11,12 +11,13 @@ from oracle.stages import tf_model, to_onnx, torch_model
 
 # The CPU plugin has no 64-bit kernels: it converts such inputs, and converts the outputs back.
 NARROWS = {"int64": "int32", "float64": "float32"}
-# Without the hint, a CPU that has bfloat16 computes in that. Pinned workers would share one core.
-CONFIG = {
-    "INFERENCE_PRECISION_HINT": "f32",
-    "INFERENCE_NUM_THREADS": 1,
-    "ENABLE_CPU_PINNING": False,
-}
+# Without the hint, a CPU that has bfloat16 computes in that.
+FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
+# Pinned workers would share one core.
+THREADS = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+STATE = (
+    "the file keeps its variables from one call to the next: to start afresh, call reset_state()"
+)
 # Every error starts with lines like these, and only then says what is wrong.
 BOILERPLATE = "|".join(
     [
@@ -66,7 +67,17 @@ def _from_tf(function: Any, job: Job) -> Converted:
     model = ov.convert_model(flat)
     fed = [each.names.intersection(job.names).pop() for each in model.inputs]
     names = sorted(flat.get_concrete_function().structured_outputs)
-    return model, [job.names.index(name) for name in fed], names
+    # An input that is returned as it is keeps its own name, and its place among such outputs.
+    unnamed = (i for i, each in enumerate(model.outputs) if each.names.isdisjoint(names))
+    kept = {name for each in model.outputs for name in each.names}
+    outputs = [name if name in kept else next(unnamed, name) for name in names]
+    return model, [job.names.index(name) for name in fed], outputs
+
+
+def _keep_precision(model: Any) -> None:
+    """Mark each node, so that the file itself tells the runtime not to lower its precision."""
+    for node in model.get_ops():
+        node.get_rt_info()["precise_0"] = ""
 
 
 def _compile(converted: Converted, job: Job) -> Any:
@@ -74,10 +85,15 @@ def _compile(converted: Converted, job: Job) -> Any:
 
     model, order, outputs = converted
     if job.output:
+        _keep_precision(model)
         # By default the weights would be saved in float16.
         ov.save_model(model, f"{job.output}/model.xml", compress_to_fp16=False)
-        model = ov.Core().read_model(f"{job.output}/model.xml")
-    compiled = ov.Core().compile_model(model, "CPU", CONFIG)
+        # A file that ships must be right with no hint, as its user will load it.
+        compiled = ov.Core().compile_model(f"{job.output}/model.xml", "CPU", THREADS)
+    else:
+        compiled = ov.Core().compile_model(model, "CPU", {**THREADS, **FLOAT32})
+    job.reset = compiled.reset_state if model.get_variables() else job.reset
+    job.limits = [STATE] if model.get_variables() else []
     job.output_names = [f"result {each}" for each in outputs]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -41,8 +41,10 @@ def _from_onnx(serialised: bytes, job: Job) -> Imported:
 
 
 def _fixed_size(dimension: Any) -> int:
-    """0 for a symbol. torch writes a symbol that it has specialised as a number in a string."""
-    return int(dimension.dim_param) if dimension.dim_param.isdigit() else dimension.dim_value
+    """0 for a symbol, which some exporters write as -1."""
+    # torch writes a symbol that it has specialised as a number in a string.
+    size = int(dimension.dim_param) if dimension.dim_param.isdigit() else dimension.dim_value
+    return max(size, 0)
 
 
 def _from_tflite(flatbuffer: bytes, job: Job) -> Imported:
