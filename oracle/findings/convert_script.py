@@ -1,7 +1,9 @@
 """Write `convert.py`: the route's own calls, from the mended model to the file that ships."""
 
+import ast
 import dataclasses
 import re
+import textwrap
 
 from oracle.codegen.stages import StageBody, inline
 from oracle.core.experiment import Experiment
@@ -21,6 +23,7 @@ def convert_script(executor: Executor, whole: Piece, file: str, off: Experiment 
     """`off` names the stage whose optimiser is off."""
     route, form = executor.route, format_of(file)
     job = Job([route.source_case(whole.case)], lambda: None, executor.settings, output=".")
+    job.onnx_file = form.needs_onnx_file(file, route)
     assert form.load is not None
     lines, product = inline(form.load, job, "source")
     if setup := executor.settings.get("setup"):
@@ -36,10 +39,30 @@ def convert_script(executor: Executor, whole: Piece, file: str, off: Experiment 
                 [stage.script(own) if callable(stage.script) else stage.script or ""],
                 "",
             )
-        lines += more
+        lines += [_sparing_the_source(text, f"model{form.suffixes[0]}") for text in more]
         if re.search(r"""['"](\./)?model\.\w+['"]""", "".join(more)):
             # It has saved the file, and later stages only run that.
             break
-    example = ", ".join(f'np.ones({x.shape}, "{x.dtype}")' for x in job.example)
-    needed = [f"example = [{example}]"] * any(re.search(r"\bexample\b", each) for each in lines)
-    return "\n".join([HEAD.format(route=route.name, suffix=form.suffixes[0]), *needed, *lines, ""])
+    head = [HEAD.format(route=route.name, suffix=form.suffixes[0])]
+    if any(re.search(r"\bexample\b", each) for each in lines):
+        example = ", ".join(f'np.ones({x.shape}, "{x.dtype}")' for x in job.example)
+        head.append(f"example = [{example}]")
+    return "\n".join([*head, *lines, ""])
+
+
+def _sparing_the_source(text: str, name: str) -> str:
+    """A converted file may have the source's `name`. Then it is saved only into another folder."""
+    quoted = re.compile(rf"""['"](\./)?{re.escape(name)}['"]""")
+    if not quoted.search(text):
+        return text
+    lines = []
+    for statement in map(ast.unparse, ast.parse(text).body):
+        if quoted.search(statement):
+            lines.append("# In its own folder, the model is already the file that ships.")
+            lines.append(
+                f"if not (os.path.exists({name!r}) and os.path.samefile({name!r}, source)):"
+            )
+            lines.append(textwrap.indent(statement, "    "))
+        else:
+            lines.append(statement)
+    return "\n".join(lines)

@@ -23,7 +23,8 @@ def _from_program(program: Any, job: Job) -> bytes | str:
         program, input_names=job.names, verbose=False, optimize=job.optimize
     )
     if job.onnx_file:
-        exported.save(serialised := f"{job.output or job.folder}/model.onnx", external_data=True)
+        serialised = f"{job.output}/model.onnx" if job.output else f"{job.folder}/model.onnx"
+        exported.save(serialised, external_data=True)
     else:
         serialised = exported.model_proto.SerializeToString()
     return serialised

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from oracle.errors import UsageError
+from oracle.frameworks import graph
 from oracle.frameworks.interface import Interface
 from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.vetting import Unsafe
 from oracle.judge.exceptions import summary
 from oracle.route import Job, Route, Stage
+from oracle.stages import to_onnx
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class ModelFormat:
     # For a folder, a file that it must hold.
     holds: str = ""
     # Raises `Unsafe` if loading or running the file may run code, or touch another file. It runs
-    # before any worker, so it imports no framework. None if the format can do neither.
+    # before any worker, so it imports no heavy framework.
     vet: Callable[[str], None] | None = None
 
     def is_offered(self, route: Route) -> bool:
@@ -55,6 +57,12 @@ class ModelFormat:
             return route.stages[route.stages.index(each) + 1 :]
         assert self.builder is not None
         return (self.builder, *route.stages[1:])
+
+    def needs_onnx_file(self, file: str, route: Route) -> bool:
+        """Whether the route exports this model to an ONNX file with external data: it is large."""
+        later = self.later_stages(route)
+        is_large = Path(file).stat().st_size > graph.LARGE_FILE
+        return is_large and later[0] is to_onnx.FROM_PROGRAM and later[1].takes_onnx_file
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from typing import Any
 from oracle.errors import UsageError
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.vetting import tensorflow as vetting
 from oracle.route import Job, Route
 from oracle.stages import tf_model
 
@@ -35,8 +36,7 @@ def _open(path: str) -> SourceModel:
 
     from oracle.frameworks.tf_models import FrozenModel
 
-    if Path(path).name == "saved_model.pb":
-        raise UsageError(f"{path} is a part of a SavedModel: pass its folder")
+    vetting.require_whole(path)
     definition = tf.compat.v1.GraphDef.FromString(Path(path).read_bytes())
     if not any(node.op == "Placeholder" for node in definition.node):
         raise UsageError(f"{path} is not a frozen TensorFlow graph: it has no input")
@@ -50,5 +50,6 @@ FORMAT = ModelFormat(
     (tf_model.FUNCTION,),
     load=_load,
     open=_open,
+    vet=vetting.vet_graph,
     offers=takes_a_graph,
 )

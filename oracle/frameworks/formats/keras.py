@@ -1,6 +1,5 @@
 """A whole Keras model, as `model.save` writes it."""
 
-import zipfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,18 @@ from oracle.errors import UsageError
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.formats.graph_def import takes_a_graph
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.vetting import Unsafe
+from oracle.frameworks.vetting import keras as vetting
 from oracle.stages import tf_model
+
+
+def _needed_trust(path: str) -> bool:
+    """A file that fails its vetting gets this far only with `--trust`."""
+    try:
+        vetting.vet(path)
+    except Unsafe:
+        return True
+    return False
 
 
 def _open(path: str) -> SourceModel:
@@ -18,9 +28,7 @@ def _open(path: str) -> SourceModel:
 
     if keras.backend.backend() != "tensorflow":
         raise UsageError("Keras models are checked on TensorFlow: set KERAS_BACKEND=tensorflow")
-    if path.lower().endswith(".keras") and not zipfile.is_zipfile(path):
-        raise UsageError(f"{path} is truncated, or was not written by Keras's model.save")
-    model = keras.saving.load_model(path, compile=False)
+    model = keras.saving.load_model(path, compile=False, safe_mode=not _needed_trust(path))
     if not getattr(model, "inputs", None):
         raise UsageError(
             f"{path} does not state its inputs: pass module:function, which returns it with some"
@@ -43,5 +51,6 @@ FORMAT = ModelFormat(
     "keras",
     (tf_model.FUNCTION,),
     open=_open,
+    vet=vetting.vet,
     offers=takes_a_graph,
 )

@@ -1,8 +1,10 @@
 """An ONNX model, from any exporter."""
 
+from oracle.frameworks import onnx_file
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.interface import Interface
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.vetting import onnx as vetting
 from oracle.quantised.onnx_graph import is_quantised
 from oracle.route import Job
 from oracle.stages import to_onnx
@@ -16,14 +18,19 @@ def _load(path: str, job: Job) -> bytes:
 
 
 def _open(path: str) -> SourceModel:
+    from oracle.frameworks.onnx_external import ExternalOnnxModel
     from oracle.frameworks.onnx_graph import OnnxModel
 
+    if onnx_file.external_tensors(onnx_file.without_data(path)):
+        return ExternalOnnxModel(path)
     return OnnxModel(path)
 
 
 def _interface(path: str) -> Interface:
     from oracle.frameworks.onnx_graph import declared_by_value, inputs_of, read
 
+    # First, so that a model that is too large is refused before its data is read.
+    onnx_file.without_data(path)
     model = read(path)
     outputs = {
         each.name: declared_by_value(each) if each.type.tensor_type.HasField("shape") else None
@@ -40,6 +47,7 @@ FORMAT = ModelFormat(
     (to_onnx.FROM_PROGRAM, to_onnx.LEGACY),
     load=_load,
     open=_open,
+    vet=vetting.vet,
     interface=_interface,
     backend="onnxruntime",
     unknown_source="torch.",

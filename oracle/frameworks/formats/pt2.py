@@ -1,11 +1,10 @@
 """A program that `torch.export.save` wrote."""
 
-import zipfile
 from typing import Any
 
-from oracle.errors import UsageError
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.vetting import pt2
 from oracle.route import Job
 from oracle.stages import torch_model
 
@@ -20,8 +19,7 @@ def _load(path: str, job: Job) -> Any:
 def _open(path: str) -> SourceModel:
     from oracle.frameworks.torch_models import ExportedModel
 
-    if not zipfile.is_zipfile(path):
-        raise UsageError(f"{path} is truncated, or was not written by torch.export.save")
+    pt2.require_archive(path)
     return ExportedModel(path)
 
 
@@ -33,4 +31,5 @@ FORMAT = ModelFormat(
     load=_load,
     builder=torch_model.AS_MODULE,
     open=_open,
+    vet=pt2.vet,
 )

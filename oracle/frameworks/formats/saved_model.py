@@ -6,6 +6,7 @@ from oracle.errors import UsageError
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.formats.graph_def import takes_a_graph
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.vetting import tensorflow as vetting
 from oracle.stages import tf_model
 
 SERVING = "serving_default"
@@ -35,6 +36,7 @@ FORMAT = ModelFormat(
     "tensorflow",
     (tf_model.FUNCTION,),
     open=_open,
+    vet=vetting.vet_saved_model,
     offers=takes_a_graph,
     holds="saved_model.pb",
 )

@@ -1,0 +1,78 @@
+"""What `oracle fix` writes works in any folder, where the weights were external data too."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+from oracle.frameworks.graph import LARGE_FILE
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+X = np.linspace(-1, 1, 6, dtype="float32").reshape(2, 3)
+
+
+def on_onnxruntime(file, x):
+    session = onnxruntime.InferenceSession(file)
+    return session.run(None, {session.get_inputs()[0].name: x})[0]
+
+
+@pytest.fixture
+def linear(check):
+    """The right output of given/net.onnx, whose weights are in a file beside it."""
+    torch.manual_seed(0)
+    module, file = torch.nn.Linear(3, 2), Path("given/net.onnx")
+    file.parent.mkdir()
+    torch.onnx.export(module, (torch.tensor(X),), file, dynamo=False)
+    onnx.save(onnx.load(file), file, save_as_external_data=True, size_threshold=0, location="data")
+    return module(torch.tensor(X)).detach().numpy()
+
+
+@pytest.mark.parametrize(("backend", "file"), [("ort", "model.onnx"), ("tvm", "model.so")])
+def test_an_onnx_file_with_external_data(check, linear, monkeypatch, tmp_path, backend, file):
+    assert check("given/net.onnx", "--output=out", backends=backend, command="fix") == 0
+    shutil.rmtree("given")
+    folder = tmp_path / f"out/onnx.{backend}"
+    source = folder / "model.onnx"
+    np.testing.assert_allclose(on_onnxruntime(source, X), linear, atol=1e-6)
+    written = source.stat().st_mtime_ns
+    for place in (tmp_path, folder):
+        monkeypatch.chdir(place)
+        run = runpy.run_path(str(folder / "convert.py"))["run"]
+        np.testing.assert_allclose(run([X])[0], linear, atol=1e-6)
+        assert Path(file).is_file() and source.stat().st_mtime_ns == written
+
+
+def test_a_large_module_is_converted_with_external_data(check):
+    Path("net.py").write_text(
+        "import torch\n"
+        "def make():\n"
+        "    torch.manual_seed(0)\n"
+        f"    table = torch.nn.Embedding({LARGE_FILE // 4096 + 1}, 1024)\n"
+        "    return table.eval(), torch.tensor([5, 9])\n"
+    )
+    assert check("net.py:make", "--output=out", backends="ort", command="fix") == 0
+    runpy.run_path("out/torch.onnx.ort/convert.py")
+    ids = np.array([7, 30000])
+    right = torch.export.load("out/torch.onnx.ort/model.pt2").module()(torch.tensor(ids))
+    for folder in (Path(), Path("out/torch.onnx.ort")):
+        assert (folder / "model.onnx.data").stat().st_size > LARGE_FILE
+        np.testing.assert_array_equal(on_onnxruntime(folder / "model.onnx", ids), right.detach())
+
+
+@pytest.mark.parametrize("declares_length", [True, False])
+@pytest.mark.parametrize("arguments", [[], ["--trust"], ["--trust", "--against=given/net.onnx"]])
+def test_an_onnx_file_over_2_gib_gets_one_line(check, linear, arguments, declares_length):
+    model = onnx.load("given/net.onnx", load_external_data=False)
+    weight = model.graph.initializer[0]
+    weight.dims[:] = [2**20, 600]
+    del weight.external_data[1:]
+    if declares_length:
+        weight.external_data.add(key="length", value=str(2**20 * 600 * 4))
+    Path("given/large.onnx").write_bytes(model.SerializeToString())
+    assert check("given/large.onnx", *arguments, backends="ort") == 4
+    assert "2.3 GiB with its weights" in check.complaint
