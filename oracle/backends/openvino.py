@@ -11,13 +11,18 @@ from oracle.stages import tf_model, to_onnx, torch_model
 
 # The CPU plugin has no 64-bit kernels: it converts such inputs, and converts the outputs back.
 NARROWS = {"int64": "int32", "float64": "float32"}
-# Without the hint, a CPU that has bfloat16 computes in that.
-FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
-# Pinned workers would share one core.
-THREADS = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
-STATE = (
-    "the file keeps its variables from one call to the next: to start afresh, call reset_state()"
+# Without the hint, a CPU that has bfloat16 computes in that. Pinned workers would share one core.
+CONFIG = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+}
+# The CPU plugin reads no such hint from a file, and it drops the marks on the nodes that it fuses.
+NEEDS_HINT = (
+    'compile the file with {"INFERENCE_PRECISION_HINT": "f32"}, which no file can hold: '
+    "by default, OpenVINO computes in 16 bits on a CPU that can"
 )
+KEEPS_STATE = "the file keeps its variables between calls: to start afresh, call reset_state()"
 # Every error starts with lines like these, and only then says what is wrong.
 BOILERPLATE = "|".join(
     [
@@ -74,26 +79,17 @@ def _from_tf(function: Any, job: Job) -> Converted:
     return model, [job.names.index(name) for name in fed], outputs
 
 
-def _keep_precision(model: Any) -> None:
-    """Mark each node, so that the file itself tells the runtime not to lower its precision."""
-    for node in model.get_ops():
-        node.get_rt_info()["precise_0"] = ""
-
-
 def _compile(converted: Converted, job: Job) -> Any:
     import openvino as ov
 
     model, order, outputs = converted
     if job.output:
-        _keep_precision(model)
         # By default the weights would be saved in float16.
         ov.save_model(model, f"{job.output}/model.xml", compress_to_fp16=False)
-        # A file that ships must be right with no hint, as its user will load it.
-        compiled = ov.Core().compile_model(f"{job.output}/model.xml", "CPU", THREADS)
-    else:
-        compiled = ov.Core().compile_model(model, "CPU", {**THREADS, **FLOAT32})
+        model = ov.Core().read_model(f"{job.output}/model.xml")
+    compiled = ov.Core().compile_model(model, "CPU", CONFIG)
     job.reset = compiled.reset_state if model.get_variables() else job.reset
-    job.limits = [STATE] if model.get_variables() else []
+    job.limits = [NEEDS_HINT, KEEPS_STATE] if model.get_variables() else [NEEDS_HINT]
     job.output_names = [f"result {each}" for each in outputs]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

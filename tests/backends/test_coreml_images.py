@@ -14,7 +14,7 @@ class Source(torch.nn.Module):
     """It starts with the two ops that the converter also puts in front of it."""
 
     def forward(self, x):
-        return (x * 3 + 1).relu()
+        return (x * 3.0 + 1.0).relu()
 
 
 def package(folder, shape, kind="ImageType", **options):

@@ -1,5 +1,6 @@
 """Each route calls its backend as that backend's docs say, and its script makes the same call."""
 
+import json
 import os
 from types import SimpleNamespace
 
@@ -12,7 +13,7 @@ from oracle.core.case import Case
 from oracle.route import Job, NoOutput
 from oracle.stages.tf_model import FUNCTION
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 BATCH = [(0, "batch")]
 
 
@@ -185,3 +186,17 @@ def test_tf2onnx_skips_an_optimiser_that_raises_as_it_does_by_default(job):
     # Its optimiser for Einsum does not take an ellipsis.
     made = job(lambda tf, p, x: tf.einsum("...ij,...jk->...ik", x, x), {"x": numbers(1, 2, 2)})
     check_both("tf.onnx.ort", made, [numbers(1, 2, 2)], [numbers(1, 2, 2) @ numbers(1, 2, 2)])
+
+
+def test_openvinos_file_is_right_with_the_option_that_is_stated(job, tmp_path):
+    import openvino as ov
+
+    # These sums are exact in float32, and bfloat16 cannot even hold their terms.
+    x = numbers(4, 4) + 1000
+    made = job(lambda torch, p, x: torch.nn.functional.linear(x, x, x[0]), {"x": x})
+    made.output = str(tmp_path)
+    check(convert("torch.openvino", made)([x]), [x @ x.T + x[0]])
+    (limit,) = made.limits
+    stated = json.loads(limit[limit.index("{") : limit.index("}") + 1])
+    compiled = ov.Core().compile_model(tmp_path / "model.xml", "CPU", stated)
+    check([compiled(x)[0]], [x @ x.T + x[0]])
