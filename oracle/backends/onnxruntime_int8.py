@@ -72,6 +72,10 @@ def _load(serialised: bytes, job: Job) -> Any:
     given = {each.name for each in opened.graph.output}
     opened.graph.output.extend(onnx.ValueInfoProto(name=n) for n in inner if n not in given)
     reader = start(opened.SerializeToString(), False)
+    # NumPy lacks these types, so ONNX Runtime refuses to return them, or returns their bytes.
+    lacking = ("bfloat16", "float8", "float4", "int4", "int2")
+    hidden = {x.name for x in reader.get_outputs() if any(each in x.type for each in lacking)}
+    inner = [name for name in inner if name not in hidden]
 
     def tensors(arrays: Sequence[np.ndarray]) -> tuple[Any, Any, Any]:
         named = dict(zip(job.names, arrays, strict=True))

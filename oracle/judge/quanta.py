@@ -60,6 +60,13 @@ def hidden_rounding(x: np.ndarray) -> float:
     return ROUNDING * float(np.abs(x).max(initial=0)) / 127
 
 
+def float16_rounding(x: np.ndarray) -> np.ndarray:
+    """Half of the distance between float16's numbers near `x`, at most."""
+    limits = np.finfo(np.float16)
+    size = np.abs(np.nan_to_num(x, posinf=0, neginf=0))
+    return ROUNDING * np.maximum(float(limits.eps) * size, float(limits.smallest_subnormal))
+
+
 def judge_kernel(answers: list[np.ndarray], bound: np.ndarray, stored: np.ndarray) -> Verdict:
     """`answers` are the unrounded right results, of which the first is the exact one."""
     got, bound = stored.astype(np.float64), np.broadcast_to(bound, stored.shape)

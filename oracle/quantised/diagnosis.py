@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from oracle.core.quantisation import SATURATION, UNFAIR, Answer, Diagnosis
 from oracle.core.verdict import Verdict
 from oracle.judge.compare import WIDEST_BOUND, combine
+from oracle.judge.quanta import LARGEST_ERROR
 from oracle.quantised import losses
 from oracle.quantised.evidence import UNFAITHFUL
 from oracle.quantised.fairness import judge_fairness
@@ -87,6 +88,11 @@ class _Diagnosis:
             self.notes.append(f"the cost of {left} quieter layers was not measured: raise --budget")
         if self.doubt:
             raise Undefined(self.doubt)
+        if result.error == LARGEST_ERROR:
+            raise Undefined(
+                "every kernel is right, but an output is not finite, or over a hundred times its "
+                "right size. Look for an overflow, as in a cast to float16"
+            )
         return "honest loss", kernels
 
     def _calibration(self, simulation: Simulation) -> Verdict | None:
@@ -135,6 +141,7 @@ class _Diagnosis:
             return None
         fairness = judge_fairness(simulation, self.source)
         if fault := fairness.fault:
+            self._require_followed()
             node = losses.layer_of(self.recording, fault.node)
             message = (
                 f"from the node {node.name} ({node.op}) on, the graph is not a fair quantisation "
@@ -152,6 +159,14 @@ class _Diagnosis:
                 f"these match no tensor of the source, though the outputs do: {names}"
             )
         return None
+
+    def _require_followed(self) -> None:
+        for node in self.nodes:
+            if any(each.name in self.recording.unfollowed for each in node.inputs):
+                raise Undefined(
+                    f"the outputs differ from the source's, but the node {node.name} ({node.op}) "
+                    "reads integers that rounding may have changed. Check the model up to them"
+                )
 
     def _saturation(
         self, simulation: Simulation, saturated: list[tuple[Node, Judged]]

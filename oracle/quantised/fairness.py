@@ -5,6 +5,7 @@ A tensor that is as close to one of the source's as the twins are to it takes th
 So errors do not pile up, and each layer is judged on its own.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,14 @@ class _Walk:
         own = simulation.step(node, first)
         agree = all(run.get(x.name) is first.get(x.name) for run in others for x in node.inputs)
         is_exact = agree and not any(map(simulation.recording.is_weight, node.inputs))
-        twins = [own if is_exact else simulation.step(node, run, self._signs) for run in others]
+        if node.arithmetic == "convert" and node.alternatives:
+            # A cast may truncate a whole number of the source's that a scale has just missed.
+            ways = zip(others, itertools.cycle(node.alternatives))
+            twins = [simulation.step(node, run, compute=way) for run, way in ways]
+        elif is_exact:
+            twins = [own for _ in others]
+        else:
+            twins = [simulation.step(node, run, self._signs) for run in others]
         for run, value in zip(self.runs, (own, *twins), strict=True):
             run[node.output.name] = value
             for each in (x for x in node.inputs if self.last_reader[x.name] is node):

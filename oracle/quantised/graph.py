@@ -70,6 +70,10 @@ class Node:
     is_dynamic: bool = False
     # From the stored inputs, what 16-bit sums of pairs add to the result, if a kernel may use them.
     pair_error: Compute | None = None
+    # Quanta beyond the usual bound, where the format itself states a lower accuracy.
+    extra_quanta: float = 0.0
+    # Why a result beyond the bound would not prove a bug. Empty if it would.
+    doubt: str = ""
 
     @property
     def is_integer(self) -> bool:
@@ -86,7 +90,7 @@ class Node:
                 return np.asarray((compute or self.compute)(*real))
         except Exception as error:
             raise Undefined(
-                f"the oracle cannot compute the node {self.name} ({self.op}): {error}"[:200]
+                f"the oracle cannot compute the node {self.name} ({self.op}): {str(error)[:200]}"
             ) from None
 
 
@@ -101,6 +105,8 @@ class Recording:
     results: list[Array]
     # Each tensor's place among the outputs of a repro script.
     places: dict[str, int] = field(default_factory=dict)
+    # Integers and bools that depend on rounded values, and are taken as the runtime had them.
+    unfollowed: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.producers = {node.output.name: node for node in self.nodes}
@@ -131,5 +137,5 @@ def along(values: Any, axis: int, rank: int) -> Array:
     return wide.reshape([-1 if each == axis % rank else 1 for each in range(rank)])
 
 
-def undefined(*inputs: Array) -> Array:
-    raise NotImplementedError("it has no definition of this op")
+def undefined(*inputs: Array, reason: str = "it has no definition of this op") -> Array:
+    raise NotImplementedError(reason)

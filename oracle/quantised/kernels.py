@@ -45,6 +45,12 @@ def judge_node(recording: Recording, node: Node) -> Judged:
     if not verdict.failed:
         # A single rounding always comes close to its bound, which says nothing.
         return Judged(replace(verdict, worst=0) if node.arithmetic == "convert" else verdict)
+    if node.doubt:
+        message = (
+            f"the node {node.name} ({node.op}) is off by {verdict.worst:.3g} times the usual "
+            f"bound, but {node.doubt}"
+        )
+        return Judged(Verdict("unverified", "run", message))
     assert verdict.element and verdict.difference
     unit = "in quanta" if node.output.is_narrow else "in float"
     failure = replace(
@@ -81,7 +87,16 @@ def _bound(node: Node, real: list[Array], result: Array) -> Array:
             slack += quanta.COMMON_SCALE * max(scales)
         # That happens before the clamp, so a result far beyond its range has none of it.
         moved = _stored(node, result + slack) - _stored(node, result - slack)
-        return quanta.quanta(node.arithmetic, gain) + quanta.FLOAT_STEPS * 2**8 + moved
+        steps = quanta.quanta(node.arithmetic, gain) + node.extra_quanta
+        return steps + quanta.FLOAT_STEPS * 2**8 + moved
+    bound = _float32_bound(node, real, result, largest)
+    if output.dtype == np.float16:
+        # The result is computed in float32, and then rounded once more.
+        bound = bound + quanta.float16_rounding(result)
+    return bound
+
+
+def _float32_bound(node: Node, real: list[Array], result: Array, largest: float) -> Array:
     if node.arithmetic == "product":
         sizes = [*map(np.abs, real)]
         terms = np.abs(node(*sizes))

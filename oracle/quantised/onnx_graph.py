@@ -2,19 +2,37 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from oracle.quantised import onnx_integer_ops, onnx_ops
-from oracle.quantised.graph import Array, Node, Recording, undefined
+from oracle.quantised.graph import Array, Compute, Node, Recording, undefined
 from oracle.quantised.onnx_node import OnnxNode
 
 READERS = onnx_ops.READERS | onnx_integer_ops.READERS
+QUANTISED_OPS = {
+    *onnx_integer_ops.READERS,
+    *onnx_integer_ops.BLOCK_OPS,
+    *onnx_integer_ops.OTHER_OPS,
+}
+IN_BLOCKS = (
+    "its weights are quantised in blocks, for which there are no bounds. "
+    "Judge the file by a measure of your own task"
+)
+UNREADABLE = "it reads a type that NumPy lacks, such as bfloat16. Use float16 or float32 there"
 
 
 def is_quantised(model: Any) -> bool:
-    return any(node.op_type in onnx_integer_ops.READERS for node in model.graph.node)
+    """Also if the oracle cannot compute those ops, since float32's bounds would blame them."""
+    bodies = [model.graph, *model.functions]
+    while bodies:
+        for node in bodies.pop().node:
+            if node.op_type in QUANTISED_OPS:
+                return True
+            bodies += [each.g for each in node.attribute if each.HasField("g")]
+    return False
 
 
 def constants_of(model: Any) -> dict[str, Array]:
@@ -30,26 +48,55 @@ def read(
     tensors: Mapping[str, Array],
     results: Sequence[Array],
 ) -> Recording:
-    """`tensors` has every node's outputs, in the order in which a repro script returns them."""
+    """`tensors` has the outputs that can be read, in the order of a repro script's results."""
     values = {**constants, **feeds, **tensors}
     opsets = {each.domain: each.version for each in model.opset_import}
     nodes: list[Node] = []
+    computed: set[str] = set()
     for proto in model.graph.node:
-        given = OnnxNode(proto, values, opsets)
-        # The optimiser numbers the nodes that it replaces.
-        given.name = re.sub(r"(_token_\d+)+$", "", proto.name) or proto.output[0]
-        if not (proto.input and _holds_data(values[proto.output[0]], proto.op_type)):
-            # Shapes and indices are taken as the runtime had them.
+        if not (proto.input and proto.output[0] in values):
             continue
-        try:
-            made = READERS[proto.op_type](given)
-        except (KeyError, NotImplementedError):
-            inputs = [given.operand(i) for i, name in enumerate(proto.input) if name]
-            made = [given.node("other", undefined, inputs, given.result(i)) for i in given.results]
-        nodes += made if isinstance(made, list) else [made]
+        casts_data = proto.op_type == "Cast" and proto.input[0] in computed
+        # Shapes and indices are taken as the runtime had them.
+        if casts_data or _holds_data(values[proto.output[0]], proto.op_type):
+            nodes += _nodes(OnnxNode(proto, values, opsets))
+            computed.update(proto.output)
     places = {name: len(results) + place for place, name in enumerate(tensors)}
     outputs = [each.name for each in model.graph.output]
-    return Recording(nodes, values, list(feeds), outputs, list(results), places)
+    unfollowed = _after_rounding(model) - computed
+    return Recording(nodes, values, list(feeds), outputs, list(results), places, unfollowed)
+
+
+def _nodes(given: OnnxNode) -> list[Node]:
+    proto = given.proto
+    # The optimiser numbers the nodes that it replaces.
+    given.name = re.sub(r"(_token_\d+)+$", "", proto.name) or proto.output[0]
+    if any(name and name not in given.values for name in proto.input):
+        return _undefined(given, partial(undefined, reason=UNREADABLE))
+    try:
+        made = READERS[proto.op_type](given)
+    except (KeyError, NotImplementedError):
+        if proto.op_type in onnx_integer_ops.BLOCK_OPS or given.get("block_size"):
+            return _undefined(given, partial(undefined, reason=IN_BLOCKS))
+        return _undefined(given, undefined)
+    return made if isinstance(made, list) else [made]
+
+
+def _undefined(given: OnnxNode, compute: Compute) -> list[Node]:
+    proto, values = given.proto, given.values
+    inputs = [given.operand(i) for i, name in enumerate(proto.input) if name in values]
+    outputs = [given.result(i) for i, name in enumerate(proto.output) if name in values]
+    return [Node(given.name, proto.op_type, "other", compute, inputs, each) for each in outputs]
+
+
+def _after_rounding(model: Any) -> set[str]:
+    """The tensors whose values depend on a quantised op."""
+    found: set[str] = set()
+    for node in model.graph.node:
+        is_reached = node.op_type in QUANTISED_OPS or not found.isdisjoint(node.input)
+        if is_reached and node.op_type not in ("Shape", "Size"):
+            found.update(node.output)
+    return found
 
 
 def _holds_data(value: Any, op: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.judge.quanta import Arithmetic
-from oracle.quantised import functions, resize, windows
+from oracle.quantised import functions, onnx_cast, resize, windows
 from oracle.quantised.graph import Array, Compute, Node
 from oracle.quantised.onnx_node import OnnxNode
 
@@ -161,6 +161,9 @@ def _evaluated(arithmetic: Arithmetic, places: tuple[int, ...], n: OnnxNode) -> 
 
 
 def _elementwise(function: Callable[..., Array], n: OnnxNode) -> Node:
+    if n.result().dtype.kind != "f" and n.proto.op_type in ("Add", "Sub", "Mul", "Div"):
+        # On bare integers, these wrap around or truncate.
+        raise NotImplementedError
     return n.node("elementwise", partial(function, n), n.operands(*range(len(n.proto.input))))
 
 
@@ -209,5 +212,5 @@ READERS: dict[str, Reader] = {
     "BatchNormalization": _batch_norm,
     "Softmax": partial(_softmax, functions.softmax),
     "LogSoftmax": partial(_softmax, functions.log_softmax),
-    "Cast": lambda n: n.node("convert", functions.identity),
+    "Cast": onnx_cast.read,
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from oracle.judge import quanta
-from oracle.quantised.graph import Array, Node, Operand, Recording
+from oracle.quantised.graph import Array, Compute, Node, Operand, Recording
 from oracle.quantised.source_values import SourceValues
 
 # Without a source, a range that ends where relu or relu6 does is taken to stand for that op.
@@ -35,10 +35,11 @@ class Simulation:
         node: Node,
         values: Mapping[str, Array],
         noise: Callable[[tuple[int, ...]], Array] | None = None,
+        compute: Compute | None = None,
     ) -> Array:
-        """`noise` gives errors for the node's weights, in quanta."""
+        """`noise` gives errors for the node's weights, in quanta. `compute` replaces its own."""
         inputs = [self._input(node, place, values, noise) for place in range(len(node.inputs))]
-        result = node.output.stored(node.activation(node(*inputs)))
+        result = node.output.stored(node.activation(node(*inputs, compute=compute)))
         return np.asarray(np.clip(result, *self._meant.get(node.output.name, ANY)), np.float32)
 
     def outputs(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.judge.quanta import Arithmetic
-from oracle.quantised import functions
+from oracle.quantised import functions, tflite_int16
 from oracle.quantised.graph import Array, Compute, Node, Operand, Recording, along, undefined
 from oracle.quantised.tflite_ops import READERS
 
@@ -49,6 +49,8 @@ class Operator:
         node = Node(self.name, self.op, arithmetic, compute, inputs, self.outputs[output])
         node.activation = ACTIVATIONS[getattr(self.options, "fusedActivationFunction", 0)]
         node.is_dynamic = arithmetic == "product" and node.is_integer and not inputs[0].is_narrow
+        if node.output.dtype == np.int16:
+            tflite_int16.set_accuracy(node)
         return node
 
 

@@ -6,7 +6,7 @@ import pytest
 from oracle.core.quantisation import SATURATION, UNFAIR, Evidence
 from oracle.core.verdict import Expected, Verdict
 from oracle.judge.quantised import compare_quantised
-from oracle.quantised import evidence, functions, onnx_graph, pair_sums
+from oracle.quantised import evidence, functions, onnx_graph, pair_sums, tflite_int16
 from oracle.quantised.graph import Node, Operand, Recording
 from oracle.quantised.kernels import judge_node
 
@@ -81,3 +81,44 @@ def test_an_op_between_a_dequantise_and_a_quantise_has_stayed_in_float():
     pool = Node("pool", "MaxPool", "select", np.max, [real], real)
     assert evidence.stayed_in_float([moved, read, pool]) == "it stayed in float (MaxPool)"
     assert evidence.stayed_in_float([moved, read]) == ""
+
+
+@pytest.mark.parametrize(
+    ("given", "right", "wrong"),
+    [
+        (np.float32([2.7]), np.uint8([2]), np.uint8([3])),
+        (np.float32([-2.7]), np.int8([-2]), np.int8([-3])),
+        (np.int32([200]), np.int8([-56]), np.int8([127])),
+        (np.float32([1000.3]), np.float16([1000.5]), np.float16([1001])),
+    ],
+)
+def test_a_cast_truncates_wraps_or_rounds_as_onnx_defines(given, right, wrong):
+    def verdict(result):
+        to = onnx.helper.np_dtype_to_tensor_dtype(result.dtype)
+        node = onnx.helper.make_node("Cast", ["x"], ["y"], to=to)
+        graph = onnx.helper.make_graph([node], "g", [], [onnx.ValueInfoProto(name="y")])
+        model = onnx.helper.make_model(graph)
+        recording = onnx_graph.read(model, {}, {"x": given}, {"y": result}, [result])
+        return judge_node(recording, recording.nodes[0]).verdict
+
+    assert verdict(right).outcome == "pass" and verdict(wrong).failed
+
+
+@pytest.mark.parametrize(
+    ("op", "off_by", "outcome"),
+    [("TANH", 15, "pass"), ("TANH", 18, "value"), ("EXP", 1, "pass"), ("EXP", 18, "unverified")],
+)
+def test_a_16_bit_kernel_is_a_bug_only_beyond_a_stated_accuracy(op, off_by, outcome):
+    x, y = (Operand(name, np.dtype("int16"), 2.0**-15) for name in "xy")
+    node = Node("layer", op, "elementwise", functions.identity, [x], y)
+    tflite_int16.set_accuracy(node)
+    values = {"x": np.int16([100]), "y": np.int16([100 + off_by])}
+    recording = Recording([node], values, ["x"], ["y"], [values["y"]], {"y": 0})
+    assert judge_node(recording, node).verdict.outcome == outcome
+
+
+def test_a_quantised_op_in_a_branch_makes_the_file_quantised():
+    helper = onnx.helper
+    branch = helper.make_graph([helper.make_node("MatMulNBits", ["x"], ["y"])], "b", [], [])
+    node = helper.make_node("If", ["c"], ["y"], then_branch=branch, else_branch=branch)
+    assert onnx_graph.is_quantised(helper.make_model(helper.make_graph([node], "g", [], [])))

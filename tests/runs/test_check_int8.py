@@ -140,3 +140,58 @@ def test_tflite_has_the_same_three_answers(check, flatbuffers, file, planted, st
     model = str(flatbuffers / f"{file}.tflite")
     assert check(model, "--against", TF_SOURCE, *setup, backends="") == status
     assert (cell().diagnosis.answer, cell().diagnosis.node[:2]) == (answer, node)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "back_to_float"),
+    [("uint8", False), ("float16", False), ("int32", True), ("bool", True)],
+)
+def test_a_cast_is_right_by_its_definition(check, tmp_path, dtype, back_to_float):
+    pytest.importorskip("torch"), pytest.importorskip("onnxruntime")
+    quantised_models.write_with_cast(tmp_path, dtype, back_to_float)
+    assert check("cast.onnx", "--against", "model.pt2", backends="") == 0
+    assert check("cast.onnx", backends="ort") == 0
+
+
+@pytest.mark.parametrize(
+    ("nodes", "reason"),
+    [
+        ("a = Cast<to=2>(h)", "beyond uint8's range"),
+        ("g = Abs(h) i = Cast<to=2>(g) a = Sub(i, three)", "(Sub)"),
+        ("i = Cast<to=6>(h) a = Add(i, i)", "integers that rounding may have changed"),
+        ("a = Cast<to=17>(h)", "a type that NumPy lacks"),
+        ("a = Cast<to=22>(h)", "a type that NumPy lacks"),
+        ("g = Mul(h, large) a = Cast<to=10>(g)", "not finite"),
+    ],
+    ids=["out of range", "uint8 sums", "int32 sums", "float8", "int4", "overflow"],
+)
+def test_a_cast_that_cannot_be_judged_is_not_blamed(check, tmp_path, nodes, reason):
+    pytest.importorskip("onnxruntime")
+    quantised_models.write_product_and(tmp_path, f"{nodes} y = Cast<to=1>(a)")
+    np.savez("inputs.npz", x=quantised_models.images(1, 0, (64, 16))[0])
+    assert check("int8.onnx", "--against", "float.onnx", "--inputs", "inputs.npz", backends="") == 1
+    assert cell().diagnosis.answer == "not verified" and reason in check.out
+
+
+@pytest.mark.parametrize(
+    ("op", "form"), [("MatMul", "QOperator"), ("MatMul", "QDQ"), ("Gather", "QOperator")]
+)
+def test_weights_in_blocks_are_not_verified_and_not_blamed(check, tmp_path, op, form):
+    pytest.importorskip("onnxruntime")
+    quantised_models.write_in_blocks(tmp_path, op, form)
+    for options in (["--against", "float.onnx"], []):
+        assert check("blocks.onnx", *options, backends="ort") == 1
+        assert (cell().diagnosis.answer, cell().findings) == ("not verified", [])
+        assert "quantised in blocks" in check.out
+
+
+@pytest.mark.parametrize(
+    ("activation", "status", "words"),
+    [("tanh", 0, "honest loss"), ("softmax", 0, "honest loss"), ("exponential", 1, "16-bit")],
+)
+def test_tflites_16_bit_kernels_are_not_bugs(check, tmp_path, activation, status, words):
+    pytest.importorskip("tensorflow"), pytest.importorskip("ai_edge_litert")
+    quantised_models.write_16x8(tmp_path, activation)
+    options = ["--against", "model.keras", "--inputs", "inputs.npz"]
+    assert check("model.tflite", *options, backends="") == status
+    assert words in check.out and not cell().findings

@@ -1,0 +1,49 @@
+"""ONNX's Cast. Unlike a quantise step, it truncates, and it does not saturate."""
+
+from functools import partial
+
+import numpy as np
+
+from oracle.judge import quanta
+from oracle.quantised import functions
+from oracle.quantised.graph import Array, Node, undefined
+from oracle.quantised.onnx_node import OnnxNode
+
+
+def read(n: OnnxNode) -> Node:
+    given, target = n.value(0), n.result().dtype
+    if given.dtype.kind not in "fiub" or target.kind not in "fiub":
+        raise NotImplementedError
+    if target == np.float16:
+        node = n.node("convert", lambda x: x.astype(np.float16).astype(x.dtype))
+        # Near a tie either neighbour is right, and each is one rounding from the input.
+        node.alternatives = [functions.identity]
+        return node
+    if target.kind == "f":
+        return n.node("convert", functions.identity)
+    if target.kind == "b":
+        return n.node("convert", lambda x: (x != 0).astype(x.dtype))
+    if given.dtype.kind != "f":
+        return n.node("convert", partial(_wrap, target))
+    return _truncating(n, given, target)
+
+
+def _wrap(target: np.dtype, x: Array) -> Array:
+    """Between integers, the higher bits are dropped."""
+    limits = np.iinfo(target)
+    span = float(limits.max - limits.min + 1)
+    return x - span * np.floor((np.round(x) - float(limits.min)) / span)
+
+
+def _truncating(n: OnnxNode, given: Array, target: np.dtype) -> Node:
+    limits, whole = np.iinfo(target), np.trunc(given.astype(np.float64))
+    if not ((whole >= float(limits.min)) & (whole <= float(limits.max))).all():
+        reason = f"ONNX does not define a cast of values beyond {target}'s range. Clip them first"
+        return n.node("convert", partial(undefined, reason=reason))
+    node = n.node("convert", np.trunc)
+    # Where an input is a whole number but for float32's rounding, either side of it is right.
+    node.alternatives = [
+        lambda x: np.trunc(x * (1 - quanta.FLOAT_STEPS)),
+        lambda x: np.trunc(x * (1 + quanta.FLOAT_STEPS)),
+    ]
+    return node
