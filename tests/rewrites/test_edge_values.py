@@ -65,6 +65,17 @@ CASES = {
     "softplus": ("explicit_threshold", lambda x: F.softplus(x, 3, 2), SWEEP),
     "atan2": ("atan2_by_quadrant", torch.atan2, SIGNED[:, None], SIGNED),
     "atan2 in float16": ("atan2_by_quadrant", torch.atan2, SWEEP[:, None], SWEEP),
+    "large quotients": (
+        "divide_as_integers",
+        lambda x, y: x.div(y, rounding_mode="trunc"),
+        torch.tensor([[2**40 + 1], [-(2**30) - 5], [6], [-1], [0]]),
+        torch.tensor([3, -3, 7]),
+    ),
+    "scattered mean": (
+        "scatter_mean_by_sums",
+        lambda x: x.scatter_reduce(0, torch.tensor([0, 0, 2]), x * 2, "mean", include_self=False),
+        WIDE[0],
+    ),
     "addmm": (
         "addmm_by_parts",
         lambda x: torch.addmm(GAIN, x, x.T, alpha=2**-20),
@@ -129,7 +140,7 @@ def rewritten(name, function, inputs, dynamic=None):
     ops = [str(node.target) for node in program.graph.nodes if rewrite.takes(str(node.target))]
     program = editor.apply(program, [(rewrite, ops)], lambda *change: replaced.append(change))
     assert replaced, "the rewrite did not apply"
-    return program.module()
+    return program.module(check_guards=False)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -140,3 +151,25 @@ def test_a_rewrite_gives_torchs_result(case):
     # Some of torch's float16 kernels round a partial result too, so allow for two roundings.
     rtol = 2 * torch.finfo(torch.float16).eps if result.dtype == torch.float16 else 1.3e-6
     torch.testing.assert_close(result, function(*inputs), rtol=rtol, atol=1e-5, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("avg_pool_padded", lambda x: F.avg_pool2d(x, (3, 2), (2, 3), 1, True, True, 1)),
+        ("adaptive_pool_by_windows", lambda x: F.adaptive_avg_pool2d(x, (3, 7))),
+        ("antialias_by_windows", lambda x: F.interpolate(x, 7, mode="bilinear", antialias=True)),
+        (
+            "antialias_by_windows",
+            lambda x: F.interpolate(x, None, (0.6, 1.7), "bicubic", antialias=True),
+        ),
+    ],
+)
+def test_a_rewrite_for_dynamic_sizes_holds_at_other_sizes(name, function):
+    axes = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
+    module = rewritten(name, function, (normal(1, 2, 20, 17),), {"inputs": (axes,)})
+    for sizes in [(4, 5), (5, 6), (7, 7), (21, 14), (64, 99)]:
+        x = normal(1, 2, *sizes)
+        torch.testing.assert_close(module(x), function(x))
+    x = with_infinities(20, 17)
+    torch.testing.assert_close(module(x), function(x), equal_nan=True)

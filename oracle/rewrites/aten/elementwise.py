@@ -146,3 +146,18 @@ def atan2_by_quadrant(op: Any, y: Any, x: Any) -> Any:
 def has_minus_sign(x: Any) -> Any:
     # Only a division tells -0 from 0.
     return x + torch.div(number_like(x, 1), x) < 0
+
+
+@rewrite("aten.div.Tensor_mode div.Scalar_mode", cost="up to 8 ops for one", specs="div")
+def divide_as_integers(op: Any, x: Any, other: Any, rounding_mode: str | None = None) -> Any:
+    """`floor_divide`, which exporters keep in integers. It applies to signed integers."""
+    dtype = op(x, other, rounding_mode=rounding_mode).dtype
+    if dtype not in (torch.int32, torch.int64):
+        return NotImplemented
+    x = cast(x, dtype)
+    other = cast(other, dtype) if torch.is_tensor(other) else other
+    quotient = torch.floor_divide(x, other)
+    if rounding_mode == "floor":
+        return quotient
+    was_rounded_away = torch.logical_and(quotient < 0, quotient * other != x)
+    return quotient + was_rounded_away.to(dtype)

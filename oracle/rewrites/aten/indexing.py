@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import is_static, per_axis, sliced
+from oracle.rewrites.aten.common import cast, is_static, per_axis, sliced, widened
 
 
 @rewrite("aten.select", cost="2 ops for one", specs="select")
@@ -58,6 +58,21 @@ def scatter_a_tensor(op: Any, x: Any, dim: int, index: Any, value: Any) -> Any:
     if not math.isfinite(value):
         return NotImplemented
     return x.scatter(dim, index, ((index * 0).to(x.dtype) + value).to(x.dtype))
+
+
+@rewrite("aten.scatter_reduce.two", cost="two scatters and a division", specs="scatter_reduce")
+def scatter_mean_by_sums(
+    op: Any, x: Any, dim: int, index: Any, source: Any, reduce: str, include_self: bool = True
+) -> Any:
+    """The scattered sum, over the scattered count. It applies to a mean of floats."""
+    if reduce != "mean" or not x.is_floating_point():
+        return NotImplemented
+    wide, source = widened(x), widened(source)
+    start = wide if include_self else torch.zeros_like(wide)
+    total = op(start, dim, index, source, "sum")
+    count = op(torch.zeros_like(wide), dim, index, torch.ones_like(source), "sum")
+    mean = total / (count + 1) if include_self else torch.where(count > 0, total / count, wide)
+    return cast(mean, x.dtype)
 
 
 @rewrite("aten.roll", cost="3 ops for each axis", specs="roll")
