@@ -32,9 +32,7 @@ def audit(pair: Pair, folder: Path) -> Audit:
     if backend == "openvino" and found.verdict == WRONG:
         # Some CPUs default to bfloat16. The file stays wrong, but this tells whether that is why.
         hinted = _compare(pair, source, lambda: runtimes.openvino(folder, OPENVINO_FLOAT32))
-        found.note = " ".join(
-            [f"with INFERENCE_PRECISION_HINT=f32: {hinted.verdict}", *hinted.problems[:1]]
-        )
+        found.hinted_verdict, found.hinted_problems = hinted.verdict, hinted.problems
     return found
 
 

@@ -58,7 +58,9 @@ class Audit:
     skipped: int = 0
     # The largest error, as a share of the tolerance.
     worst: float = 0.0
-    note: str = ""
+    # For a file that is wrong on OpenVINO: the same audit with the hint to compute in float32.
+    hinted_verdict: str = ""
+    hinted_problems: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from .records import NOT_AUDITED, RIGHT, WRONG, Result
 
+HINT = "INFERENCE_PRECISION_HINT=f32"
+
 
 def lines_of(result: Result) -> list[str]:
     """One line for the pair, and below it whatever went wrong."""
@@ -17,7 +19,9 @@ def lines_of(result: Result) -> list[str]:
         f"{result.name:<26} {result.route:<19} before: {before:<6}  after: {after:<10}  "
         f"audit: {audited:<42} {result.fix_seconds:.0f} + {result.audit_seconds:.0f} s"
     )
-    details = [*audit.problems[:3], audit.note] if audit else [result.problem[:300]]
+    details = audit.problems[:3] if audit else [result.problem[:300]]
+    if audit and audit.hinted_verdict:
+        details += [f"with {HINT}: {audit.hinted_verdict}", *audit.hinted_problems[:3]]
     return [line, *(f"    {' '.join(each.split())}" for each in details if each)]
 
 
@@ -40,4 +44,7 @@ def summary(results: Sequence[Result]) -> list[str]:
             f"{seconds / 60:.1f}",
         ]
         lines.append(f"| {' | '.join(map(str, cells))} |")
+    if hinted := [x.audit.hinted_verdict for x in results if x.audit and x.audit.hinted_verdict]:
+        right = hinted.count(RIGHT)
+        lines += ["", f"Wrong on OpenVINO: {len(hinted)}. Of those, right with {HINT}: {right}."]
     return lines
