@@ -52,6 +52,10 @@ def _is_program(job: Job) -> bool:
     return _target(job) not in ("iOS13", "iOS14")
 
 
+def _written(job: Job) -> str:
+    return f"{job.output}/model.{'mlpackage' if _is_program(job) else 'mlmodel'}"
+
+
 def _float32_values(job: Job) -> list[str]:
     """The values whose ops stay in float32 when the rest of a model is lowered to float16."""
     names = job.settings.get("float32", "").replace(",", " ").split()
@@ -112,7 +116,7 @@ def _convert(frontend: Frontend) -> Stage:
         source = "tensorflow" if frontend == "tf" else "pytorch"
         converted = ct.convert(program, source, compute_units=ct.ComputeUnit.CPU_ONLY, **options)
         if job.output:
-            converted.save(f"{job.output}/model.{'mlpackage' if _is_program(job) else 'mlmodel'}")
+            converted.save(_written(job))
         product = converted, order
         return product
 
@@ -127,6 +131,8 @@ def _checked(settings: Mapping[str, Any], targets: Collection[str]) -> Mapping[s
 
 def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     converted, order = product
+    if job.output:
+        converted = _read_back(converted, _written(job))
     description = converted.get_spec().description
     inputs, declared = ([x.name for x in each] for each in (description.input, description.output))
     # The TensorFlow frontend keeps names but not their order, and the torch frontends the reverse.
@@ -151,6 +157,15 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
         return [results[name] for name in names]
 
     return run
+
+
+def _read_back(converted: Any, path: str) -> Any:
+    import coremltools as ct
+
+    loaded = ct.models.MLModel(path, compute_units=ct.ComputeUnit.CPU_ONLY)
+    # A model that was read from disk lacks the program that a freshly converted one holds.
+    loaded._mil_program = converted._mil_program
+    return loaded
 
 
 def _not_run(declared: list[str], feeds: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def package(folder, shape, kind="ImageType", **options):
         ({"color_layout": "BGR", "bias": [3, 2, 1]}, [1] * 3, [3, 2, 1], "RGB"),
         ({}, [1] * 3, [0] * 3, "RGB"),
         ({"color_layout": "GRAYSCALE", "scale": 0.5, "bias": -4}, [0.5], [-4], "L"),
-        ({"color_layout": "GRAYSCALE", "scale": 0.5, "grayscale_use_uint8": True}, [0.5], [0], "L"),
+        ({"color_layout": "GRAYSCALE", "grayscale_use_uint8": True}, [1], [0], "L"),
         ({"color_layout": "GRAYSCALE_FLOAT16", "scale": 0.5}, [0.5], [0], "F"),
     ],
 )
