@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import itertools
 import re
 import textwrap
 
@@ -17,6 +18,9 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import numpy as np
 source = os.path.join(os.path.dirname(os.path.abspath(__file__)), "model{suffix}")'''
+UNLESS_SOURCE = """# In its own folder, the model is already the file that ships.
+if not (os.path.exists({name!r}) and os.path.samefile({name!r}, source)):
+"""
 
 
 def convert_script(executor: Executor, whole: Piece, file: str, off: Experiment | None) -> str:
@@ -56,13 +60,10 @@ def _sparing_the_source(text: str, name: str) -> str:
     if not quoted.search(text):
         return text
     lines = []
-    for statement in map(ast.unparse, ast.parse(text).body):
-        if quoted.search(statement):
-            lines.append("# In its own folder, the model is already the file that ships.")
-            lines.append(
-                f"if not (os.path.exists({name!r}) and os.path.samefile({name!r}, source)):"
-            )
-            lines.append(textwrap.indent(statement, "    "))
-        else:
-            lines.append(statement)
+    statements = map(ast.unparse, ast.parse(text).body)
+    for saves, group in itertools.groupby(statements, lambda each: bool(quoted.search(each))):
+        block = "\n".join(group)
+        if saves:
+            block = UNLESS_SOURCE.format(name=name) + textwrap.indent(block, "    ")
+        lines.append(block)
     return "\n".join(lines)

@@ -35,7 +35,12 @@ def _legacy(model: Any, job: Job) -> bytes:
 
     args, file = tuple(map(torch.tensor, job.example)), io.BytesIO()
     axes = {name: symbols for name, symbols in dynamic_axes(job).items() if symbols}
-    torch.onnx.export(model, args, file, dynamo=False, input_names=job.names, dynamic_axes=axes)
+    # By default the exporter calls `train(False)`, which the module of an exported program refuses.
+    modes = torch.onnx.TrainingMode
+    mode = modes.EVAL if getattr(model, "training", True) else modes.PRESERVE
+    torch.onnx.export(
+        model, args, file, dynamo=False, input_names=job.names, dynamic_axes=axes, training=mode
+    )
     serialised = file.getvalue()
     return serialised
 

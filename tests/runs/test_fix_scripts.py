@@ -9,6 +9,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from checking import MODELS
 
 from oracle.frameworks.graph import LARGE_FILE
 
@@ -45,6 +46,17 @@ def test_an_onnx_file_with_external_data(check, linear, monkeypatch, tmp_path, b
         run = runpy.run_path(str(folder / "convert.py"))["run"]
         np.testing.assert_allclose(run([X])[0], linear, atol=1e-6)
         assert Path(file).is_file() and source.stat().st_mtime_ns == written
+
+
+def test_a_module_is_converted_by_the_legacy_exporter(check):
+    model = f"{MODELS.with_name('fix_models.py')}:positive_tanh"
+    arguments = ["--output=out", "--routes=torch.onnx-legacy.ort"]
+    assert check(model, *arguments, backends="", command="fix") == 0
+    runpy.run_path("out/torch.onnx-legacy.ort/convert.py")
+    program = torch.export.load("out/torch.onnx-legacy.ort/model.pt2")
+    (x,), _ = program.example_inputs
+    right = program.module()(x).detach()
+    np.testing.assert_allclose(on_onnxruntime("model.onnx", x.numpy()), right, rtol=1e-5)
 
 
 def test_a_large_module_is_converted_with_external_data(check):
