@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from oracle.codegen.stages import StageBody
-from oracle.core.case import Case, laid_out
+from oracle.core.case import Case
 from oracle.core.finding import Part
-from oracle.core.precision import precision_of
+from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.verdict import Kind
 
 # A route's source -> the module to import.
@@ -128,11 +128,7 @@ class Job:
 
     def arrays(self, run: int) -> list[np.ndarray]:
         """The values of `feeds` in one run."""
-        return [
-            laid_out(array, case.layouts.get(name, ()))
-            for case in self.cases
-            for name, array in case.runs[run].items()
-        ]
+        return [array for case in self.cases for array in case.laid_out(run).values()]
 
     def call(self, framework: Any, feeds: Sequence[Any], constants: Mapping[str, Any]) -> Any:
         """The spec's result on framework tensors; for a pack, a tuple of results."""
@@ -230,6 +226,10 @@ class Route:
         """Its ways to quantise. Empty in a float precision."""
         is_quantised = precision_of(precision).quantised
         return self.quantised.schemes if self.quantised and is_quantised else ()
+
+    def narrows_in(self, precision: str) -> dict[str, str]:
+        """A precision that the converter applies narrows the outputs too."""
+        return {**self.narrows, **({DEFAULT: precision} if precision in self.lowers_to else {})}
 
     def source_case(self, case: Case) -> Case:
         """The case as the source model gets it."""

@@ -66,6 +66,10 @@ class Case(msgspec.Struct, dict=True):
     def inputs(self, run: int) -> dict[str, np.ndarray]:
         return self.runs[run] | self.constants
 
+    def laid_out(self, run: int) -> dict[str, np.ndarray]:
+        """Copies of a run's inputs, each in its own layout."""
+        return {n: laid_out(x, self.layouts.get(n, ())) for n, x in self.runs[run].items()}
+
     def widened(self) -> "Case":
         """The same numbers in float32, for a route whose converter lowers the precision."""
 

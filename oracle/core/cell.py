@@ -69,6 +69,8 @@ class Cell(Struct):
     coverage: tuple[int, int] = (0, 0)
     # What the outputs were judged against, such as "torch in float64".
     reference: str = ""
+    # For a model: the inputs and sizes that it was run on, in one line.
+    tried: str = ""
     notes: list[str] = []
     # Why the cell is `broken`.
     error: str = ""

@@ -39,6 +39,8 @@ class RouteFix(Struct, kw_only=True):
     problem: str = ""
     # Whether the graph was put in torch's functional form, without its assertions.
     functional: bool = False
+    # Whether a route that traces got the module's exported program, in place of the module.
+    traces_export: bool = False
     mended: list[BlockerFix] = []
     unmended: list[BlockerFix] = []
     # Converter settings that the result needs, in words.
@@ -47,6 +49,8 @@ class RouteFix(Struct, kw_only=True):
     instead_of: str = ""
     # The shapes of the inputs that only the final check used, and its largest error over its bound.
     checked_on: list[str] = []
+    # What all the runs covered, in one line.
+    tried: str = ""
     worst: float = 0.0
     reference: str = ""
     # Before and after: the nodes of the graph, and the seconds of one run in the source framework.

@@ -1,6 +1,7 @@
 """What crosses the pipe about a model."""
 
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -22,6 +23,31 @@ class Dynamic(Struct, frozen=True):
     axis: int
     # The range of its sizes, if one was given.
     sizes: tuple[int, int] | None = None
+    # False for an axis that only a converted file says is dynamic, so an export may fix it.
+    is_required: bool = True
+
+
+class Declared(NamedTuple):
+    """The dtype and the shape that a model states for an input or an output."""
+
+    dtype: str
+    # A dynamic size is its symbol.
+    shape: Sequence[int | str]
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+class Interface(NamedTuple):
+    """A converted file's, in the order in which the backend's last stage takes or gives them."""
+
+    inputs: dict[str, Declared]
+    # None where the file does not state the shape.
+    outputs: Mapping[str, Declared | None]
+    has_float16: bool
+    is_quantised: bool = False
+    # Each input that takes pixels -> the scale and the bias that the file applies to each channel.
+    images: Mapping[str, tuple[list[float], list[float]]] = {}
 
 
 class InputPlan(Struct):
@@ -31,8 +57,12 @@ class InputPlan(Struct):
     inputs: list[Arrays] = []
     dynamic: list[Dynamic] = []
     precision: str = DEFAULT
-    # For `oracle fix`: a module keeps its signature, and runs are added for a final check.
+    # For `oracle fix`: a module keeps its signature.
     ships: bool = False
+    # A quantised model gets only other sizes, since it is calibrated for values like the user's.
+    probes: Literal["all", "sizes", "none"] = "all"
+    # That of the file that is held to the model, if there is one.
+    converted: Interface | None = None
 
 
 class Observed(Struct):
@@ -43,9 +73,19 @@ class Observed(Struct):
     outputs: list[Arrays] = []
     # Why they cannot serve as a reference.
     missing: str = ""
-    notes: list[str] = []
-    # How many of the last runs are for a final check.
+    # For each run, the kinds of values that it has. Empty for the user's own.
+    labels: list[str] = []
+    # How many of the first runs are the user's own, and how many of the last are for a final check.
+    given: int = 1
     held_out: int = 0
+    # What the runs cover, in one line.
+    tried: str = ""
+    # Why a pass would prove nothing.
+    unprovable: str = ""
+    # The model's lines that branch on a size, and whose other side was run.
+    branches: list[str] = []
+    # The buffers whose values pass from one call to the next.
+    state: str = ""
 
 
 class Captured(Struct, tag=True):
@@ -55,11 +95,18 @@ class Captured(Struct, tag=True):
     # By their suffixes: each file, or how the stage that was to make it failed.
     files: dict[str, str]
     failures: dict[str, Verdict] = {}
+    # The line at which a trace has frozen what the inputs' values decide, if there is one.
+    frozen: str = ""
 
     @property
     def graph_file(self) -> str:
         """The file that is best for cutting into pieces."""
         return next(iter(self.files.values()))
+
+    def as_file(self, whole: "Piece", suffix: str) -> "Piece":
+        """The model as that file, which it lacks if the stage that makes it failed."""
+        frozen = "" if suffix == ".pt2" else self.frozen
+        return replace(whole, file=self.files.get(suffix, ""), frozen=frozen)
 
 
 class Node(Struct):
@@ -111,6 +158,23 @@ class Piece(Struct, tag=True):
     source_values: list[str] = []
     # How many of the last runs are only for a final check, or for the proof of a rewrite.
     held_out: int = 0
+    # For a whole model, as in `Observed` and `Captured`.
+    labels: list[str] = []
+    tried: str = ""
+    state: str = ""
+    frozen: str = ""
+
+    def focused(self, failing: Collection[int]) -> Case:
+        """The few runs that a search needs: the example, the first probe, and those that fail."""
+        runs, first_probe = self.case.runs, self.reference.probes[:1]
+
+        def is_example_sized(run: int) -> bool:
+            return all(array.shape == runs[0][name].shape for name, array in runs[run].items())
+
+        # A piece follows the branches of its first run, and is traced at that run's sizes.
+        first = [*filter(is_example_sized, failing)][-1:]
+        chosen = dict.fromkeys([*first, 0, *first_probe, *failing])
+        return replace(self.case, runs=[runs[each] for each in chosen], history={})
 
     @property
     def searched(self) -> "Piece":

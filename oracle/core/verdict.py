@@ -38,6 +38,14 @@ class Expected(Struct):
     must_not_overflow: bool = False
 
 
+class Measured(Struct, tag=True):
+    """The right answers for one run of a graph."""
+
+    expected: list[Expected]
+    # Whether rounding errors change the shape of an output, or make the graph fail.
+    is_unstable: bool
+
+
 class Reference(Struct):
     """The right answers for each run of a case."""
 
@@ -47,6 +55,13 @@ class Reference(Struct):
     # Why there are none.
     missing: str = ""
     notes: list[str] = []
+    # For a model: the runs that the oracle made up. One that cannot be judged is left out.
+    probes: list[int] = []
+    # The probes whose bounds are not yet complete, and those that rounding errors make unstable.
+    provisional: list[int] = []
+    inconclusive: list[int] = []
+    # The runs on which the model's graph differs from the model itself.
+    differing: list[int] = []
 
 
 class Difference(Struct):

@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from oracle.core.case import layout_of
+
 
 def encode(value: Any) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_as_file)
@@ -43,14 +45,16 @@ def _as_bytes(value: Any) -> Any:
     if not isinstance(value, np.ndarray) or value.dtype.hasobject:
         return _scalar(value)
     # Exporters read an input's strides, so its order is kept.
-    order: Any = "F" if np.isfortran(value) else "C"
-    return value.dtype.str, value.shape, order, value.tobytes(order)
+    layout = layout_of(value)
+    stored = value.transpose(layout) if layout else value
+    return value.dtype.str, stored.shape, layout, stored.tobytes()
 
 
 def _from_bytes(kind: type, value: list[Any]) -> np.ndarray:
-    dtype, shape, order, data = value
+    dtype, shape, layout, data = value
     # A copy, since an array over `bytes` is read-only.
-    return np.frombuffer(data, dtype).copy().reshape(shape, order=order)
+    stored = np.frombuffer(data, dtype).copy().reshape(shape)
+    return stored.transpose(np.argsort(layout)) if layout else stored
 
 
 def _scalar(value: Any) -> Any:

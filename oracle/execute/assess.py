@@ -4,13 +4,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.case import Case
-from oracle.core.precision import DEFAULT
 from oracle.core.quantisation import INT8
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.judge.compare import combine, compare, fits
 from oracle.judge.quantised import compare_quantised
 from oracle.route import Route
 from oracle.worker.messages import RunResult
+
+# The signature of a probe that is left out.
+UNJUDGED = "unjudged"
+TOO_SENSITIVE = "on most of the inputs that were tried, the bound is too wide to detect a fault"
 
 
 def unjudgeable(route: Route, case: Case, reference: Reference) -> str:
@@ -29,10 +32,7 @@ def assess(
     route: Route, case: Case, reference: Reference, result: RunResult, outputs: slice
 ) -> Verdict:
     """`outputs` is the case's part of the graph's outputs."""
-    narrows = dict(route.narrows)
-    if case.precision in route.lowers_to:
-        narrows[DEFAULT] = case.precision
-    verdicts = []
+    narrows, verdicts = route.narrows_in(case.precision), []
     for run, (expected, results) in enumerate(zip(reference.runs, result.runs, strict=False)):
         failures = [each.failure for each in results[outputs] if each.failure]
         actual = [each.array for each in results[outputs]]
@@ -41,9 +41,14 @@ def assess(
             verdict = compare_quantised(expected, actual, evidence, narrows)
         else:
             verdict = combine(failures) if failures else compare(expected, actual, narrows)
+        if run in reference.probes and not failures:
+            verdict = _on_a_probe(verdict, reference, run)
         verdicts.append(replace(verdict, stage="run", run=run))
+    unjudged = [each for each in verdicts if each.signature == UNJUDGED]
     if result.failure:
         verdicts.append(result.failure)
+    elif 2 * len(unjudged) > len(reference.probes):
+        verdicts.append(Verdict("unverified", "run", TOO_SENSITIVE))
     for run, reason in enumerate(result.rejected[: len(verdicts)]):
         if reason and verdicts[run].failed:
             # torch.export excluded this size, so the later stages are not at fault.
@@ -59,6 +64,18 @@ def assess(
         kernels=sorted({*result.output_notes[outputs]}),
         limits=result.limits,
         notes=[*verdict.notes, *reference.notes, *_flattening(reference, result)],
+    )
+
+
+def _on_a_probe(verdict: Verdict, reference: Reference, run: int) -> Verdict:
+    """A probe is the oracle's own choice, so one that rounding errors swamp is only left out."""
+    if verdict.outcome == "unverified" or (verdict.failed and run in reference.inconclusive):
+        return Verdict("pass", signature=UNJUDGED)
+    # The share of a bound that is not complete would mislead.
+    return (
+        replace(verdict, worst=0.0, notes=[])
+        if run in reference.provisional
+        else replace(verdict, notes=[])
     )
 
 

@@ -4,9 +4,11 @@ A subject is a spec's call on some cases, a model, or a piece of a model.
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from oracle.core.case import Case
 from oracle.core.experiment import Experiment
@@ -61,10 +63,12 @@ class Executor:
         expects_crash: bool = False,
         experiment: Experiment | None = None,
         output: str = "",
+        examine: Callable[[list[list[np.ndarray]]], None] = lambda outputs: None,
     ) -> Verdict:
         """With `until`, the subject passes once it is through that stage.
 
-        With `output`, the converted model is saved in that folder.
+        With `output`, the converted model is saved in that folder. `examine` gets the outputs of
+        each run before they are judged.
         """
         reason = unjudgeable(self.route, case, reference)
         # With no reference, the source's own route still shows its refusal or its crash.
@@ -80,6 +84,7 @@ class Executor:
             raise OracleError(result.message + case_text(case))
         if until:
             return result.failure or Verdict(outcome="pass")
+        examine([[each.array for each in run] for run in result.runs])
         return assess(self.route, case, reference, result, slice(None))
 
     def packed(

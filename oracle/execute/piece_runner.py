@@ -3,22 +3,26 @@
 import dataclasses
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from oracle.backends import routes
 from oracle.core.experiment import Experiment
 from oracle.core.model import Piece
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError, UsageError
+from oracle.execute.bounds import Bounds
 from oracle.execute.executor import Executor
 from oracle.execute.pool import Pool
 from oracle.execute.process import WorkerDied
 from oracle.frameworks.formats import framework_of
+from oracle.judge import model_bound, whole_model
 from oracle.worker import messages
 
 SPEC = """import torch
@@ -75,6 +79,12 @@ class PieceRunner:
     # The stage at which the whole model failed.
     failed_at: str = ""
     runs: int = 0
+    # The runs on which the whole model has failed. Pieces are judged on them.
+    failing: list[int] = field(default_factory=list)
+    bounds: Bounds = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.bounds = Bounds(self.model.request, self.graph_file, self.model.folder, self.source)
 
     @property
     def framework(self) -> str:
@@ -83,7 +93,9 @@ class PieceRunner:
 
     @property
     def recording(self) -> messages.RecordValues:
-        return messages.RecordValues(self.graph_file, self.model.folder, self.source.case)
+        return messages.RecordValues(
+            self.graph_file, self.model.folder, self.source.focused(self.failing)
+        )
 
     def run_whole(
         self, piece: Piece, output: str = "", experiment: Experiment | None = None
@@ -91,7 +103,10 @@ class PieceRunner:
         """`piece` is the source, or a file that was made from it."""
         verdict = self._run(piece, "", output, experiment)
         verdict = self._confirmed(verdict, piece if output else self.source)
+        verdict = whole_model.qualified(verdict, piece, self.executor.route.keeps_state)
         self.failed_at = verdict.stage
+        if verdict.failed and verdict.run not in self.failing:
+            self.failing.append(verdict.run)
         if verdict.outcome != "pass" and not verdict.notes:
             return replace(verdict, notes=piece.reference.notes)
         return verdict
@@ -135,14 +150,7 @@ class PieceRunner:
     ) -> Verdict:
         self.runs += 1
         for _ in range(2):
-            verdict = self.executor.alone(
-                subject_of(piece),
-                piece.case,
-                piece.reference,
-                until=until,
-                output=output,
-                experiment=experiment,
-            )
+            verdict = self._judged(self.executor, piece, until, output, experiment)
             if verdict.outcome != "crash" or verdict.signature not in FROM_OUTSIDE:
                 break
         else:
@@ -158,6 +166,35 @@ class PieceRunner:
             return replace(verdict, outcome="unverified", message=piece.unstable)
         return verdict
 
+    def _judged(
+        self,
+        executor: Executor,
+        piece: Piece,
+        until: str,
+        output: str,
+        experiment: Experiment | None,
+    ) -> Verdict:
+        case, reference, unexplained = piece.case, piece.reference, ""
+
+        def examine(outputs: list[list[np.ndarray]]) -> None:
+            nonlocal unexplained
+            self.bounds.complete(reference, outputs, executor.route.narrows_in(case.precision))
+            if reference.probes and case.precision != DEFAULT:
+                unexplained = model_bound.why_unexplained(reference.runs, outputs, case.precision)
+
+        verdict = executor.alone(
+            subject_of(piece),
+            case,
+            reference,
+            until=until,
+            output=output,
+            experiment=experiment,
+            examine=examine,
+        )
+        if unexplained and verdict.outcome == "pass":
+            return replace(verdict, outcome="unverified", message=unexplained)
+        return verdict
+
     def _confirmed(self, verdict: Verdict, source: Piece) -> Verdict:
         """ONNX's evaluator is wrong on some ops, so no backend is blamed on its word alone."""
         if not verdict.silent or not self.graph_file.lower().endswith(".onnx"):
@@ -165,15 +202,11 @@ class PieceRunner:
         backend, route = routes()[SECOND_OPINION]
         other = Executor(self.model.pool, backend, route, self.executor.timeout)
         try:
-            second = other.alone(
-                subject_of(source),
-                source.case,
-                source.reference,
-                experiment=Experiment(len(route.stages)),
-            )
+            second = self._judged(other, source, "", "", Experiment(len(route.stages)))
         except OracleError as error:
             second = Verdict("unverified", message=str(error))
-        if second.outcome == "pass":
+        # Where it fails only later, it has agreed with the evaluator on the run in question.
+        if second.outcome == "pass" or (second.failed and second.run > verdict.run):
             return verdict
         how = (
             "disagrees with it too"

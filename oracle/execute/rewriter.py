@@ -73,6 +73,7 @@ def why_not_equivalent(edited: messages.Edited, reference: Reference) -> str:
     """Empty unless the rewritten model could not be made, or differs in its own framework."""
     if edited.problem:
         return edited.problem
-    runs = zip(reference.runs, edited.outputs, strict=False)
-    verdict = combine([compare(want, [*map(as_real, got)], {}) for want, got in runs])
+    runs = enumerate(zip(reference.runs, edited.outputs, strict=False))
+    judged = [pair for run, pair in runs if run not in reference.inconclusive]
+    verdict = combine([compare(want, [*map(as_real, got)], {}) for want, got in judged])
     return f"it is not equivalent: {verdict.message}" if verdict.failed else ""

@@ -99,7 +99,7 @@ def finding_of(case: Case, verdict: Verdict, condition: str, call: str) -> Findi
         condition=condition,
         case=CaseInfo(case.id, params, inputs),
         call=call,
-        message=(f"at {shapes}: " if verdict.run else "") + verdict.message,
+        message=(f"at {shapes}: " if verdict.run and shapes else "") + verdict.message,
         signature=verdict.signature,
         raised_in=verdict.raised_in,
         count=1,

@@ -68,7 +68,14 @@ class Script:
         verdict, route = self.verdict, self.executor.route
 
         def listed(run: int) -> str:
-            return "[" + "".join(f"\n    {spell(a)}," for a in self.case.runs[run].values()) + "]"
+            arrays = self.case.runs[run].items()
+            spelled = (_laid_out(spell(x), self.case.layouts.get(name, [])) for name, x in arrays)
+            return "[" + "".join(f"\n    {each}," for each in spelled) + "]"
+
+        if self.case.history:
+            # A model with state must get the calls that it got on the route, and no others.
+            earlier = "".join(f"run({listed(x)})\n" for x in self.case.history.get(verdict.run, ()))
+            steps[-1] = steps[-1].replace("run(example)\n", earlier)
 
         check = [*_check(verdict, self.reference, spell)]
         if verdict.signature == GUARDED:
@@ -113,6 +120,12 @@ def _without_repeats(text: str) -> str:
     lines = text.splitlines(keepends=True)
     imports = ("import ", "from ")
     return "".join(x for i, x in enumerate(lines) if not (x.startswith(imports) and x in lines[:i]))
+
+
+def _laid_out(array: str, layout: list[int]) -> str:
+    if not layout:
+        return array
+    return f"{array}.transpose({layout}).copy().transpose({np.argsort(layout).tolist()})"
 
 
 def literal(array: np.ndarray) -> str:

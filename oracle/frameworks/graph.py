@@ -2,7 +2,7 @@
 
 import abc
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,8 @@ class Graph(abc.ABC):
     weights: Arrays
     # The weights that a node may write to.
     buffers: Collection[str] = ()
+    # Each buffer that is replaced, and not written to -> the value that it has for the next call.
+    updates: Mapping[str, str] = {}
     # The axes of an image's height and width.
     spatial = slice(2, None)
     # Whether it holds only for the inputs that it was recorded on.
@@ -74,8 +76,20 @@ class Graph(abc.ABC):
         wide: bool = False,
         errors: Errors | None = None,
         watch: Watcher | None = None,
+        earlier: Sequence[Arrays] = (),
     ) -> list[np.ndarray]:
-        """Each run starts from the same state, whatever the nodes write to."""
+        """Each run starts from the same state, and then makes the `earlier` calls."""
+        for each in earlier:
+            state = {name: self.updates.get(name, name) for name in self.buffers}
+            values = self.run(
+                part._replace(outputs=[*state.values()]), each, wide=wide, errors=errors
+            )
+            part = part._replace(constants=part.constants | dict(zip(state, values, strict=True)))
+        return self._run_once(part, inputs, wide, errors, watch)
+
+    def _run_once(
+        self, part: Part, inputs: Arrays, wide: bool, errors: Errors | None, watch: Watcher | None
+    ) -> list[np.ndarray]:
         values: dict[str, Any] = dict(part.constants)
         for name, array in (inputs | part.constants).items():
             if name not in self.weights or name in self.buffers:

@@ -2,28 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from oracle.core.case import Case
-from oracle.core.model import Piece
+from oracle.core.model import Arrays, Declared, Dynamic, InputPlan, Interface, Piece
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected
 from oracle.errors import UsageError
-from oracle.generate.model_inputs import Declared
+from oracle.generate.model_inputs import declared_by
 
 ADVICE = "Pass the source that the file was converted from"
-
-
-class Interface(NamedTuple):
-    """Each is in the order in which the backend's last stage takes or gives them."""
-
-    inputs: dict[str, Declared]
-    # None where the file does not state the shape.
-    outputs: Mapping[str, Declared | None]
-    has_float16: bool
-    is_quantised: bool = False
 
 
 def narrowed(declared: dict[str, Declared], interface: Interface) -> dict[str, Declared]:
@@ -42,6 +31,30 @@ def narrowed(declared: dict[str, Declared], interface: Interface) -> dict[str, D
     }
 
 
+def with_dynamic_axes(input_plan: InputPlan) -> InputPlan:
+    """For a source that states no shapes: each size that is open in the file is dynamic."""
+    if input_plan.converted is None or not input_plan.inputs:
+        return input_plan
+    theirs = input_plan.converted.inputs
+    open_axes = [
+        Dynamic(ours, axis, is_required=False)
+        for name, ours in _pairs("input", theirs, declared_by(input_plan.inputs[0], [])).items()
+        for axis, size in enumerate(theirs[name].shape)
+        if isinstance(size, str)
+    ]
+    return replace(input_plan, dynamic=[*input_plan.dynamic, *open_axes])
+
+
+def as_pixels_allow(inputs: Arrays, interface: Interface) -> Arrays:
+    """Where the file takes an image, the source gets the nearest values that one can give."""
+    pairs = _pairs("input", interface.inputs, declared_by(inputs, [])) if interface.images else {}
+    for name in interface.images:
+        array, (scale, bias) = inputs[pairs[name]], _per_channel(interface, name)
+        values = _as_fed(array, interface, name) * scale + bias
+        inputs = inputs | {pairs[name]: values.astype(array.dtype)}
+    return inputs
+
+
 def held_to(source: Piece, interface: Interface, file: str) -> Piece:
     """The converted file, with the source's inputs and right outputs in the file's own order."""
     case, reference = source.case, source.reference
@@ -53,7 +66,7 @@ def held_to(source: Piece, interface: Interface, file: str) -> Piece:
     inputs = _pairs("input", interface.inputs, ours)
     runs = []
     for run in case.runs:
-        runs.append({n: run[own].astype(interface.inputs[n].dtype) for n, own in inputs.items()})
+        runs.append({n: _as_fed(run[own], interface, n) for n, own in inputs.items()})
         for name, array in runs[-1].items():
             if not _fits(interface.inputs[name], Declared(array.dtype.name, array.shape)):
                 raise UsageError(
@@ -71,9 +84,20 @@ def held_to(source: Piece, interface: Interface, file: str) -> Piece:
     if interface.has_float16 and case.precision == DEFAULT:
         notes.append("the file holds float16, and was held to float32: pass --precision float16")
     reference = replace(reference, runs=expected, notes=notes)
-    return replace(
-        source, case=Case(case.params, {}, runs, symbols), reference=reference, file=file
-    )
+    layouts = {name: case.layouts[own] for name, own in inputs.items() if own in case.layouts}
+    case = replace(case, runs=runs, symbols=symbols, layouts=layouts)
+    return replace(source, case=case, reference=reference, file=file)
+
+
+def _as_fed(array: np.ndarray, interface: Interface, name: str) -> np.ndarray:
+    if name in interface.images:
+        scale, bias = _per_channel(interface, name)
+        array = np.clip(np.round((array - bias) / scale), 0, 255)
+    return array.astype(interface.inputs[name].dtype)
+
+
+def _per_channel(interface: Interface, name: str) -> list[np.ndarray]:
+    return [np.array(each, "float32").reshape(-1, 1, 1) for each in interface.images[name]]
 
 
 def _pairs(

@@ -3,7 +3,8 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,9 +12,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from oracle.core.model import Arrays, Captured, InputPlan
+from oracle.core.case import laid_out, layout_of
+from oracle.core.model import Arrays, Captured, Declared, InputPlan
 from oracle.errors import UsageError, unknown
-from oracle.frameworks import torch_export
+from oracle.frameworks import interface, torch_export
 from oracle.frameworks.source_model import BFLOAT16
 from oracle.frameworks.torch_values import to_array
 from oracle.generate import model_inputs
@@ -80,15 +82,35 @@ def capture(
         own, positional = arrays_of(dict(zip(names, values, strict=False))), len(values)
     # The example gives names, dtypes and ranks; the sizes may be others.
     loose = {
-        name: model_inputs.Declared(a.dtype.name, [f"{name}_{i}" for i in range(a.ndim)])
+        name: Declared(a.dtype.name, [f"{name}_{i}" for i in range(a.ndim)])
         for name, a in own.items()
     }
-    input_plan = replace(
-        input_plan, inputs=[model_inputs.checked(x, loose) for x in input_plan.inputs] or [own]
-    )
-    if is_torch:
-        return torch_export.capture(model, positional, input_plan, suffixes, folder)
-    return tf_models.capture(model, positional, input_plan, folder)
+    # A file of inputs cannot say how they lie in memory, so the example does.
+    sets = [
+        {
+            name: laid_out(x, layout_of(own[name]))
+            for name, x in model_inputs.checked(each, loose).items()
+        }
+        for each in input_plan.inputs
+    ]
+    input_plan = interface.with_dynamic_axes(replace(input_plan, inputs=sets or [own]))
+    if not is_torch:
+        return tf_models.capture(model, positional, input_plan, folder)
+    from oracle.frameworks import torch_live
+
+    return torch_live.capture(model, positional, input_plan, suffixes, folder)
+
+
+@contextmanager
+def left_as_it_was(model: Any) -> Iterator[None]:
+    """For a model that the user goes on using. A call may even change a module's parameters."""
+    if framework_of(model) != "torch":
+        yield
+        return
+    from oracle.frameworks.torch_state import state_restored
+
+    with state_restored(model, with_parameters=True):
+        yield
 
 
 def arrays_of(tensors: Mapping[str, Any]) -> Arrays:

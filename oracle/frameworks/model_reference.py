@@ -1,16 +1,17 @@
 """The right outputs of a whole model, and what a verdict on them would leave unproved."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from oracle.core.model import Arrays, Node, Observed, Piece
-from oracle.core.verdict import Expected, Reference
+from oracle.core.precision import DEFAULT
+from oracle.core.verdict import Expected, Measured, Reference
 from oracle.errors import UsageError
 from oracle.frameworks.sensitivity import Survey, measure
 from oracle.frameworks.source_model import RANDOM, TRAINING, UNSTABLE, SourceModel, has_size_one
-from oracle.generate.model_inputs import shapes_text
+from oracle.generate.model_inputs import shapes_of, shapes_text
 from oracle.judge import model_bound
 from oracle.judge.compare import compare
 from oracle.judge.exceptions import summary
@@ -18,6 +19,8 @@ from oracle.judge.model_outputs import as_real
 from oracle.judge.rounding import plain_name
 
 RANDOM_OPS = re.compile("(stateless)?(rand|bernoulli|multinomial|truncatednormal).*|normal|uniform")
+# How many of the runs at which an export differs from its model are named.
+FEW_RUNS = 3
 
 
 def whole_piece(model: SourceModel, observed: Observed) -> Piece:
@@ -26,46 +29,88 @@ def whole_piece(model: SourceModel, observed: Observed) -> Piece:
     graph = model.graph(case.runs[0])
     if any(map(_trains, graph.nodes)):
         raise UsageError(TRAINING)
-    reference = Reference(name=f"{graph.source} in float64", notes=[*observed.notes, *model.notes])
-    piece, survey = Piece(case, reference, held_out=observed.held_out), Survey(case.precision)
+    reference = Reference(name=f"{graph.source} in float64")
+    reference.probes = [*range(observed.given, len(case.runs))]
+    piece = Piece(case, reference, held_out=observed.held_out, labels=observed.labels)
+    piece.tried, piece.state = observed.tried, observed.state
     drawn = next((node for node in graph.nodes if RANDOM_OPS.fullmatch(plain_name(node.op))), None)
     reference.missing = f"{RANDOM} (see {drawn.name})" if drawn else observed.missing
-    differing = []
-    for run, outputs in zip(case.runs, [] if reference.missing else observed.outputs, strict=False):
-        graph = graph if run is case.runs[0] else model.graph(run)
+    survey = Survey(case.precision)
+    for run, outputs in enumerate([] if reference.missing else observed.outputs):
         try:
-            measured = measure(graph, graph.whole, run, [*outputs], survey)
+            expected = _measured(model, piece, run, outputs, survey)
         except Exception as error:
             # An export does not claim to hold where a dynamic size is 1, even in the first run.
-            if run is case.runs[0] and not has_size_one(run, case):
+            if run == 0 and not has_size_one(case.runs[0], case):
                 why = f"the model's graph cannot be run node by node: {summary(error)}"
                 return Piece(case, Reference(name=reference.name, missing=why))
             expected = []
-        else:
-            expected, piece.unstable = (
-                measured.expected,
-                piece.unstable or UNSTABLE * measured.is_unstable,
-            )
-        if compare(expected, [*outputs.values()], {}).failed:
-            differing.append(shapes_text(run))
-            expected = [*_from_the_model(outputs, case.precision)]
+        if not expected:
+            reference.differing.append(run)
+            expected = [model_bound.expect_roughly(*x, case.precision) for x in outputs.items()]
         for want, own in zip(expected, outputs.values(), strict=True):
             # A route that equals its source is never blamed.
             if not any(np.array_equal(as_real(own), each) for each in want.alternatives):
                 want.alternatives.append(as_real(own))
         reference.runs.append(expected)
-    if differing:
-        reference.notes.append(
-            f"the export differs from the model itself at {'; '.join(differing)}: "
-            "it has frozen a size or a branch, and the model's own outputs are the reference there"
-        )
-    reference.notes += filter(None, [survey.overflow, _unrun_branches(graph.nodes, survey)])
-    piece.unprovable = model_bound.why_unprovable(reference.runs)
+    if reference.differing:
+        reference.notes.append(_frozen_note(observed, reference.differing))
+    if survey.overflow:
+        reference.notes.append(survey.overflow)
+    piece.unprovable = observed.unprovable or model_bound.why_unprovable(reference.runs)
     return piece
 
 
-def _from_the_model(outputs: Arrays, precision: str) -> Iterator[Expected]:
-    return (model_bound.expect_roughly(path, own, precision) for path, own in outputs.items())
+def measure_run(
+    model: SourceModel,
+    inputs: Arrays,
+    earlier: Sequence[Arrays],
+    paths: list[str],
+    survey: Survey,
+    patterns: Sequence[tuple[int, int]] = model_bound.PATTERNS,
+) -> Measured:
+    graph = model.graph(inputs)
+    return measure(graph, graph.whole, inputs, paths, survey, earlier, patterns)
+
+
+def _measured(
+    model: SourceModel, piece: Piece, run: int, outputs: Arrays, survey: Survey
+) -> list[Expected]:
+    """Empty if the graph does not give the model's own outputs."""
+    case, reference = piece.case, piece.reference
+    earlier = [case.runs[each] for each in case.history.get(run, ())]
+    is_probe = run in reference.probes
+    # In a lower precision the size of an error is judged too, and that needs the whole bound.
+    choices = [model_bound.FIRST_PATTERNS] if is_probe and case.precision == DEFAULT else []
+    for patterns in [*choices, model_bound.PATTERNS]:
+        measured = measure_run(model, case.runs[run], earlier, [*outputs], survey, patterns)
+        is_whole = patterns is model_bound.PATTERNS
+        if is_whole and measured.is_unstable:
+            if is_probe:
+                reference.inconclusive.append(run)
+            else:
+                piece.unstable = UNSTABLE
+        if not compare(measured.expected, [*outputs.values()], {}).failed:
+            if not is_whole:
+                reference.provisional.append(run)
+            return measured.expected
+    return []
+
+
+def _frozen_note(observed: Observed, runs: Sequence[int]) -> str:
+    def described(run: int) -> str:
+        shapes = shapes_of(observed.case.runs[run])
+        if observed.labels[run] and shapes == shapes_of(observed.case.runs[0]):
+            return f"on {observed.labels[run]}"
+        return f"at {shapes_text(shapes)}"
+
+    differing, branches = [*dict.fromkeys(map(described, runs))], observed.branches
+    more = f"; and on {len(differing) - FEW_RUNS} more" if differing[FEW_RUNS:] else ""
+    cause = f"the branch at {branches[0]}" if branches else "a size or a branch"
+    return (
+        f"the export differs from the model itself {'; '.join(differing[:FEW_RUNS])}{more}: "
+        f"it has frozen {cause}"
+    )
 
 
 def _trains(node: Node) -> bool:
@@ -76,15 +121,3 @@ def _trains(node: Node) -> bool:
     if "batchnorm" in name:
         return "running_mean" not in given and "nostats" not in node.op.replace("_", "")
     return bool(given.get("p", given.get("dropout", 0)))
-
-
-def _unrun_branches(nodes: Sequence[Node], survey: Survey) -> str:
-    unrun = [
-        f"the {str(side).lower()} branch of {node.name}"
-        for node in nodes
-        for side in {True, False} - survey.sides.get(node.name, {True, False})
-    ]
-    listed = ", ".join(unrun)
-    return f"a branch never ran, and was not checked: {listed}. Add inputs that take it" * bool(
-        unrun
-    )

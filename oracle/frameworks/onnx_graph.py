@@ -1,7 +1,7 @@
 """An ONNX model. Its reference is the `onnx` package's own evaluator, and never a backend."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,7 @@ class OnnxModel(SourceModel):
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         return self._declared
 
-    def run(self, inputs: Arrays) -> Arrays:
+    def run(self, inputs: Arrays, earlier: Sequence[Arrays] = ()) -> Arrays:
         outputs = self._graph.run(self._graph.whole, inputs)
         for name, array in zip(self._graph.outputs, outputs, strict=True):
             if array.dtype.kind not in "fiub":

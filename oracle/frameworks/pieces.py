@@ -16,7 +16,7 @@ from oracle.errors import OracleError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, LARGE_WEIGHTS, Graph, Part
 from oracle.frameworks.sensitivity import Survey, measure
 from oracle.frameworks.source_model import UNSTABLE, has_size_one, identifier
-from oracle.generate import fresh_inputs
+from oracle.generate import model_values
 from oracle.judge.model_bound import expect
 from oracle.judge.rounding import is_inexact, overflow
 
@@ -24,6 +24,7 @@ from oracle.judge.rounding import is_inexact, overflow
 class Pieces:
     def __init__(self, graph: Graph, case: Case) -> None:
         self.graph, self.params, self.precision = graph, case.params, case.precision
+        self._layouts = case.layouts
         # Exporters specialise a size of 1, so the run that is traced must not have one.
         runs = sorted(case.runs, key=lambda run: has_size_one(run, case))
         recorded = [*filter(None, map(self._record, case.runs[:1] if graph.is_recorded else runs))]
@@ -83,7 +84,7 @@ class Pieces:
             reference.runs.append(measured.expected)
             is_unstable |= measured.is_unstable
         seen, recorded = self._seen[0], len(runs)
-        for run in fresh_inputs.varied(runs[0]) if varied and part.feeds else ():
+        for run in model_values.varied(runs[0]) if varied and part.feeds else ():
             # An index may have left its range.
             with suppress(Exception):
                 measured = measure(self.graph, part, run, paths, Survey(self.precision))
@@ -96,6 +97,7 @@ class Pieces:
             for expected in reference.runs:
                 expected.append(expect("[-1]", -one, -one, np.zeros(1), self.precision))
         case = Case(self.params, part.constants, runs, _symbols(runs))
+        case.layouts = {name: order for name, order in self._layouts.items() if name in part.feeds}
         piece = self.graph.emit(part, case, reference, seen, folder)
         piece.unstable, piece.held_out = UNSTABLE * is_unstable, len(runs) - recorded
         piece.input_overflows = any(overflow(a, self.precision) for a in runs[0].values())

@@ -8,12 +8,43 @@ import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.case import Case
-from oracle.core.model import Arrays, Node, Observed, Piece
+from oracle.core.model import Arrays, Declared, InputPlan, Interface, Node, Observed, Piece
 from oracle.core.quantisation import INT8
 from oracle.core.verdict import Expected, Reference
-from oracle.frameworks.interface import Interface, held_to
-from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.graph import Graph
+from oracle.frameworks.interface import held_to
+from oracle.frameworks.source_model import NoReference, SourceModel
 from oracle.quantised.source_values import SourceValues
+
+
+class InputsOnly(SourceModel):
+    """A quantised graph, for choosing its inputs. ONNX's evaluator refuses many that are valid."""
+
+    def __init__(self, model: SourceModel) -> None:
+        self._model = model
+        # The first inputs, and whether the evaluator ran on them.
+        self._first: tuple[Arrays, bool] | None = None
+
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
+        return self._model.declared(input_plan)
+
+    def run(self, inputs: Arrays, earlier: Sequence[Arrays] = ()) -> Arrays:
+        if self._first is None:
+            self._first = inputs, self._evaluates(inputs)
+        first, evaluates = self._first
+        # Where nothing can tell whether a size is too small, only larger ones are run.
+        is_larger = all(np.all(np.array(inputs[n].shape) >= x.shape) for n, x in first.items())
+        if not (self._evaluates(inputs) if evaluates else is_larger):
+            raise NoReference("the graph may not take this size")
+        return inputs
+
+    def graph(self, inputs: Arrays) -> Graph:
+        return self._model.graph(inputs)
+
+    def _evaluates(self, inputs: Arrays) -> bool:
+        with suppress(Exception):
+            return bool(self._model.run(inputs))
+        return False
 
 
 def held_to_source(
@@ -25,8 +56,8 @@ def held_to_source(
         [Expected(path, array.dtype.name, array, np.zeros(())) for path, array in run.items()]
         for run in observed.outputs
     ]
-    reference = Reference(runs, graph.source, observed.missing, [*observed.notes, *model.notes])
-    piece = held_to(Piece(_in_int8(case), reference), interface, file)
+    reference = Reference(runs, graph.source, observed.missing)
+    piece = held_to(Piece(_in_int8(case), reference, tried=observed.tried), interface, file)
     for inputs, expected in zip(case.runs, piece.reference.runs, strict=False):
         values = _record(model, inputs)
         values.outputs = [each.value for each in expected]
@@ -37,8 +68,8 @@ def held_to_source(
 
 def by_itself(observed: Observed, file: str) -> Piece:
     """With no source, the file's own graph in float is the reference."""
-    reference = Reference(name="its own graph, with no activation rounded", notes=observed.notes)
-    return Piece(_in_int8(observed.case), reference, file)
+    reference = Reference(name="its own graph, with no activation rounded")
+    return Piece(_in_int8(observed.case), reference, file, tried=observed.tried)
 
 
 def _in_int8(case: Case) -> Case:

@@ -1,5 +1,6 @@
 """Run a graph with and without rounding errors, for its right outputs and their bounds."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from oracle.core.model import Arrays, Node
 from oracle.core.precision import DEFAULT
-from oracle.core.verdict import Expected, Selection
+from oracle.core.verdict import Expected, Measured, Selection
 from oracle.frameworks.graph import Graph, Part
 from oracle.judge import model_bound, rounding
 from oracle.judge.model_outputs import as_real
@@ -31,17 +32,13 @@ class Survey:
     selections: dict[str, tuple[str, int | None]] = field(default_factory=dict)
     # The first node with a value beyond the range of the precision.
     overflow: str = ""
-    # Each node that chooses a branch -> the sides that it took.
-    sides: dict[str, set[bool]] = field(default_factory=dict)
 
     def __call__(self, node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
         name = rounding.plain_name(node.op)
         inputs, outputs = ([*filter(rounding.is_inexact, x)] for x in (arguments.values(), results))
         if inputs and outputs:
             self.terms[node.name] = rounding.count_terms(node, inputs, outputs[0])
-        if name in ("cond", "if", "statelessif"):
-            self.sides.setdefault(node.name, set()).add(bool(arguments[node.inputs[0]]))
-        elif name in KEEPING and node.inputs[0] in self.selections:
+        if name in KEEPING and node.inputs[0] in self.selections:
             self.selections[node.outputs[0]] = self.selections[node.inputs[0]]
         elif name in SELECTING:
             self._note_selection(node, name, arguments, results)
@@ -75,32 +72,37 @@ class Survey:
             )
 
 
-@dataclass
-class Measured:
-    expected: list[Expected]
-    # Whether rounding errors change the shape of an output, or make the graph fail.
-    is_unstable: bool
-
-
-def measure(graph: Graph, part: Part, inputs: Arrays, paths: list[str], survey: Survey) -> Measured:
-    own = graph.run(part, inputs, watch=survey)
+def measure(
+    graph: Graph,
+    part: Part,
+    inputs: Arrays,
+    paths: list[str],
+    survey: Survey,
+    earlier: Sequence[Arrays] = (),
+    patterns: Sequence[tuple[int, int]] = model_bound.PATTERNS,
+) -> Measured:
+    run = functools.partial(graph.run, inputs=inputs, earlier=earlier)
+    own = run(part, watch=survey)
     selections = [survey.selections.get(name) for name in part.outputs]
     if scores := [each[0] for each in selections if each]:
         part = part._replace(outputs=[*part.outputs, *scores])
-        own = graph.run(part, inputs)
+        own = run(part)
     moved, is_unstable = [np.zeros(as_real(each).shape) for each in own], False
-    for seed in range(model_bound.PATTERNS):
-        for sign in (1, -1):
-            errors = rounding.Errors(
-                seed, sign, survey.precision, survey.terms, part.constants, graph.spatial
-            )
-            results = _with_errors(graph, part, inputs, errors)
-            if [each.shape for each in results] != [each.shape for each in own]:
-                is_unstable = True
-                continue
-            for furthest, clean, result in zip(moved, own, results, strict=True):
-                np.maximum(furthest, model_bound.distance(clean, result), out=furthest)
-    wide = graph.run(part, inputs, wide=True)
+    for seed, sign in patterns:
+        errors = rounding.Errors(
+            seed, sign, survey.precision, survey.terms, part.constants, graph.spatial
+        )
+        try:
+            results = run(part, errors=errors)
+        except Exception:
+            # An error has moved a computed index or size out of its range.
+            results = []
+        if [each.shape for each in results] != [each.shape for each in own]:
+            is_unstable = True
+            continue
+        for furthest, clean, result in zip(moved, own, results, strict=True):
+            np.maximum(furthest, model_bound.distance(clean, result), out=furthest)
+    wide = run(part, wide=True)
     expected = [
         model_bound.expect(*each, survey.precision)
         for each in zip([*paths, *scores], own, wide, moved, strict=True)
@@ -110,16 +112,6 @@ def measure(graph: Graph, part: Part, inputs: Arrays, paths: list[str], survey: 
         if selection:
             _judge_by_scores(indices, next(selected), selection[1])
     return Measured(expected[: len(paths)], is_unstable)
-
-
-def _with_errors(
-    graph: Graph, part: Part, inputs: Arrays, errors: rounding.Errors
-) -> list[np.ndarray]:
-    try:
-        return graph.run(part, inputs, errors=errors)
-    except Exception:
-        # An error has moved a computed index or size out of its range.
-        return []
 
 
 def _judge_by_scores(indices: Expected, scores: Expected, axis: int | None) -> None:

@@ -135,7 +135,11 @@ class TfGraph(Graph):
             if value.type in [each.as_datatype_enum for each in FLOATS]:
                 value.type = tf.float64.as_datatype_enum
         wanted = [f"op:{each.value_index}" for each in results]
-        key = (bare.SerializeToString(deterministic=True), *wanted)
+        # Some ops need the shape of an argument such as a list of paddings.
+        shapes = [
+            x.shape if x.dtype.is_integer and x.shape.rank in (1, 2) else None for x in op.inputs
+        ]
+        key = (bare.SerializeToString(deterministic=True), *wanted, *map(str, shapes))
         if key not in self._functions:
             if calls:
                 graph.CopyFrom(self._empty)
@@ -148,7 +152,7 @@ class TfGraph(Graph):
                 lambda *given: tf.graph_util.import_graph_def(
                     graph, dict(zip(feeds, given, strict=True)), wanted
                 ),
-                [tf.TensorSpec(None, each) for each in dtypes],
+                [*map(tf.TensorSpec, shapes, dtypes)],
             )
         return self._functions[key]
 

@@ -18,7 +18,8 @@ from oracle.core.tree import leaves
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks.graph import Graph
-from oracle.frameworks.source_model import SourceModel, observe
+from oracle.frameworks.observe import observe
+from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.tf_graph import TfGraph
 from oracle.generate.model_inputs import Declared, declared_by
 from oracle.judge.exceptions import summary
@@ -32,7 +33,9 @@ class TfModel(SourceModel):
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         return self._declared
 
-    def run(self, inputs: Arrays) -> Arrays:
+    def run(self, inputs: Arrays, earlier: Sequence[Arrays] = ()) -> Arrays:
+        # Freezing refuses a model with state, before a call can change the user's variables.
+        self.graph(inputs)
         result = self._call(*map(tf.constant, inputs.values()))
         return {path: np.asarray(leaf) for path, leaf in leaves(result, "tf")}
 
@@ -53,7 +56,10 @@ class TfModel(SourceModel):
         ]
         try:
             traced = tf.function(flat, specs, autograph=False).get_concrete_function()
+            _refuse_state(traced.graph.as_graph_def())
             frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
+        except UsageError:
+            raise
         except Exception as error:
             raise UsageError(f"TensorFlow cannot freeze the model: {summary(error)}") from None
         inputs = dict(zip(self._declared, frozen.inputs, strict=True))
@@ -135,12 +141,22 @@ def capture(model: Any, positional: int, input_plan: InputPlan, folder: str) -> 
         if size is None
     ]
     source = TfModel(call, declared_by(input_plan.inputs[0], [*unknown, *input_plan.dynamic]))
-    observed = observe(source.run, source.declared(input_plan), input_plan)
+    observed = observe(source, source.declared(input_plan), input_plan)
     return Captured(observed, {".pb": source.for_routes("", observed.case, folder)})
 
 
 def plain_name(name: str) -> str:
     return re.sub(r"\W", "_", name.partition(":")[0])
+
+
+def _refuse_state(definition: Any) -> None:
+    inner = [node for function in definition.library.function for node in function.node_def]
+    for node in (*definition.node, *inner):
+        if re.fullmatch(r"Assign\w*VariableOp|Resource(Scatter\w+|StridedSliceAssign)", node.op):
+            raise UsageError(
+                f"the model writes to a variable, in {node.name}, and a frozen graph has none: "
+                "pass such state in as an input, and return its new value"
+            )
 
 
 def _is_keras(model: Any) -> bool:

@@ -74,6 +74,7 @@ class TorchGraph(Graph):
             return [arguments[name].copy() for name in _taken(call, arguments)]
         # A float64 kernel may return another layout, of which there is no such view.
         target = torch.reshape if node.op == "aten.view.default" else call.target
+        default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64 if wide else torch.float32)
         try:
             with torch.no_grad():
@@ -81,7 +82,7 @@ class TorchGraph(Graph):
                     *map_aggregate(call.args, resolved), **map_aggregate(call.kwargs, resolved)
                 )
         finally:
-            torch.set_default_dtype(torch.float32)
+            torch.set_default_dtype(default)
         results = [result] if call.items is None else [result[item] for item in call.items]
         return [to_array(each) if torch.is_tensor(each) else each for each in results]
 
@@ -92,7 +93,9 @@ class TorchGraph(Graph):
             return {argument(name): as_real(array) for name, array in arrays.items()}
 
         symbols = {argument(name): axes for name, axes in case.symbols.items()}
-        case = Case(case.params, renamed(case.constants), [*map(renamed, case.runs)], symbols)
+        layouts = {argument(name): order for name, order in case.layouts.items()}
+        runs = [*map(renamed, case.runs)]
+        case = Case(case.params, renamed(case.constants), runs, symbols, layouts=layouts)
         parameters = ", ".join(map(argument, (*part.feeds, *part.constants)))
         body = "".join(f"    {line}\n" for line in self._lines(part, seen))
         piece = Piece(case, reference, text=f"def op({parameters}):\n{body}")
@@ -259,5 +262,7 @@ def _attributes(target: Any, args: Any, kwargs: Any) -> dict[str, Any]:
         finite = not isinstance(value, float) or math.isfinite(value)
         return value if finite and isinstance(value, int | float | str | None) else str(value)
 
-    arguments = dict(zip(argument_names(target), args, strict=False)) | kwargs
+    # Arithmetic on sizes has no schema, so its arguments go by their places.
+    names = argument_names(target) or map(str, range(len(args)))
+    arguments = dict(zip(names, args, strict=False)) | kwargs
     return {name: plain(v) for name, v in arguments.items() if not tensor_names(flatten(v))}

@@ -1,44 +1,53 @@
 """torch's two kinds of file as source models: an exported program, and TorchScript."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 
-from oracle.core.model import Arrays, InputPlan
+from oracle.core.model import Arrays, Declared, InputPlan
 from oracle.errors import UsageError
 from oracle.frameworks.graph import Graph
-from oracle.frameworks.source_model import SourceModel
-from oracle.frameworks.torch_export import NAMES, SCOPE, declared_by_program
+from oracle.frameworks.interface import with_dynamic_axes
+from oracle.frameworks.source_model import SourceModel, Writes
+from oracle.frameworks.torch_branches import export_guards
+from oracle.frameworks.torch_export import NAMES, SCOPE
 from oracle.frameworks.torch_graph import TorchGraph, Value, tensor_names
-from oracle.frameworks.torch_values import outputs_of, state_restored, tensors_in, to_array
-from oracle.generate.model_inputs import Declared, declared_by, reordered
-from oracle.stages.torch_private import flatten
+from oracle.frameworks.torch_state import outputs_of, state_restored, writes_of
+from oracle.frameworks.torch_values import tensors_in, to_array
+from oracle.generate.model_inputs import declared_by, reordered
+from oracle.stages.torch_private import flatten, record_ops
 
 
 class ExportedModel(SourceModel):
-    def __init__(self, file: str) -> None:
-        extra = {NAMES: "", SCOPE: ""}
-        self._program = program = torch.export.load(file, extra_files=extra)
-        self._declared = declared_by_program(program, extra[NAMES].split())
-        stored, names = {**program.state_dict, **program.constants}, iter(self._declared)
-        given = [
-            stored[each.target]
-            if each.target
-            else each.arg.value
-            if hasattr(each.arg, "value")
-            else Value(next(names))
+    is_an_export = True
+
+    def __init__(self, program: Any, names: Sequence[str] = (), scope: str = "") -> None:
+        """Without `names`, the inputs keep those that the graph has."""
+        self._program, self._scope = program, scope
+        own = [
+            each.arg.name
             for each in program.graph_signature.input_specs
+            if not each.target and not hasattr(each.arg, "value")
         ]
-        self._graph = graph = TorchGraph(
-            program.graph_module, given, [*self._declared], extra[SCOPE]
-        )
-        # A functional program also returns the new values of its buffers.
-        kinds = [each.kind.name for each in program.graph_signature.output_specs]
-        own = [r for r, kind in zip(graph.results, kinds, strict=True) if kind == "USER_OUTPUT"]
-        graph.outputs, self.notes = tensor_names(own), [*self._limits()]
+        # The graph's name for each input -> the user's.
+        self._names = dict(zip(own, names or own, strict=True))
+        examples = {each.name: each.meta.get("val") for each in program.graph.nodes}
+        self._declared = {
+            name: Declared(
+                str(examples[key].dtype).removeprefix("torch."),
+                [size if isinstance(size, int) else str(size) for size in examples[key].shape],
+            )
+            for key, name in self._names.items()
+        }
+        self.guards = export_guards(program, self._names)
+
+    @classmethod
+    def load(cls, file: str) -> "ExportedModel":
+        extra = {NAMES: "", SCOPE: ""}
+        program = torch.export.load(file, extra_files=extra)
+        return cls(program, extra[NAMES].split(), extra[SCOPE])
 
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         return self._declared
@@ -47,38 +56,48 @@ class ExportedModel(SourceModel):
         tensors = [each for each in flatten(self._program.example_inputs) if torch.is_tensor(each)]
         return dict(zip(self._declared, map(to_array, tensors), strict=True)) if tensors else None
 
-    def run(self, inputs: Arrays) -> Arrays:
-        def call(*tensors: Any) -> Any:
-            stream, specs = iter(tensors), self._program.graph_signature.input_specs
-            flat = [
-                each.arg.value if hasattr(each.arg, "value") else next(stream)
-                for each in specs
-                if not each.target
-            ]
-            args, keywords = self._program.call_spec.in_spec.unflatten(flat)
-            return self._module(*args, **keywords)
+    def run(self, inputs: Arrays, earlier: Sequence[Arrays] = ()) -> Arrays:
+        return outputs_of(self._module, self._call, inputs, earlier)
 
-        return outputs_of(self._module, call, inputs)
+    def writes(self, calls: Sequence[Arrays]) -> Writes:
+        return writes_of(self._module, self._call, calls)
 
     def graph(self, inputs: Arrays) -> Graph:
         return self._graph
 
+    def _call(self, *tensors: Any) -> Any:
+        stream, specs = iter(tensors), self._program.graph_signature.input_specs
+        flat = [
+            each.arg.value if hasattr(each.arg, "value") else next(stream)
+            for each in specs
+            if not each.target
+        ]
+        args, keywords = self._program.call_spec.in_spec.unflatten(flat)
+        return self._module(*args, **keywords)
+
+    @functools.cached_property
+    def _graph(self) -> TorchGraph:
+        program, signature = self._program, self._program.graph_signature
+        stored = {**program.state_dict, **program.constants}
+        given = [
+            stored[each.target]
+            if each.target
+            else each.arg.value
+            if hasattr(each.arg, "value")
+            else Value(self._names[each.arg.name])
+            for each in signature.input_specs
+        ]
+        graph = TorchGraph(program.graph_module, given, [*self._declared], self._scope)
+        results = list(zip(graph.results, signature.output_specs, strict=True))
+        graph.outputs = tensor_names([x for x, spec in results if spec.kind.name == "USER_OUTPUT"])
+        # A functional program also returns the new values of its buffers.
+        buffers = {target: name for name, target in signature.inputs_to_buffers.items()}
+        graph.updates = {buffers[x.target]: new.name for new, x in results if x.target in buffers}
+        return graph
+
     @functools.cached_property
     def _module(self) -> Any:
         return self._program.module()
-
-    def _limits(self) -> Iterator[str]:
-        ranges = {str(symbol): each for symbol, each in self._program.range_constraints.items()}
-        limits = []
-        for name, declared in self._declared.items():
-            for axis, symbol in enumerate(declared.shape):
-                if known := ranges.pop(str(symbol), None):
-                    # Every export starts a size at 2, and 1 is tried all the same.
-                    ends = [f"from {known.lower}"] * bool(known.lower > 2)
-                    ends += [f"up to {known.upper}"] * str(known.upper).isdigit()
-                    limits += [f"{' '.join(ends)} on axis {axis} of {name}"] * bool(ends)
-        if limits:
-            yield f"the export holds only {', and '.join(limits)}"
 
 
 class ScriptModel(SourceModel):
@@ -99,17 +118,21 @@ class ScriptModel(SourceModel):
             if not arguments[len(names) - 1].has_default_value():
                 break
             names.pop()
-        return declared_by(reordered(input_plan.inputs[0], names), input_plan.dynamic)
+        inputs = reordered(input_plan.inputs[0], names)
+        return declared_by(inputs, with_dynamic_axes(input_plan).dynamic)
 
-    def run(self, inputs: Arrays) -> Arrays:
-        return outputs_of(self._module, self._call, inputs)
+    def run(self, inputs: Arrays, earlier: Sequence[Arrays] = ()) -> Arrays:
+        return outputs_of(self._module, self._call, inputs, earlier)
+
+    def writes(self, calls: Sequence[Arrays]) -> Writes:
+        return writes_of(self._module, self._call, calls)
 
     def graph(self, inputs: Arrays) -> Graph:
         def flat(*tensors: Any) -> list[Any]:
             return [*tensors_in(self._call(*tensors)).values()]
 
         with torch.no_grad(), state_restored(self._module):
-            recorded = make_fx(flat, pre_dispatch=True)(*map(torch.tensor, inputs.values()))
+            recorded = record_ops(flat, [*map(torch.tensor, inputs.values())])
         graph = TorchGraph(recorded, [*map(Value, inputs)], [*inputs])
         graph.is_recorded = True
         return graph

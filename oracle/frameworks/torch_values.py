@@ -1,13 +1,11 @@
-"""Call a torch module on arrays, and find every tensor in what it returns."""
+"""Find every tensor in what a torch module returns."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from oracle.core.model import Arrays
 from oracle.errors import UsageError
 from oracle.frameworks.source_model import BFLOAT16
 
@@ -61,34 +59,3 @@ def _items(result: Any, around: tuple[int, ...]) -> dict[Any, Any]:
         return {each.name: getattr(result, each.name) for each in dataclasses.fields(result)}
     names = [*getattr(result, "__dict__", ()), *getattr(result, "__slots__", ())]
     return {name: getattr(result, name, None) for name in names}
-
-
-def outputs_of(module: Any, call: Callable[..., Any], inputs: Arrays) -> Arrays:
-    """`call` gets the inputs as tensors. The module's state is the same afterwards."""
-    import torch
-
-    with torch.no_grad(), state_restored(module):
-        result = call(*map(torch.tensor, inputs.values()))
-        return {path: to_array(tensor).copy() for path, tensor in tensors_in(result).items()}
-
-
-@contextmanager
-def state_restored(module: Any) -> Iterator[None]:
-    """A module may change a buffer or a counter in each call."""
-    import torch
-
-    saved: list[tuple[Any, str, Any, Any]] = []
-    for part in module.modules():
-        plain: dict[str, Any] = {
-            n: v for n, v in vars(part).items() if isinstance(v, torch.Tensor | int | float)
-        }
-        for name, value in (plain | dict(part.named_buffers(recurse=False))).items():
-            saved.append((part, name, value, value.clone() if torch.is_tensor(value) else None))
-    try:
-        yield
-    finally:
-        for part, name, value, copy in saved:
-            if copy is not None and not torch.equal(value, copy):
-                value.detach().copy_(copy)
-            if getattr(part, name) is not value:
-                setattr(part, name, value)

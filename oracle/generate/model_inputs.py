@@ -4,27 +4,17 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from oracle.core.model import Arrays, Dynamic
+from oracle.core.model import Arrays, Declared, Dynamic
 from oracle.errors import UsageError, unknown
-
-
-class Declared(NamedTuple):
-    dtype: str
-    # A dynamic size is its symbol.
-    shape: Sequence[int | str]
-
-    def __str__(self) -> str:
-        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
 
 
 def read(path: Path) -> Arrays:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            return {name: np.asarray(archive[name]) for name in archive.files}
+            return {name: np.asarray(archive[name], order="C") for name in archive.files}
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror or error}") from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -57,23 +47,7 @@ def checked(given: Arrays, declared: Mapping[str, Declared]) -> Arrays:
                 f"the input {name!r} is {Declared(array.dtype.name, array.shape)}, "
                 f"and the model takes {want}"
             )
-    return {name: given[name].astype(want.dtype, order="C") for name, want in declared.items()}
-
-
-def random_inputs(
-    declared: Mapping[str, Declared], ranges: Mapping[str, tuple[int, int]]
-) -> Arrays:
-    """Seeded normal floats. Integers are 1, which suits a mask, an id and most indices."""
-    rng = np.random.default_rng(0)
-    arrays = {}
-    for name, each in declared.items():
-        shape = [
-            int(np.clip(2, *ranges.get(size, (2, 2)))) if isinstance(size, str) else size
-            for size in each.shape
-        ]
-        values = rng.standard_normal(shape) if "float" in each.dtype else np.ones(shape)
-        arrays[name] = np.asarray(values).astype(each.dtype)
-    return arrays
+    return {name: given[name].astype(want.dtype) for name, want in declared.items()}
 
 
 def dynamic_axes(asked: Sequence[Dynamic], ranks: Mapping[str, int]) -> dict[str, set[int]]:
@@ -91,10 +65,12 @@ def dynamic_axes(asked: Sequence[Dynamic], ranks: Mapping[str, int]) -> dict[str
     return axes
 
 
-def resized(array: np.ndarray, sizes: Mapping[int, int]) -> np.ndarray:
-    """Cut or repeated along some axes, so that the values stay real ones."""
-    for axis, size in sizes.items():
-        array = array.take(range(size), axis, mode="wrap")
+def resized(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Cut or repeated along each axis, so that the values stay real ones."""
+    if not array.size:
+        return np.zeros(shape, array.dtype)
+    for axis, size in enumerate(shape):
+        array = array.take(np.arange(size) % array.shape[axis], axis)
     return array
 
 
@@ -128,33 +104,9 @@ def size_ranges(
     return ranges
 
 
-def at_other_sizes(
-    given: Arrays, declared: Mapping[str, Declared], ranges: Mapping[str, tuple[int, int]]
-) -> list[Arrays]:
-    """With each dynamic size one larger, at the least of its range or else 1, and at the most."""
-
-    def choices(symbol: str, size: int) -> tuple[int, int, int]:
-        least, most = ranges.get(symbol, (1, size + 1))
-        if symbol in ranges and not least <= size <= most:
-            raise UsageError(f"dynamic: the inputs have size {size}, outside {least}..{most}")
-        return min(size + 1, most), least, most
-
-    runs = {repr([array.shape for array in given.values()]): given}
-    for choice in range(3):
-        run = {
-            name: resized(
-                array,
-                {
-                    axis: choices(size, array.shape[axis])[choice]
-                    for axis, size in enumerate(declared[name].shape)
-                    if isinstance(size, str)
-                },
-            )
-            for name, array in given.items()
-        }
-        runs.setdefault(repr([array.shape for array in run.values()]), run)
-    return list(runs.values())[1:]
+def shapes_of(run: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in run.items()}
 
 
-def shapes_text(run: Arrays) -> str:
-    return ", ".join(f"{name} {list(array.shape)}" for name, array in run.items())
+def shapes_text(shapes: Mapping[str, Sequence[int]]) -> str:
+    return ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())

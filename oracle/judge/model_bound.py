@@ -11,15 +11,21 @@ from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected
 from oracle.judge.compare import WIDEST_BOUND
 from oracle.judge.model_outputs import as_real
-from oracle.judge.rounding import typical
+from oracle.judge.rounding import AMPLIFICATION, typical
 
 # Patterns of simulated errors, each run with both signs so that it also crosses a ReLU's kink.
 # A real error exceeds all of 8 draws that are 16 times its size on 4 elements in 10^9.
-PATTERNS = 8
+PATTERNS = [(seed, sign) for sign in (1, -1) for seed in range(8)]
+# Those that a probe's bound starts with. See `execute/bounds.py`.
+FIRST_PATTERNS = [(0, 1), (1, -1), (2, 1), (3, -1)]
 # Times the source's own error in that element, for what the simulation does not know of.
 OWN_ERROR = 4
 # In roundings of the element itself, for where the source happens to be exact.
 FLOOR = 8
+# The furthest of 8 draws is about 1.8 deviations, so a bound is some 29 typical errors.
+TYPICAL_SHARE = 1 / (1.8 * AMPLIFICATION)
+# In a lower precision: how many typical errors an output's elements may have on average.
+MOST_TYPICAL_ERRORS = 4
 
 
 def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -66,6 +72,33 @@ def why_unprovable(runs: Sequence[Sequence[Expected]]) -> str:
         reasons = [*map(_why_unprovable, in_each_run)]
         if all(reasons):
             return f"output{in_each_run[0].path} {reasons[0]}"
+    return ""
+
+
+def why_unexplained(
+    runs: Sequence[Sequence[Expected]], outputs: Sequence[Sequence[np.ndarray]], precision: str
+) -> str:
+    """Names an output whose elements are each within their bounds, and too far off as a whole.
+
+    A bound allows for the worst of 10^9 elements. In float16 that is several percent.
+    """
+    shares: dict[str, list[np.ndarray]] = {}
+    for expected, actual in zip(runs, outputs, strict=False):
+        for want, got in zip(expected, map(as_real, actual), strict=False):
+            if want.value.dtype.kind == "f" and got.shape == want.value.shape:
+                error = np.minimum.reduce(
+                    [distance(x, got) for x in (want.value, *want.alternatives)]
+                )
+                usable = np.isfinite(error) & np.isfinite(want.bound) & (want.bound > 0)
+                shares.setdefault(want.path, []).append(error[usable] / want.bound[usable])
+    for path, parts in shares.items():
+        pooled = np.concatenate(parts)
+        times = float(np.sqrt(np.mean(pooled**2))) / TYPICAL_SHARE if pooled.size else 0
+        if times > MOST_TYPICAL_ERRORS:
+            return (
+                f"output{path} is within its bound, but its errors are {times:.0f} times those "
+                f"that {precision} rounding explains: check a float32 conversion, to see why"
+            )
     return ""
 
 

@@ -27,6 +27,8 @@ def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
             yield from diagnosis_text.lines(cell.diagnosis)
         else:
             yield f"{title}, {cell.dtype}: {verdict_words(cell.status)}{margin}"
+        if cell.tried:
+            yield f"  tried {cell.tried}"
         for finding in cell.findings:
             yield from _finding(finding, report)
         yield from (f"  note: {note}" for note in cell.notes)

@@ -13,19 +13,14 @@ from oracle.report.words import counted
 FEW_LINES, FEW_TRIES = 3, 6
 
 
-def lines(routes: Sequence[RouteFix], notes: Sequence[str], output: Path) -> Iterator[str]:
-    for each in routes:
-        yield from route_lines(each)
-        yield f"  in {output / each.route}"
-    yield from notes
-
-
 def route_lines(fix: RouteFix) -> Iterator[str]:
     yield f"{fix.route}, {fix.label}, {fix.precision}: {_status(fix)}"
     if fix.instead_of:
         yield f"  another route: this stands in for {fix.instead_of}, which was not mended"
     if fix.before:
         yield f"  before: {fix.before}"
+    if fix.traces_export:
+        yield "  changed: the module is exported with torch.export, and that program is traced"
     if fix.functional:
         yield "  changed: the graph is in torch's functional form, without its assertions"
     for each in _merged(fix.mended):
@@ -43,8 +38,9 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
         )
     if fix.verified:
         yield f"  final check, against the original in {fix.reference.removesuffix(' in float64')}:"
+        yield f"    tried {fix.tried}"
         for shapes, count in Counter(fix.checked_on).items():
-            yield f"    on {counted(count, 'new input')}: {shapes}"
+            yield f"    of those, {count} that no search had seen: {shapes}"
         yield f"    the largest error is {fix.worst:.0%} of its bound"
     elif fix.problem != fix.before:
         yield f"  now: {fix.problem}"
@@ -66,7 +62,7 @@ def _merged(mended: Sequence[BlockerFix]) -> list[BlockerFix]:
 def _status(fix: RouteFix) -> str:
     if not fix.verified:
         return "UNVERIFIED, so there is no converted file"
-    return "mended, and equivalent" if fix.before else "equivalent as it is"
+    return "mended, and equivalent" if fix.before or fix.traces_export else "equivalent as it is"
 
 
 def _fields(fix: BlockerFix) -> Iterator[str]:

@@ -22,7 +22,7 @@ from oracle.execute.executor import Executor
 from oracle.execute.piece_runner import LoadedModel, PieceRunner
 from oracle.execute.pool import Pool
 from oracle.frameworks import live
-from oracle.frameworks.formats import ModelFormat, format_of, formats, require_safe
+from oracle.frameworks.formats import format_of, formats, require_safe
 from oracle.frameworks.graph import LARGE_FILE
 from oracle.report import model_page
 from oracle.report.folder import check_writable
@@ -159,22 +159,26 @@ class Check:
             raise UsageError(f"with --against, the model is a converted file: one of {endings}")
         return file if self.against is not None else ""
 
-    def source(self, worker: LoadedModel, traces: bool = True) -> Source:
-        """With `traces`, a module is also traced for the routes that need that."""
+    def source(self, worker: LoadedModel) -> Source:
+        """A module is also traced, for the routes that were named and need that."""
         model = self.model if self.against is None else self.against
         # Every command comes by here before a worker loads anything.
         for file in dict.fromkeys([self.file, _file_of(model)]):
             if file and not self.trust:
                 require_safe(file)
-        if file := _file_of(model):
-            if not format_of(file).open:
-                raise UsageError(f"--against takes a source model, and {model} is a converted one")
+        file = _file_of(model)
+        if file and not format_of(file).open:
+            raise UsageError(f"--against takes a source model, and {model} is a converted one")
+        if self.against is not None:
+            self._read_interface(worker)
+        if file:
             return Source(file, None)
-        targets = check_routes.for_module() if self.against is None and traces else []
+        targets = check_routes.for_module() if self.against is None else []
         suffixes = [t.suffix for t in targets if check_routes.is_named(t, self.routes)]
         self.progress("building the model, and running it")
         if isinstance(model, LiveModel):
-            captured = live.capture(*model, self.input_plan, suffixes, worker.folder)
+            with live.left_as_it_was(model.model):
+                captured = live.capture(*model, self.input_plan, suffixes, worker.folder)
         else:
             worker.readers = _likely_imports(model)
             setups = [each["setup"] for each in self.settings.values() if "setup" in each]
@@ -184,6 +188,13 @@ class Check:
                 )
             )
         return Source(captured.graph_file, captured)
+
+    def _read_interface(self, worker: LoadedModel) -> None:
+        """The converted file says which sizes are dynamic, and which values it can be fed."""
+        worker.readers = _readers([self.file])
+        interface = worker.request(messages.ReadInterface(self.file)).interface
+        probes = "sizes" if interface.is_quantised else self.input_plan.probes
+        self.input_plan = replace(self.input_plan, converted=interface, probes=probes)
 
     def _choose(
         self, source: Source, converted: str, wanted: Wanted
@@ -212,11 +223,7 @@ class Check:
         judged: bool = True,
         diagnoses: bool = False,
     ) -> messages.Opened:
-        forms: list[ModelFormat] = [format_of(each) for each in (source.file, converted) if each]
-        for form in forms:
-            if not importlib.util.find_spec(package := form.reader.partition(".")[0]):
-                raise UsageError(f"reading {form.description} needs {package}: install it")
-        worker.readers = [form.reader for form in forms]
+        worker.readers = _readers([source.file])
         self.progress("starting the frameworks")
         # First, since a later import would replace the fork that holds the model.
         for each in chosen:
@@ -258,7 +265,7 @@ class Check:
         check = RouteCheck(cell, runner, converted or piece, self.progress, graphs, self.project)
         if source.captured and target.suffix:
             files = source.captured.files
-            check.whole = replace(piece, file=files.get(target.suffix, ""))
+            check.whole = source.captured.as_file(piece, target.suffix)
             check.verdict = source.captured.failures.get(target.suffix)
             if target.suffix != ".pt2" and files.get(".pt", source.file) != source.file:
                 # A trace has views that an export leaves out, and converters go wrong on them.
@@ -318,6 +325,15 @@ def _file_of(model: str | LiveModel) -> str:
     if not path.exists() and not re.fullmatch(r".+:\w+", model):
         raise UsageError(f"{model}: no such file")
     return str(path.absolute()) if path.exists() else ""
+
+
+def _readers(files: list[str]) -> list[str]:
+    """The modules that read these files."""
+    forms = [*map(format_of, files)]
+    for form in forms:
+        if not importlib.util.find_spec(package := form.reader.partition(".")[0]):
+            raise UsageError(f"reading {form.description} needs {package}: install it")
+    return [form.reader for form in forms]
 
 
 def _name_of(model: str | LiveModel) -> str:

@@ -53,6 +53,9 @@ class RouteCheck:
         assert self.verdict is not None
         if not self.graph_files or not (self.verdict.failed or self.verdict.signature == DISPUTED):
             return
+        if self.verdict.run in self.whole.reference.differing:
+            # The graph itself is wrong there, so none of its nodes is at fault.
+            return
         started = time.monotonic()
         try:
             if not budget and self.whole.file:
@@ -88,6 +91,7 @@ class RouteCheck:
         tally(cell, [self.verdict])
         cell.notes = [note.removeprefix("1 unverified: ") for note in cell.notes]
         cell.notes += self.verdict.limits
+        cell.tried = self.whole.tried if self.verdict.stage in ("", "run") else ""
         cell.probes, cell.seconds = max(self.runner.runs - 1, 0), round(cell.seconds, 2)
         cell.reference = self.whole.reference.name
         return result, described

@@ -1,5 +1,6 @@
 """Mend one model for some backends, and write what is to ship."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oracle.core.fix import RouteFix
-from oracle.core.model import Piece
+from oracle.core.model import Captured, Piece
 from oracle.core.precision import DEFAULT
 from oracle.discovery.sources import Source
 from oracle.errors import UsageError
@@ -78,7 +79,7 @@ class Fix:
                 check.run(tempfile.mkdtemp(dir=folder), pool)
             check.input_plan.ships = True
             worker = LoadedModel(pool, [], folder, check.timeout)
-            source = check.source(worker, traces=False)
+            source = check.source(worker)
             is_program = source.file.lower().endswith(".pt2")
             usable = check_routes.for_module() if is_program else source.targets
             precision = check.input_plan.precision
@@ -91,7 +92,7 @@ class Fix:
             try:
                 for target in chosen:
                     for each in [target, *self._stand_ins(target, usable)]:
-                        self._mend(each, target, worker, original, result)
+                        self._mend(each, target, worker, original, source.captured, result)
                         if result.routes[-1].verified:
                             break
             except KeyboardInterrupt:
@@ -115,14 +116,20 @@ class Fix:
         ]
 
     def _mend(
-        self, target: Target, asked: Target, worker: LoadedModel, original: Piece, result: FixResult
+        self,
+        target: Target,
+        asked: Target,
+        worker: LoadedModel,
+        original: Piece,
+        captured: Captured | None,
+        result: FixResult,
     ) -> None:
         check, backend, folder = self.check, target.backend, self.output / target.name
         fix_folder.check_ours(folder, check.file)
         executor = Executor(worker.pool, backend, target.route, check.timeout)
         executor.overrides = dict(check.settings.get(backend.name, {}))
         ready = worker.pool.prepare(backend, target.route)
-        runner = PieceRunner(worker, original.searched, original.file, executor)
+        runner = PieceRunner(worker, original, original.file, executor)
         rewriter = Rewriter(worker.pool, runner.framework, worker.folder, check.timeout, self.own)
         found = RouteFix(
             route=target.name,
@@ -139,6 +146,8 @@ class Fix:
             check.progress(f"{target.name}: {text}")
 
         mending = Mending(found, runner, rewriter, matcher, original, say)
+        if captured and target.suffix not in ("", ".pt2"):
+            mending.trace_first(captured, target.suffix)
         try:
             mending.run(check.budget)
         except KeyboardInterrupt:
@@ -150,6 +159,9 @@ class Fix:
             "convert.py": convert_script(executor, original, mending.file, mending.experiment),
         }
         converted = Path(mending.converted) if found.verified else None
+        if converted and mending.file != original.file and not (found.functional or mending.rounds):
+            # The module's own trace is the source here, and its export is written all the same.
+            shutil.copy(original.file, converted)
         result.folders[found.route] = fix_folder.write(
             folder, found, Path(mending.file), converted, scripts, check.file
         )

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from oracle.core.change import Change, Site
 from oracle.core.experiment import Experiment
 from oracle.core.fix import BlockerFix, RouteFix
-from oracle.core.model import Node, Piece
+from oracle.core.model import Captured, Node, Piece
 from oracle.core.precision import DEFAULT
 from oracle.core.rewrite import SUFFIXES
 from oracle.core.verdict import Verdict
@@ -24,7 +24,7 @@ from oracle.findings.match import Matcher
 from oracle.findings.mend import Mender
 from oracle.findings.settings import keep_float32, optimisers
 from oracle.findings.suspects import SuspectSearch
-from oracle.generate.model_inputs import shapes_text
+from oracle.generate.model_inputs import shapes_of, shapes_text
 from oracle.report.check_text import verdict_words
 from oracle.stages.torch_model import EXPORT
 from oracle.worker import messages
@@ -50,15 +50,32 @@ class Mending:
         default_factory=lambda: Verdict("unverified", message="it was not run")
     )
     _converted_from: str = ""
+    # For a module on a route that traces, and how the tracer failed on it, if it did.
+    _is_a_module: bool = False
+    _trace_failure: Verdict | None = None
     # The changes to the model as it is now that are known to mend some error.
     _options: list[Change] = field(default_factory=list)
 
+    def trace_first(self, captured: Captured, suffix: str) -> None:
+        """For a route that traces. It starts from the module's own trace, as a check does."""
+        traced = captured.as_file(self.original, suffix)
+        self.original = replace(self.original, frozen=traced.frozen)
+        self.file, self._trace_failure = traced.file, captured.failures.get(suffix)
+        self._is_a_module = True
+
     def run(self, budget: float) -> None:
         """After Ctrl-C too, `finish` may be called."""
-        self.file = self.original.file
-        self._convert()
-        self.result.before = _problem(self.verdict)
-        if not self._fails:
+        self.file = self.file or self.original.file
+        if self._trace_failure:
+            self.verdict = self._trace_failure
+        else:
+            self._convert()
+        self.result.before = self._problem
+        if self._fails:
+            self.file = self.original.file
+        self.result.traces_export = self._is_a_module and self.file.endswith(".pt2")
+        # Where the graph itself differs from the model, no change to its nodes can help.
+        if not self._fails or self.verdict.run in self.original.reference.differing:
             return
         try:
             if self.file.lower().endswith(SUFFIXES[self.runner.framework]):
@@ -75,11 +92,10 @@ class Mending:
         """The final check is the last conversion's, on the runs that the search did not see."""
         result, original = self.result, self.original
         result.verified = self.verdict.outcome == "pass" and bool(original.held_out)
-        result.problem, result.worst = _problem(self.verdict), self.verdict.worst
-        result.checked_on = [
-            *map(shapes_text, original.case.runs[len(original.searched.case.runs) :])
-        ]
-        result.reference = original.reference.name
+        result.problem, result.worst = self._problem, self.verdict.worst
+        held_out = original.case.runs[len(original.searched.case.runs) :]
+        result.checked_on = [shapes_text(shapes_of(each)) for each in held_out]
+        result.reference, result.tried = original.reference.name, original.tried
         result.notes += [*original.reference.notes, *self.verdict.kernels, *self.verdict.limits]
         if result.verified and not os.listdir(self.converted):
             result.notes.append("this backend saves no file: convert.py has its calls")
@@ -87,11 +103,11 @@ class Mending:
             result.problem = "the model rejects all the inputs that were made for the final check"
         elif self.verdict.failed and not self._fails:
             result.problem = f"only on the inputs of the final check: {result.problem}"
-        if self.file != original.file and not result.verified:
+        if (self.rounds or result.functional) and not result.verified:
             edited = self.rewriter.edit(
                 messages.ModelFile(self.file), original.case, all_options=False
             )
-            if why := why_not_equivalent(edited, original.reference):
+            if why := self._why_not_equivalent(edited):
                 result.notes.append(f"the changes were rejected, and none is written: {why}")
                 self.file, self.rounds = original.file, []
                 result.mended, result.functional = [], False
@@ -100,6 +116,16 @@ class Mending:
     def _fails(self) -> bool:
         """On the runs that the search may see."""
         return self.verdict.failed and self.verdict.run < len(self.original.searched.case.runs)
+
+    @property
+    def _problem(self) -> str:
+        verdict, runs = self.verdict, self.original.case.runs
+        if verdict.outcome == "pass":
+            return ""
+        where = f"{verdict.outcome} at stage {verdict.stage}: " if verdict.failed else ""
+        if verdict.failed and shapes_of(runs[verdict.run]) != shapes_of(runs[0]):
+            where += f"at {shapes_text(shapes_of(runs[verdict.run]))}: "
+        return where + verdict.message.partition("\n")[0]
 
     def _convert(self) -> None:
         self.progress("converting the whole model")
@@ -117,7 +143,7 @@ class Mending:
         search.check_time()
         mender = Mender(self.runner, self.rewriter, self.matcher, search, self.progress)
         start = self._edit(self.file, [])
-        if why := why_not_equivalent(start, self.original.searched.reference):
+        if why := self._why_not_equivalent(start):
             return self.result.notes.append(f"the model's graph cannot be rewritten: {why}")
         self.result.nodes, self.result.seconds = (start.nodes,) * 2, (start.seconds,) * 2
         self._options = start.options
@@ -165,7 +191,7 @@ class Mending:
             ]
             self.progress(f"applying {', '.join(dict.fromkeys(each.rewrite for each in changes))}")
             edited = self._edit(file, changes)
-            if why := why_not_equivalent(edited, self.original.searched.reference):
+            if why := self._why_not_equivalent(edited):
                 wrong = next(
                     (each for each in changes[:-1] if self._is_wrong(file, each)), changes[-1]
                 )
@@ -188,9 +214,11 @@ class Mending:
         return True
 
     def _is_wrong(self, file: str, change: Change) -> bool:
-        return bool(
-            why_not_equivalent(self._edit(file, [change]), self.original.searched.reference)
-        )
+        return bool(self._why_not_equivalent(self._edit(file, [change])))
+
+    def _why_not_equivalent(self, edited: messages.Edited) -> str:
+        self.runner.bounds.complete(self.original.reference, edited.outputs, {})
+        return why_not_equivalent(edited, self.original.reference)
 
     def _keep_float32(self, nodes: list[Node]) -> bool:
         executor, result = self.runner.executor, self.result
@@ -211,10 +239,3 @@ class Mending:
                 self.result.settings.append(f"the optimiser of {package} is off, as in convert.py")
                 return
         self.experiment, self.verdict = None, failure
-
-
-def _problem(verdict: Verdict) -> str:
-    if verdict.outcome == "pass":
-        return ""
-    where = f"{verdict.outcome} at stage {verdict.stage}: " * verdict.failed
-    return where + verdict.message.partition("\n")[0]

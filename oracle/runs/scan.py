@@ -1,8 +1,11 @@
 """List a model's ops against the catalogue and its known causes. Nothing is converted."""
 
+import dataclasses
 import tempfile
 from contextlib import chdir, closing, nullcontext
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from oracle.backends import BUILT_IN, backends
 from oracle.core.model import Node
@@ -68,7 +71,10 @@ def _nodes(check: Check, folder: str, warm: Pool | None) -> tuple[Source, list[N
         raise UsageError(f"{check.model} is a converted model: pass the one that it came from")
     with nullcontext(warm) if warm else closing(Pool({})) as pool:
         worker = LoadedModel(pool, [], folder, check.timeout)
-        source = check.source(worker, traces=False)
+        check = dataclasses.replace(
+            check, routes=None, input_plan=replace(check.input_plan, probes="none")
+        )
+        source = check.source(worker)
         case = check.open(worker, source, "", [], judged=False).source.case
         graph = worker.request(messages.RecordValues(source.file, folder, case))
     return source, [each for each in graph.nodes if not each.computes_sizes]

@@ -2,7 +2,8 @@
 
 It remembers two tables that torch rebuilds on every export. Neither depends on the model, and
 rebuilding them is three quarters of the cost of a small export. A release that has moved them is
-only slower. It also reads what has no public name: pytrees, an op's schema, and a node's stack.
+only slower. It also reads what has no public name: pytrees, an op's schema, a node's stack,
+and an export's guards.
 """
 
 import functools
@@ -85,6 +86,36 @@ def whole_stack_traces() -> Iterator[None]:
         yield
     finally:
         tracer._filter_traceback_frames = original
+
+
+def record_ops(function: Any, tensors: list[Any]) -> Any:
+    """The graph of one call. A traced model reads its sizes back from tensors, as numbers."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(function, pre_dispatch=True, _error_on_data_dependent_ops=False)(*tensors)
+
+
+def guards_of(program: Any) -> list[tuple[str, traceback.FrameSummary | None]]:
+    """Each as Python, such as `L['x'].size()[0] > 4`, with the frame that made it, if known."""
+    from torch.utils._sympy.printers import PythonPrinter
+
+    values = (node.meta.get("val") for node in program.graph.find_nodes(op="placeholder"))
+    shapes = next((x.fake_mode.shape_env for x in values if hasattr(x, "fake_mode")), None)
+    if not (shapes and shapes.guards and shapes.var_to_sources):
+        # A program that was loaded has only the text.
+        return [(text, None) for text in program._guards_code]
+    sources = {str(symbol): each[0].name for symbol, each in shapes.var_to_sources.items() if each}
+    found = []
+    for guard in shapes.guards:
+        text = PythonPrinter().doprint(guard.expr)
+        frame = guard.sloc.framework_loc
+        found.append(
+            (
+                re.sub(r"\bs\d+\b", lambda symbol: sources.get(symbol[0], symbol[0]), text),
+                frame if isinstance(frame, traceback.FrameSummary) else None,
+            )
+        )
+    return found
 
 
 def argument_names(op: Any) -> list[str]:

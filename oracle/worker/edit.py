@@ -85,10 +85,20 @@ def _run(edited: messages.Edited, case: Case, timed: bool) -> None:
     read = format_of(edited.file).open
     assert read is not None
     model = read(edited.file)
-    edited.outputs = [[*model.run(run).values()] for run in case.runs]
+    runs = [*map(case.laid_out, range(len(case.runs)))]
+    for run, inputs in enumerate(runs):
+        earlier = [runs[each] for each in case.history.get(run, ())]
+        try:
+            edited.outputs.append([*model.run(inputs, earlier).values()])
+        except Exception:
+            if not (run and model.is_an_export):
+                raise
+            # An export refuses some sizes at which its graph is right. Converters drop its guards.
+            graph = model.graph(inputs)
+            edited.outputs.append(graph.run(graph.whole, inputs, earlier=earlier))
     if not timed:
         return
-    timer = timeit.Timer(lambda: model.run(case.runs[0]), timer=time.process_time)
+    timer = timeit.Timer(lambda: model.run(runs[0]), timer=time.process_time)
     once = timer.timeit(1)
     edited.seconds = min(timer.repeat(int(TIMING_SECONDS / max(once, 1e-4)), 1), default=once)
 

@@ -11,9 +11,9 @@ from oracle.core.case import Case
 from oracle.core.change import Change, Site
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
-from oracle.core.model import Captured, InputPlan, Node, Observed, Piece
+from oracle.core.model import Arrays, Captured, InputPlan, Interface, Node, Observed, Piece
 from oracle.core.quantisation import Diagnosis, Evidence
-from oracle.core.verdict import Reference, Verdict
+from oracle.core.verdict import Measured, Reference, Verdict
 from oracle.discovery.sources import Source
 
 LENGTH = struct.Struct("<Q")
@@ -189,6 +189,16 @@ class Capture(Struct, tag=True):
     setups: list[str] = []
 
 
+class ReadInterface(Struct, tag=True):
+    """Read the inputs and outputs of a converted file."""
+
+    file: str
+
+
+class InterfaceRead(Struct, tag=True):
+    interface: Interface
+
+
 class Open(Struct, tag=True):
     """Load a model, and find its inputs and its right outputs."""
 
@@ -209,6 +219,18 @@ class Open(Struct, tag=True):
 class Opened(Struct, tag=True):
     source: Piece
     converted: Piece | None = None
+
+
+class Measure(Struct, tag=True):
+    """Find the whole bound of one run of a model."""
+
+    file: str
+    folder: str
+    inputs: Arrays
+    # The calls that come before it.
+    earlier: list[Arrays]
+    paths: list[str]
+    precision: str
 
 
 class RecordValues(Struct, tag=True):
@@ -294,7 +316,8 @@ class BadModel(Struct, tag=True):
 
 
 WorkerRequest = Prepare | Identify | Versions | ForkRequest | EndFork
-Request = ReferenceRequest | Run | Capture | Open | RecordValues | Cut | Edit | WriteScript
+ModelRequest = Capture | ReadInterface | Open | Measure | RecordValues | Cut
+Request = ReferenceRequest | Run | ModelRequest | Edit | WriteScript
 Reply = (
     Ready
     | Identity
@@ -304,7 +327,9 @@ Reply = (
     | OracleFault
     | ForkEnded
     | Captured
+    | InterfaceRead
     | Opened
+    | Measured
     | Piece
     | Nodes
     | Edited

@@ -12,26 +12,31 @@ from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks import interface, live, quantised_source
 from oracle.frameworks.formats import format_of
-from oracle.frameworks.model_reference import whole_piece
+from oracle.frameworks.model_reference import measure_run, whole_piece
+from oracle.frameworks.observe import observe
 from oracle.frameworks.pieces import Pieces
-from oracle.frameworks.source_model import SourceModel, observe
+from oracle.frameworks.sensitivity import Survey
+from oracle.frameworks.source_model import SourceModel
 from oracle.generate.model_inputs import size_ranges
 from oracle.judge.exceptions import summary
 from oracle.worker import messages
 
 T = TypeVar("T")
-# The one graph whose values are recorded, by its file and the folder of its check.
-_recorded: dict[tuple[str, str], Pieces] = {}
+# The one graph whose values are recorded, by its file, the folder of its check, and its case.
+_recorded: dict[tuple[str, str, str], Pieces] = {}
 
 
-def about_model(
-    request: messages.Capture | messages.Open | messages.RecordValues | messages.Cut,
-) -> messages.Reply:
+def about_model(request: messages.ModelRequest) -> messages.Reply:
     try:
         if isinstance(request, messages.Capture):
             return _capture(request)
         if isinstance(request, messages.Open):
             return _open(request)
+        if isinstance(request, messages.ReadInterface):
+            return messages.InterfaceRead(_read(request.file, format_of(request.file).interface))
+        if isinstance(request, messages.Measure):
+            model, survey = _load(request.file, request.folder), Survey(request.precision)
+            return measure_run(model, request.inputs, request.earlier, request.paths, survey)
         if isinstance(request, messages.RecordValues):
             pieces = _pieces(request)
             return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
@@ -64,11 +69,9 @@ def _open(request: messages.Open) -> messages.Opened:
         request.observed,
         request.input_plan,
     )
-    converted = None
-    if request.converted:
-        converted = _read(request.converted, format_of(request.converted).interface)
-        if converted.is_quantised and not request.diagnoses:
-            raise UsageError("a quantised file is checked on its own runtime: leave out --backends")
+    converted = input_plan.converted
+    if converted and converted.is_quantised and not request.diagnoses:
+        raise UsageError("a quantised file is checked on its own runtime: leave out --backends")
     if observed is None:
         declared = model.declared(input_plan)
         size_ranges(input_plan.dynamic, declared)
@@ -78,10 +81,12 @@ def _open(request: messages.Open) -> messages.Opened:
             input_plan = replace(input_plan, inputs=[example])
         if request.diagnoses and model.is_quantised and not converted:
             # Only the inputs are wanted, and ONNX's evaluator refuses valid quantised graphs.
-            inputs = observe(lambda arrays: arrays, declared, input_plan)
+            inputs = observe(
+                quantised_source.InputsOnly(model), declared, replace(input_plan, probes="sizes")
+            )
             piece = quantised_source.by_itself(inputs, request.file)
             return messages.Opened(piece, piece)
-        observed = observe(model.run, declared, input_plan)
+        observed = observe(model, declared, input_plan)
     if converted and converted.is_quantised:
         piece = quantised_source.held_to_source(
             model, observed, converted, request.converted, request.folder
@@ -94,9 +99,9 @@ def _open(request: messages.Open) -> messages.Opened:
 
 
 def _pieces(request: messages.RecordValues) -> Pieces:
-    if (key := (request.file, request.folder)) not in _recorded:
+    if (key := (request.file, request.folder, request.case.id)) not in _recorded:
         _recorded.clear()
-        _recorded[key] = Pieces(_load(*key).graph(request.case.runs[0]), request.case)
+        _recorded[key] = Pieces(_load(*key[:2]).graph(request.case.runs[0]), request.case)
     return _recorded[key]
 
 

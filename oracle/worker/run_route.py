@@ -3,7 +3,6 @@
 import functools
 import gc
 import inspect
-import os
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -17,14 +16,12 @@ from oracle.core.quantisation import INT8
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
-from oracle.frameworks.graph import LARGE_FILE
 from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
 from oracle.quantised.diagnosis import Diagnosed
 from oracle.quantised.evidence import QuantisedOutput
 from oracle.route import Fault, Job, NoOutput, Stage
 from oracle.spec import Spec
-from oracle.stages import to_onnx
 from oracle.worker.diagnose import diagnosing
 from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult, SpecCall
 
@@ -50,11 +47,7 @@ def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
             later = tuple(changed.get(each, each) for each in later)
         if job.precision == INT8:
             later = (diagnosing(later[-1], subject),)
-        job.onnx_file = (
-            os.path.getsize(subject.path) > LARGE_FILE
-            and later[0] is to_onnx.FROM_PROGRAM
-            and later[1].takes_onnx_file
-        )
+        job.onnx_file = form.needs_onnx_file(subject.path, route)
         load = functools.partial(form.load, subject.path, job)
         return _through(later, load, job, request.until, progress, backend.boilerplate)
     spec = spec_in(subject.source, subject.op)

@@ -8,7 +8,7 @@ from check_models import Function
 from oracle.core.model import InputPlan
 from oracle.frameworks.formats.torchscript import FORMAT
 from oracle.frameworks.model_reference import whole_piece
-from oracle.frameworks.source_model import observe
+from oracle.frameworks.observe import observe
 from oracle.generate.model_inputs import declared_by
 from oracle.judge.compare import compare
 
@@ -32,8 +32,11 @@ def outcome(tmp_path):
 
     def judge(function, x, *outputs):
         torch.jit.trace(Function(function), torch.tensor(x)).save(tmp_path / "model.pt")
-        model, input_plan = FORMAT.open(str(tmp_path / "model.pt")), InputPlan([{"x": x}])
-        piece = whole_piece(model, observe(model.run, declared_by({"x": x}, []), input_plan))
+        model, input_plan = (
+            FORMAT.open(str(tmp_path / "model.pt")),
+            InputPlan([{"x": x}], probes="none"),
+        )
+        piece = whole_piece(model, observe(model, declared_by({"x": x}, []), input_plan))
         return compare(piece.reference.runs[0], outputs, {}).outcome
 
     return judge

@@ -40,11 +40,13 @@ def _interface(path: str) -> Interface:
     main = mil.load(path).functions["main"]
     inputs = {name: declared(var) for name, var in main.inputs.items()}
     # The route takes any image's pixels as floats.
-    inputs |= {name: Declared("float32", inputs[name].shape) for name in _image_names(path)}
+    images = image_inputs(path)
+    inputs |= {name: Declared("float32", inputs[name].shape) for name in images}
     return Interface(
         inputs,
         {var.name: declared(var) for var in main.outputs},
         any(var.dtype is types.fp16 for op in main.operations for var in op.outputs),
+        images=images,
     )
 
 

@@ -20,7 +20,7 @@ def _open(path: str) -> SourceModel:
     from oracle.frameworks.torch_models import ExportedModel
 
     pt2.require_archive(path)
-    return ExportedModel(path)
+    return ExportedModel.load(path)
 
 
 FORMAT = ModelFormat(

@@ -1,0 +1,181 @@
+"""Choose what a model is run on, and record what the source itself gives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from oracle.core.case import Case, laid_out, layout_of
+from oracle.core.model import Arrays, Declared, InputPlan, Observed
+from oracle.core.precision import DEFAULT
+from oracle.errors import UsageError
+from oracle.frameworks import interface
+from oracle.frameworks.first_inputs import first_inputs
+from oracle.frameworks.probes import Probe, Prober, ValueProbes, outcomes_of
+from oracle.frameworks.size_probes import SizeProbes
+from oracle.frameworks.source_model import BFLOAT16, RANDOM, NoReference, SourceModel, identifier
+from oracle.generate import model_inputs
+from oracle.generate.model_inputs import shapes_of
+from oracle.judge.exceptions import summary
+
+# For the runs that are held out of any search: by how many steps each size moves.
+HELD_OUT_STEPS = (3, 6)
+# How many calls come before the one that is judged, for a model with state.
+EARLIER_CALLS = (1, 2, 4, 8)
+
+
+def observe(model: SourceModel, declared: Mapping[str, Declared], plan: InputPlan) -> Observed:
+    """Run a model on the user's inputs, and on as many probes as the plan asks for."""
+    _check_dtypes(declared)
+    ranges = model_inputs.size_ranges(plan.dynamic, declared)
+    sets = [model_inputs.checked(each, declared) for each in plan.inputs]
+    case = _empty_case(declared, ranges, plan.precision)
+    for arrays in (model.example() or {}, *sets[:1]):
+        case.layouts |= {name: order for name, x in arrays.items() if (order := layout_of(x))}
+
+    def prepare(inputs: Arrays) -> Arrays:
+        inputs = interface.as_pixels_allow(inputs, plan.converted) if plan.converted else inputs
+        return {name: laid_out(x, case.layouts.get(name, ())) for name, x in inputs.items()}
+
+    prober = Prober(model, plan.precision, prepare)
+    case.runs = [*map(prepare, sets or [first_inputs(prober, declared, ranges)])]
+    try:
+        given, again = [*map(prober.run, case.runs)], model.run(case.runs[0])
+    except NoReference as error:
+        return Observed(case, missing=str(error))
+    except UsageError:
+        raise
+    except Exception as error:
+        hint = "" if plan.inputs else ". They were generated: pass real ones with --inputs"
+        raise UsageError(f"the model fails on its inputs: {summary(error)}{hint}") from None
+    if not again:
+        raise UsageError("the model returns no tensor")
+    if not all(
+        np.array_equal(x, again[path], equal_nan=True) for path, x in given[0].outputs.items()
+    ):
+        return Observed(case, missing=RANDOM)
+    observed = Observed(case, [each.outputs for each in given], labels=[""] * len(given))
+    observed.given, case.runs = len(given), [each.inputs for each in given]
+    if plan.probes != "none":
+        _add_probes(
+            observed, ValueProbes(prober, given[0], plan.probes == "sizes"), declared, plan, given
+        )
+    return observed
+
+
+def _add_probes(
+    observed: Observed,
+    values: ValueProbes,
+    declared: Mapping[str, Declared],
+    plan: InputPlan,
+    given: Sequence[Probe],
+) -> None:
+    sizes = SizeProbes(values, declared, model_inputs.size_ranges(plan.dynamic, declared))
+    sizes.run()
+    found, held_out = [*sizes.found], []
+    if plan.probes == "all":
+        found += [*values.of_each_kind(), *values.across_tables()]
+        found += values.across_thresholds([*given, *found])
+        for kind, steps in enumerate(HELD_OUT_STEPS):
+            shapes = sizes.shapes_after(steps)
+            probe = values.fresh(shapes, 1000, kind) or values.fresh(shapes, 1000)
+            held_out += [probe] if probe else []
+    for probe in found:
+        _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
+    shapes = shapes_of(given[0].inputs)
+    alike = [each.inputs for each in (*given, *found) if shapes_of(each.inputs) == shapes]
+    _add_sequences(observed, values.prober.model, alike)
+    for probe in held_out:
+        _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
+    observed.held_out = len(held_out)
+    observed.branches = [each.line for each in sizes.crossed if each.line]
+    unrun = next(_unrun_branches([*given, *found, *held_out]), "")
+    observed.unprovable = observed.unprovable or sizes.unprovable or unrun
+    observed.tried = _tried(observed, [*found, *held_out], len(sizes.crossed), bool(plan.inputs))
+
+
+def _add(observed: Observed, inputs: Arrays, outputs: Arrays, label: str) -> None:
+    observed.case.runs.append(inputs)
+    observed.outputs.append(outputs)
+    observed.labels.append(label)
+
+
+def _add_sequences(observed: Observed, model: SourceModel, alike: Sequence[Arrays]) -> None:
+    """For a model with state, calls that follow other calls. `alike` have one shape."""
+    # The first probes are the mildest.
+    calls = [alike[place % min(len(alike), 3)] for place in range(max(EARLIER_CALLS) + 1)]
+    writes = model.writes(calls[:4])
+    if lost := [*(f"its input {x}" for x in writes.inputs), *(f"`{x}`" for x in writes.attributes)]:
+        observed.unprovable = (
+            f"the model writes to {', '.join(lost)}, which a converted file does not: "
+            "pass such state in as an input that stays unchanged, and return its new value"
+        )
+    observed.state = ", ".join(writes.buffers)
+    places = {id(run): place for place, run in enumerate(observed.case.runs)}
+    for count in EARLIER_CALLS if writes.buffers and not lost else ():
+        try:
+            outputs = model.run(calls[count], calls[:count])
+        except Exception:
+            # A cache is full by now.
+            break
+        observed.case.history[len(observed.case.runs)] = [places[id(x)] for x in calls[:count]]
+        _add(observed, calls[count], outputs, f"call {count + 1} of a sequence")
+
+
+def _unrun_branches(probes: Sequence[Probe]) -> Iterator[str]:
+    outcomes = outcomes_of(probes)
+    branches = {k: v for each in probes if each.reading for k, v in each.reading.branches.items()}
+    for name, node in branches.items():
+        for side in {True, False} - outcomes[name]:
+            where = f", at {node.line}" if node.line else ""
+            yield (
+                f"no input was found that takes the {str(side).lower()} branch of {name}{where}. "
+                "Pass one with --inputs"
+            )
+
+
+def _tried(observed: Observed, probes: Sequence[Probe], guards: int, is_own: bool) -> str:
+    """One line for the verdict."""
+    case, given = observed.case, observed.given
+    start = f"your {given} inputs" if given > 1 else "your input" if is_own else "a generated input"
+    parts = [", ".join(dict.fromkeys(label for each in probes for label in each.labels))]
+    spans: dict[tuple[int, ...], str] = {}
+    for name, axes in case.symbols.items():
+        for axis, _ in axes:
+            sizes = tuple(run[name].shape[axis] for run in case.runs)
+            span = f"{min(sizes)} to {max(sizes)}" if len({*sizes}) > 1 else f"only {sizes[0]}"
+            spans.setdefault(sizes, f"{span} on axis {axis} of {name}")
+    parts.append(f"sizes {', '.join(spans.values())}" if spans else "no other size")
+    if guards:
+        parts.append(f"both sides of {guards} guard{'s' if guards > 1 else ''}")
+    if case.history:
+        parts.append(f"up to {max(map(len, case.history.values())) + 1} calls in a row")
+    return f"{start} and {len(case.runs) - given} more: {'; '.join(filter(None, parts))}"
+
+
+def _check_dtypes(declared: Mapping[str, Declared]) -> None:
+    for name, each in declared.items():
+        if each.dtype == "bfloat16":
+            raise UsageError(BFLOAT16)
+        if not each.dtype.startswith(("float", "int", "uint", "bool")):
+            raise UsageError(f"the input {name!r} is {each.dtype}: only real numbers can be fed")
+
+
+def _empty_case(
+    declared: Mapping[str, Declared], ranges: Mapping[str, tuple[int, int]], precision: str
+) -> Case:
+    fixed = {symbol for symbol, (least, most) in ranges.items() if least == most}
+    symbols = {
+        name: [
+            (axis, identifier(size))
+            for axis, size in enumerate(each.shape)
+            if isinstance(size, str) and size not in fixed
+        ]
+        for name, each in declared.items()
+    }
+    return Case(
+        {} if precision == DEFAULT else {"precision": precision},
+        {},
+        [],
+        {name: axes for name, axes in symbols.items() if axes},
+        {identifier(symbol): ends for symbol, ends in ranges.items() if symbol not in fixed},
+    )

@@ -1,0 +1,218 @@
+"""What one run of a graph shows: what each input is for, and whether the inputs were valid."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oracle.core.model import Arrays, Node
+from oracle.core.precision import DEFAULT
+from oracle.frameworks import windows
+from oracle.frameworks.graph import Graph
+from oracle.generate.model_values import Role
+from oracle.judge.rounding import overflow, plain_name
+
+# Ops by the names that `plain_name` gives them, in any framework.
+CASTS = {"to", "tocopy", "cast", "castlike", "typeas"}
+JOINS = {"cat", "concat"}
+SELECTIONS = {"where", "select", "maskedfill", "nantonum"}
+CLAMPS = {
+    "clamp",
+    "clampmin",
+    "clampmax",
+    "clip",
+    "clipbyvalue",
+    "minimum",
+    "maximum",
+    "min",
+    "max",
+}
+COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "equal", "notequal", "less", "greater"}
+COMPARISONS |= {"lessequal", "lessorequal", "greaterequal", "greaterorequal"}
+REMAINDERS = {"mod", "fmod", "floormod", "remainder"}
+DIVISIONS = REMAINDERS | {"div", "floordiv", "floordivide"}
+SHIFTS = {"pow", "bitshift", "lshift", "rshift", "bitwiseleftshift", "bitwiserightshift"}
+BRANCHES = {"cond", "if", "statelessif"}
+# They read their first input at the places that the others hold.
+READS = {"embedding", "embeddingbag", "gather", "gathernd", "gatherelements", "index", "take"}
+READS |= {"indexselect", "takealongdim", "indexadd", "scatteradd", "scatterreduce", "indexfill"}
+WRITES = {"indexput", "indexcopy", "scatter", "scatternd", "scatterelements", "tensorscatterupdate"}
+# Their results hold an input's own numbers, or those with an offset.
+CARRIES = CASTS | JOINS | SELECTIONS | CLAMPS | {"add", "sub", "clone", "contiguous", "identity"}
+CARRIES |= {"reshape", "flatten", "squeeze", "unsqueeze", "expand", "expanddims", "transpose"}
+CARRIES |= {"slice", "stridedslice", "split", "stack", "pack", "unpack", "tile", "repeat", "pad"}
+# Their results depend on an input's shape, and not on its values.
+SHAPED_LIKE = {"shape", "size", "zeroslike", "oneslike", "fulllike", "emptylike"}
+SHAPED_LIKE |= {"newzeros", "newones", "newfull", "newempty"}
+
+
+class Reading:
+    def __init__(self, graph: Graph, inputs: Arrays, precision: str = DEFAULT) -> None:
+        """Raises if the graph does."""
+        self.roles = {name: Role() for name in inputs}
+        # Why a result may have no one right value, each with its node.
+        self.oddities: set[tuple[str, str]] = set()
+        # The nodes with a value beyond the range of the precision.
+        self.overflows: set[str] = set()
+        # Whether arithmetic on finite numbers gave one that is not.
+        self.left_the_finite = False
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        # The comparisons and branches that the inputs' values decide -> the results that they gave.
+        self.outcomes: dict[str, set[bool]] = {}
+        self.branches: dict[str, Node] = {}
+        # Each such comparison with a constant -> the inputs that it depends on, and the constant.
+        self.thresholds: dict[str, tuple[set[str], float]] = {}
+        # The constants that sizes and positions are compared with.
+        self.landmarks: set[int] = set()
+        # How many times larger the input must be for the widest kernel to fit in it.
+        self.shortfall = 0.0
+        # Each input that is joined to other values, as a cache is -> the axes along which.
+        self.joined: dict[str, set[int]] = defaultdict(set)
+        self._precision, self._spatial = precision, graph.spatial
+        # Each value -> the inputs that it depends on, and those whose own numbers it holds.
+        self._depends = {name: {name} for name in inputs}
+        self._holds = {name: {name} for name in inputs}
+        # The values that depend on a size.
+        self._sized: set[str] = set()
+        self._not_finite = {name for name, array in inputs.items() if not _is_finite(array)}
+        graph.run(graph.whole, inputs, watch=self._watch)
+
+    def _watch(self, node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
+        op = plain_name(node.op)
+        arrays = [each for each in results if isinstance(each, np.ndarray)]
+        if arrays:
+            self.shapes[node.name] = arrays[0].shape
+        self._follow(node, op, arguments, arrays)
+        if op in READS | WRITES or op == "onehot":
+            self._note_table(node, op, arguments, arrays[0])
+        if op in COMPARISONS | CLAMPS | REMAINDERS | BRANCHES:
+            self._note_decision(node, op, arguments, results[0])
+        if op in JOINS:
+            self._note_join(arguments, arrays[0])
+        if arrays and windows.is_windowed(op):
+            window = windows.read(node, [*arguments.values()], arrays[0], self._spatial)
+            self.shortfall = max(self.shortfall, window.shortfall)
+            if not window.fits:
+                self.oddities.add((node.name, "its input is smaller than its window"))
+        if why := _why_undefined(node, op, [*arguments.values()], arrays):
+            self.oddities.add((node.name, why))
+        self._note_range(node, op, arguments, results)
+
+    def _follow(
+        self, node: Node, op: str, arguments: dict[str, Any], results: Sequence[np.ndarray]
+    ) -> None:
+        reads_a_size = op in SHAPED_LIKE or op == "symsize"
+        depends = {each for name in arguments for each in self._depends.get(name, ())}
+        holding = [*arguments][:1] if op in READS or node.is_view else arguments
+        holds = {each for name in holding for each in self._holds.get(name, ())}
+        carries = op in CARRIES | READS or node.is_view
+        for name in node.outputs:
+            if depends and not reads_a_size:
+                self._depends[name] = depends
+            if holds and carries and results and results[0].dtype != bool:
+                self._holds[name] = holds
+            if (reads_a_size and depends) or not self._sized.isdisjoint(arguments):
+                self._sized.add(name)
+        if node.is_in_place and depends:
+            self._depends[node.inputs[0]] = depends
+
+    def _note_table(
+        self, node: Node, op: str, arguments: dict[str, Any], result: np.ndarray
+    ) -> None:
+        data, *others = arguments
+        if op == "onehot":
+            indices, sizes = [data], result.shape[-1:]
+        else:
+            # After an embedding's ids come its offsets, and after a scatter's come its values.
+            indices, shape = others if op == "index" else others[:1], np.shape(arguments[data])
+            axis = node.attributes.get("dim", node.attributes.get("axis"))
+            if op.startswith("embedding") or (axis is None and node.op == "Gather"):
+                axis = 0
+            elif node.op == "GatherV2" and others[1:]:
+                axis = int(arguments[others[1]])
+            sizes = shape if axis is None else shape[axis:][:1]
+        for name in {each for index in indices for each in self._holds.get(index, ())}:
+            role = self.roles[name]
+            role.tables = sorted({*role.tables, *sizes} - {0, 1}, reverse=True)
+            role.is_distinct |= op in WRITES and not node.attributes.get("accumulate")
+
+    def _note_decision(self, node: Node, op: str, arguments: dict[str, Any], result: Any) -> None:
+        if op in BRANCHES:
+            if (predicate := node.inputs[0]) in self._depends:
+                self.outcomes[node.name] = {bool(arguments[predicate])}
+                self.branches[node.name] = node
+            return
+        constants = self._constants(node, arguments)
+        depends = {each for name in arguments for each in self._depends.get(name, ())}
+        if not depends:
+            if not self._sized.isdisjoint(arguments):
+                self.landmarks.update(int(abs(each)) for each in constants if abs(each) > 3)
+        elif op in COMPARISONS and constants:
+            self.outcomes[node.name] = {*np.unique(result).tolist()}
+            self.thresholds[node.name] = depends, constants[0]
+            for holder in {each for name in arguments for each in self._holds.get(name, ())}:
+                self.roles[holder].marks.append(constants[0])
+
+    def _constants(self, node: Node, arguments: dict[str, Any]) -> list[float]:
+        """The single numbers among a node's arguments that neither a value nor a size decides."""
+        found = [node.attributes.get(each) for each in ("other", "min", "max", "0", "1")]
+        found += [
+            np.asarray(value).item()
+            for name, value in arguments.items()
+            if name not in self._depends and name not in self._sized and np.size(value) == 1
+        ]
+        return [each for each in found if isinstance(each, int | float) and abs(each) < 2**24]
+
+    def _note_join(self, arguments: dict[str, Any], result: np.ndarray) -> None:
+        parts = {name: x for name, x in arguments.items() if np.ndim(x) == result.ndim}
+        first = next(iter(parts), "")
+        # A cache comes first, and what is appended to it is computed.
+        if first in self.roles and not self.roles.keys() >= parts.keys():
+            pairs = enumerate(zip(parts[first].shape, result.shape, strict=True))
+            self.joined[first].update(axis for axis, (own, whole) in pairs if own < whole)
+
+    def _note_range(
+        self, node: Node, op: str, arguments: dict[str, Any], results: list[Any]
+    ) -> None:
+        made = {n for n, x in zip(node.outputs, results, strict=True) if not _is_finite(x)}
+        read = self._not_finite.intersection(arguments)
+        self._not_finite |= made
+        if made and not read and op not in CARRIES | {"full", "fulllike", "scalartensor"}:
+            self.left_the_finite |= not self._depends.keys().isdisjoint(made)
+        # Only selections and tests promise what becomes of a NaN. A maximum or a cast does not.
+        is_defined = op in SELECTIONS | COMPARISONS | SHAPED_LIKE or op.startswith("is")
+        if read and not is_defined and not node.is_view and not node.computes_sizes:
+            had_nan = any(np.isnan(arguments[name]).any() for name in read)
+            if had_nan and not any(np.isnan(x).any() for x in results if not _is_finite(x)):
+                self.oddities.add((node.name, "it drops a NaN"))
+        if self._precision != DEFAULT and any(overflow(x, self._precision) for x in results):
+            self.overflows.add(node.name)
+
+
+def _is_finite(value: Any) -> bool:
+    is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return not is_float or bool(np.isfinite(value).all())
+
+
+def _why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.ndarray]) -> str:
+    """A source may give a result for these, but promises none."""
+    if not (arguments and results and isinstance(arguments[0], np.ndarray)):
+        return ""
+    first, last, result = arguments[0], np.asarray(arguments[-1]), results[0]
+    if result.dtype.kind in "iu":
+        if op in DIVISIONS and len(arguments) > 1 and not last.all():
+            return "it divides an integer by zero"
+        if op in SHIFTS and len(arguments) > 1 and (last < 0).any():
+            return "its count is negative"
+        if op in CASTS and first.dtype.kind == "f" and not (np.abs(result - first) < 1).all():
+            return "a number does not fit in its integer type"
+    if op == "searchsorted" and (np.diff(first) < 0).any():
+        return "its sequence is not sorted"
+    if op == "bucketize" and last.ndim == 1 and (np.diff(last) < 0).any():
+        return "its boundaries are not sorted"
+    if node.op == "Pad" and node.attributes.get("mode") == "reflect" and len(arguments) > 1:
+        pads = np.reshape(arguments[1], (2, -1))
+        if pads.shape[1] == first.ndim and (pads.max(0) >= np.maximum(first.shape, 1)).any():
+            return "it reflects more than there is"
+    return ""

@@ -1,0 +1,123 @@
+"""The branches that torch froze when it captured a module: an export's guards, and a trace's."""
+
+import ast
+import linecache
+import os
+import re
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from oracle.generate.size_space import Guard
+from oracle.stages.torch_private import flatten, guards_of
+
+LIBRARIES = tuple(os.path.dirname(each) + os.sep for each in (torch.__file__, __file__))
+# They hand a tensor's values to Python, and a trace holds what they gave as constants.
+TO_PYTHON = {"__bool__", "__int__", "__float__", "__index__", "__contains__", "__array__"}
+TO_PYTHON |= {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
+# Under a trace, a size is a tensor too.
+SIZES = {"size", "numel", "shape", "dim"}
+COMPARES = re.compile(r"(__)?([gl][te]|eq|ne|r?mod|remainder)(__)?")
+
+
+def export_guards(program: Any, names: Mapping[str, str]) -> list[Guard]:
+    """`names` has the user's name for each of the graph's inputs."""
+
+    def named(found: re.Match[str]) -> str:
+        # An input is named after its path among the arguments.
+        own = re.sub(r"\W+", "_", found[1]).strip("_").lower()
+        place = own.removeprefix("flat_args_")
+        name = [*names.values()][int(place)] if place.isdigit() else names.get(own, own)
+        return f"{name}.shape"
+
+    return [
+        Guard(re.sub(r"\bL(\[.*?)\.size\(\)", named, text), _own_line(frame))
+        for text, frame in guards_of(program)
+        if not _only_checks(frame)
+    ]
+
+
+class TracedBranches(torch.overrides.TorchFunctionMode):
+    """Watches a trace for the places where the inputs decide what Python does."""
+
+    def __init__(self, call: Callable[..., Any], inputs: Sequence[Any]) -> None:
+        super().__init__()
+        # The first of the model's lines that reads the inputs' values into Python.
+        self.line = ""
+        # The numbers that sizes are compared with.
+        self.landmarks: set[int] = set()
+        # By id. Each tensor is kept, so that its id is not used again.
+        self._values: dict[int, Any] = {}
+        self._sizes: dict[int, Any] = {}
+
+        def watched(*tensors: Any) -> Any:
+            self._values = {id(each): each for each in tensors}
+            with self:
+                return call(*tensors)
+
+        with warnings.catch_warnings(action="ignore"):
+            torch.jit.trace(_Calls(call, watched), tuple(inputs), strict=False, check_trace=False)
+        self._values, self._sizes = {}, {}
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), keywords: Any = None
+    ) -> Any:
+        result = function(*args, **(keywords or {}))
+        name = getattr(function, "__name__", "")
+        name = function.__self__.__name__ if name == "__get__" else name
+        given = [*_leaves([args, keywords])]
+        reads_values = any(id(each) in self._values for each in given)
+        if reads_values and name in TO_PYTHON:
+            frames = [x for x in traceback.extract_stack() if not x.filename.startswith(LIBRARIES)]
+            if not (self.line or _only_checks(frames[-1])):
+                self.line = _own_line(frames[-1])
+        elif reads_values and name in SIZES:
+            self._sizes |= {id(each): each for each in _leaves(result)}
+        elif reads_values and not re.fullmatch(r"new_\w+|\w+_like", name):
+            written = given[:1] if name == "__setitem__" else _leaves(result)
+            self._values |= {id(each): each for each in written if torch.is_tensor(each)}
+        elif any(id(each) in self._sizes for each in given if torch.is_tensor(each)):
+            self._sizes |= {id(each): each for each in _leaves(result)}
+            if COMPARES.fullmatch(name):
+                self.landmarks.update(x for x in given if isinstance(x, int) and x > 3)
+        return result
+
+
+class _Calls(torch.nn.Module):
+    def __init__(self, module: Any, call: Callable[..., Any]) -> None:
+        super().__init__()
+        self.module, self.call = module, call
+
+    def forward(self, *tensors: Any) -> Any:
+        return self.call(*tensors)
+
+
+def _leaves(tree: Any) -> Iterator[Any]:
+    for each in flatten(tree):
+        yield from each if isinstance(each, torch.Size) else [each]
+
+
+def _own_line(frame: traceback.FrameSummary | None) -> str:
+    """Empty for a line of torch's."""
+    if frame is None or frame.filename.startswith(LIBRARIES) or frame.lineno is None:
+        return ""
+    text = linecache.getline(frame.filename, frame.lineno).strip()
+    return f"{frame.filename}:{frame.lineno}: {text}".rstrip(": ")
+
+
+def _only_checks(frame: traceback.FrameSummary | None) -> bool:
+    """Whether it is an `assert`, or an `if` that raises: the model refuses its other side."""
+    return bool(frame and _own_line(frame) and frame.lineno in _checking_lines(frame.filename))
+
+
+def _checking_lines(file: str) -> set[int]:
+    found: set[int] = set()
+    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+        ends = [*node.body[-1:], *node.orelse[-1:]] if isinstance(node, ast.If) else []
+        if isinstance(node, ast.Assert) or any(isinstance(each, ast.Raise) for each in ends):
+            assert isinstance(node, ast.Assert | ast.If)
+            found.update(range(node.test.lineno, (node.test.end_lineno or node.lineno) + 1))
+    return found

@@ -1,0 +1,205 @@
+"""What a torch module remembers between calls: find it, and put it back."""
+
+import functools
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+from oracle.core.model import Arrays
+from oracle.frameworks.source_model import Writes
+from oracle.frameworks.torch_values import tensors_in, to_array
+
+# How far below a module its plain objects and containers are searched.
+DEPTH = 5
+CONTAINERS = (dict, list, set, deque)
+
+
+class Snapshot:
+    """All that can be reached from a module's attributes, as it is now."""
+
+    def __init__(self, module: Any, with_parameters: bool = False) -> None:
+        """Parameters are copied only `with_parameters`, since that doubles the memory."""
+        self._with_parameters, self._module = with_parameters, module
+        # By their paths: each object, and a shallow copy of it.
+        self._containers: list[tuple[str, Any, Any]] = []
+        self._arrays: dict[str, tuple[Any, Any]] = {}
+        self._seen: set[int] = set()
+        self._buffers = dict(module.named_buffers())
+        # Buffers first, so that they get their usual names.
+        for path, buffer in self._buffers.items():
+            self._save(buffer, path, DEPTH)
+        self._save(module, "", DEPTH)
+
+    def changes(self) -> tuple[dict[str, Any], set[str]]:
+        """The new value of all that has changed, and which of those changed in place."""
+        found = {p: _copy(now) for p, (now, old) in self._arrays.items() if not _same(now, old)}
+        in_place = set(found)
+        for path, now, old in self._containers:
+            if isinstance(now, dict):
+                new = {k: v for k, v in now.items() if k not in old or not _same(v, old[k])}
+                found |= {_joined(path, key): _copy(value) for key, value in new.items()}
+            elif not _same([*now], [*old]):
+                found[path] = _copy([*now])
+        for path, buffer in self._module.named_buffers():
+            if not _same(buffer, self._buffers.get(path)):
+                found[path] = _copy(buffer)
+        return found, in_place
+
+    def restore(self) -> None:
+        for _, now, old in self._containers:
+            if not _holds_the_same(now, old):
+                now.clear()
+                (now.update if isinstance(now, dict | set) else now.extend)(old)
+        for now, old in self._arrays.values():
+            if _same(now, old):
+                continue
+            if isinstance(now, np.ndarray):
+                now[...] = old
+            elif now.shape == old.shape:
+                now.detach().copy_(old)
+            else:
+                now.data = old.clone()
+        # TorchScript keeps its buffers out of Python's reach.
+        for path, buffer in self._buffers.items():
+            owner, _, name = path.rpartition(".")
+            part = functools.reduce(getattr, filter(None, owner.split(".")), self._module)
+            if getattr(part, name) is not buffer:
+                setattr(part, name, buffer)
+
+    def _save(self, value: Any, path: str, depth: int) -> None:
+        is_module = isinstance(value, torch.nn.Module)
+        if id(value) in self._seen or not (depth or is_module):
+            return
+        self._seen.add(id(value))
+        if isinstance(value, torch.Tensor | np.ndarray):
+            if self._with_parameters or not isinstance(value, torch.nn.Parameter):
+                self._arrays[path] = value, _copy(value)
+        elif isinstance(value, (*CONTAINERS, tuple)):
+            if not isinstance(value, tuple):
+                saved = dict(value) if isinstance(value, dict) else list(value)
+                self._containers.append((path, value, saved))
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self._save(item, _joined(path, key), depth - 1)
+        elif is_module:
+            self._save(vars(value), path, DEPTH)
+        elif hasattr(value, "__dict__") and not _is_shared(value):
+            self._save(vars(value), path, depth)
+
+
+@contextmanager
+def state_restored(module: Any, with_parameters: bool = False) -> Iterator[Snapshot]:
+    """A call may change a buffer or a counter, and an export may leave a fake tensor behind."""
+    snapshot = Snapshot(module, with_parameters)
+    try:
+        yield snapshot
+    finally:
+        snapshot.restore()
+
+
+def outputs_of(
+    module: Any, call: Callable[..., Any], inputs: Arrays, earlier: Sequence[Arrays] = ()
+) -> Arrays:
+    """`call` gets the inputs as tensors. The module's state is the same afterwards."""
+    with state_restored(module):
+        return [_called(call, each)[0] for each in (*earlier, inputs)][-1]
+
+
+def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) -> Writes:
+    """What a later call, or the caller, can see of an earlier call.
+
+    A cache of what depends only on shapes is no state, and nor is a record of the last call that
+    nothing reads.
+    """
+
+    def after(sequence: Sequence[Arrays]) -> tuple[Arrays, dict[str, Any], set[str]]:
+        with state_restored(module) as snapshot:
+            for each in sequence:
+                outputs, changed = _called(call, each)
+                inputs.update(changed)
+            return outputs, *snapshot.changes()
+
+    inputs: set[str] = set()
+    alone = [after([each]) for each in calls[:-1]]
+    outputs, last, _ = alone[-1]
+    try:
+        later, whole, in_place = after(calls[:-1])
+    except Exception:
+        # It takes each call alone, so it has remembered something.
+        later, whole, in_place = {}, last, set()
+    buffers = dict(module.named_buffers())
+    remembers = not _same(outputs, later)
+    state = []
+    for path, value in whole.items():
+        varies = not all(_same(value, each.get(path)) for _, each, _ in alone)
+        builds_up = not _same(value, last.get(path))
+        if remembers or builds_up or (varies and (path in in_place or path in buffers)):
+            state.append(path)
+    if remembers and not state:
+        state.append("state outside the module")
+    own = [path for path in state if path in buffers]
+    return Writes(own, [path for path in state if path not in own], sorted(inputs))
+
+
+def _called(call: Callable[..., Any], inputs: Arrays) -> tuple[Arrays, list[str]]:
+    """The outputs, and the inputs that the call has changed."""
+    tensors = {name: torch.tensor(array) for name, array in inputs.items()}
+    with torch.no_grad():
+        result = call(*tensors.values())
+    outputs = {path: to_array(tensor).copy() for path, tensor in tensors_in(result).items()}
+    return outputs, [name for name, x in tensors.items() if not _same(to_array(x), inputs[name])]
+
+
+def _joined(path: str, key: Any) -> str:
+    """Without torch's own dicts, so that a path is what the user would write."""
+    if key in ("_modules", "_buffers", "_parameters"):
+        return path
+    return f"{path}.{key}" if path else str(key)
+
+
+def _is_shared(value: Any) -> bool:
+    """Whether it belongs to the whole process, or is code."""
+    return callable(value) or isinstance(value, ModuleType | logging.Logger | torch.fx.Graph)
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.detach().clone()
+    if isinstance(value, list | tuple):
+        return [*map(_copy, value)]
+    if isinstance(value, dict):
+        return {key: _copy(item) for key, item in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _holds_the_same(now: Any, old: Any) -> bool:
+    if isinstance(now, dict):
+        return now.keys() == old.keys() and all(now[key] is old[key] for key in old)
+    return len(now) == len(old) and all(a is b for a, b in zip(now, old, strict=True))
+
+
+def _same(one: Any, other: Any) -> bool:
+    """By value for data. Two objects of any other one class are not told apart."""
+    if one is other:
+        return True
+    if isinstance(one, torch.Tensor) and isinstance(other, torch.Tensor):
+        if (one.shape, one.dtype) != (other.shape, other.dtype):
+            return False
+        one, other = one.to_dense(), other.to_dense()
+        return torch.equal(one, other) or bool(
+            ((one == other) | (one != one) & (other != other)).all()
+        )
+    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
+        return np.array_equal(one, other, equal_nan=one.dtype.kind in "fc")
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, int | float | str | np.generic):
+        return type(one) is type(other) and bool(one == other)
+    return type(one) is type(other)

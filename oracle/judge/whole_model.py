@@ -1,0 +1,26 @@
+"""What a verdict on a model's runs says about its converted file."""
+
+from msgspec.structs import replace
+
+from oracle.core.model import Piece
+from oracle.core.verdict import Verdict
+
+
+def qualified(verdict: Verdict, whole: Piece, keeps_state: bool) -> Verdict:
+    """A file that has lost state or a branch is not verified, whatever these runs gave."""
+    passed = verdict.outcome == "pass"
+    if whole.state and not keeps_state and (passed or verdict.run in whole.case.history):
+        message = (
+            f"the model keeps state in {whole.state}, and a file of this route has none, so it is "
+            "right only on the first call: pass the state in as an input, and return its new value"
+        )
+        return Verdict("unverified", message=message)
+    if whole.frozen and (passed or verdict.run in whole.reference.probes):
+        message = (
+            f"the trace has frozen what the inputs' values decide at {whole.frozen}. "
+            "Write that with tensor ops, such as torch.where"
+        )
+        return Verdict("unverified", message=message)
+    if verdict.failed and verdict.run and whole.labels[verdict.run]:
+        return replace(verdict, message=f"on {whole.labels[verdict.run]}: {verdict.message}")
+    return verdict

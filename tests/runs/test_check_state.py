@@ -1,0 +1,86 @@
+"""A model that remembers something between calls, and a live model that the user goes on using."""
+
+import pytest
+import torch
+from checking import MODELS
+from slipping_models import Remembers, streams
+
+from oracle import assert_equivalent
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+SLIPPING = MODELS.with_name("slipping_models.py")
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ("streams", "keeps state in last"),
+        ("caches", "keeps state in keys"),
+        ("writes_to_an_input", "writes to its input input0"),
+        ("smooths", "writes to `last`"),
+        ("lists", "writes to `seen`"),
+        ("counts", "writes to `calls`"),
+    ],
+)
+def test_state_that_a_file_loses_is_not_verified(check, model, words):
+    assert check(f"{SLIPPING}:{model}", backends="ort") == 1
+    assert "NOT VERIFIED" in check.out and words in check.out
+
+
+def test_fix_ships_no_file_that_has_lost_its_state(check):
+    routes = "--routes=torch.onnx.ort,torch.openvino"
+    assert check(f"{SLIPPING}:streams", routes, "-o=out", backends="", command="fix") == 1
+    assert check.out.count("keeps state in last") >= 2 and "equivalent" not in check.out
+
+
+def test_the_state_of_a_saved_program_is_found(check):
+    model, x = streams()
+    program = torch.export.export(model, (x,))
+    for name, each in (("plain", program), ("functional", program.run_decompositions({}))):
+        torch.export.save(each, f"{name}.pt2")
+        assert check(f"{name}.pt2", backends="ort,executorch") == 1
+        on_ort, on_executorch = check.out.split("torch.executorch,")
+        assert "keeps state in last" in on_ort and ": equivalent" in on_executorch
+
+
+@pytest.mark.parametrize("model", ["streams", "caches"])
+def test_a_runtime_that_keeps_state_is_checked_over_several_calls(check, model):
+    assert check(f"{SLIPPING}:{model}", backends="executorch") == 0
+    assert "up to 9 calls in a row" in check.out
+
+
+@pytest.mark.parametrize("how", ["caches", "records"])
+def test_what_no_later_call_can_see_is_no_state_and_is_put_back(warm, how):
+    model = Remembers(how).eval()
+    assert_equivalent(model, torch.randn(2, 3), backends="ort", routes="all")
+    assert model.last is None
+
+
+def test_a_live_module_is_left_as_it_was(warm):
+    class Changes(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed = torch.nn.Embedding(5, 2, max_norm=0.1)
+            self.log, self.inner = {"calls": []}, torch.nn.Identity()
+
+        def forward(self, ids):
+            self.log["calls"].append(ids)
+            self.latest = ids
+            return self.embed(ids)
+
+    model = Changes()
+    weight, names = model.embed.weight.detach().clone(), {*vars(model)}
+    with pytest.raises((AssertionError, ValueError)):
+        assert_equivalent(model, torch.tensor([1, 2]), backends="ort", routes="all", budget=0)
+    assert torch.equal(model.embed.weight, weight) and model.log == {"calls": []}
+    assert {*vars(model)} == names and model.inner.training
+
+
+def test_a_stateful_keras_model_is_refused_before_it_is_changed(warm):
+    import keras
+
+    layer = keras.layers.SimpleRNN(2, stateful=True)
+    model = keras.Sequential([keras.Input((3, 2), batch_size=1), layer])
+    with pytest.raises(ValueError, match="writes to a variable"):
+        assert_equivalent(model, torch.ones(1, 3, 2).numpy(), backends="ort")
+    assert not layer.states[0].numpy().any()
