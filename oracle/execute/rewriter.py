@@ -54,14 +54,14 @@ class Rewriter:
         except WorkerDied as death:
             return messages.Edited(problem=str(death).partition("\n")[0])
 
-    def script(self, rounds: list[list[Change]], functional: bool) -> str:
-        return self._request(
-            messages.WriteScript(self.source, rounds, functional, [*self.own])
-        ).text
+    def script(self, rounds: list[list[Change]], functional: bool, original: str = "") -> str:
+        request = messages.WriteScript(self.source, rounds, functional, [*self.own], original)
+        # The worker makes each round of changes again, to record the nodes that it reaches.
+        return self._request(request, 1 + len(rounds)).text
 
-    def _request(self, request: Any) -> Any:
+    def _request(self, request: Any, edits: int = 1) -> Any:
         fork = self.pool.rewriter(MODULES.get(self.source, self.source))
-        reply = fork.request(request, self.timeout)
+        reply = fork.request(request, edits * self.timeout)
         if isinstance(reply, messages.BadModel):
             raise UsageError(reply.message)
         if isinstance(reply, messages.OracleFault):

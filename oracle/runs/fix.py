@@ -155,7 +155,7 @@ class Fix:
             result.complete = False
         mending.finish()
         scripts = {
-            "fix.py": rewriter.script(mending.rounds, found.functional),
+            "fix.py": rewriter.script(mending.rounds, found.functional, original.file),
             "convert.py": convert_script(executor, original, mending.file, mending.experiment),
         }
         converted = Path(mending.converted) if found.verified else None

@@ -33,7 +33,9 @@ def about_rewrites(request: messages.Edit | messages.WriteScript) -> messages.Re
         if isinstance(request, messages.WriteScript):
             rewrites = rewrites_for(EDITORS[request.source].graph, request.own)
             return messages.Text(
-                fix_script(request.source, request.rounds, request.functional, rewrites)
+                fix_script(
+                    request.source, request.rounds, request.functional, rewrites, request.original
+                )
             )
         return _edit(request)
     except UsageError as error:

@@ -303,6 +303,8 @@ class WriteScript(Struct, tag=True):
     # Whether a torch program is made functional, even with no change.
     functional: bool
     own: list[Source]
+    # The file that the changes were made to.
+    original: str = ""
 
 
 class Text(Struct, tag=True):
