@@ -78,6 +78,8 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
             for details, array in fed:
                 interpreter.resize_tensor_input(details["index"], array.shape)
             interpreter.allocate_tensors()
+            # The source starts each call afresh, and a fused recurrent layer would not.
+            interpreter.reset_all_variables()
             for details, array in fed:
                 interpreter.set_tensor(details["index"], quantised(array, details))
             interpreter.invoke()

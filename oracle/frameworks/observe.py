@@ -28,7 +28,7 @@ def observe(model: SourceModel, declared: Mapping[str, Declared], plan: InputPla
     _check_dtypes(declared)
     ranges = model_inputs.size_ranges(plan.dynamic, declared)
     sets = [model_inputs.checked(each, declared) for each in plan.inputs]
-    case = _empty_case(declared, ranges, plan.precision)
+    case = _empty_case(declared, model.ranges() | ranges, plan.precision)
     for arrays in (model.example() or {}, *sets[:1]):
         case.layouts |= {name: order for name, x in arrays.items() if (order := layout_of(x))}
 

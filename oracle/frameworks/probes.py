@@ -16,6 +16,8 @@ from oracle.generate.size_space import Shapes
 
 # The most runs that are spent on covering one table of ids, and on crossing thresholds.
 SWEEP_RUNS, THRESHOLD_TRIES = 16, 32
+# A model with so few elements in all its values draws each kind again, until it has enough of it.
+SMALL_MODEL, ENOUGH_ELEMENTS, MOST_REPEATS = 2**14, 48, 6
 
 
 @dataclass
@@ -106,18 +108,25 @@ class ValueProbes:
 
     def of_each_kind(self) -> Iterator[Probe]:
         """All inputs change at once, so their number does not add to the runs."""
-        own = self.example.inputs
-        rng = np.random.default_rng(0)
-        drawn = {name: [*x.variations(own[name].shape, rng)] for name, x in self._values.items()}
-        for kind in range(max(map(len, drawn.values()))):
-            # An input with fewer kinds repeats them. Floats repeat only the two mildest.
-            chosen = {
-                name: each[kind % (2 if _is_spent_float(each, kind) else len(each))]
-                for name, each in drawn.items()
-            }
-            choices = [x for x in _combinations(chosen, own) if not _are_equal(x, own)]
-            if probe := self._first(choices, chosen):
-                yield probe
+        own, rng = self.example.inputs, np.random.default_rng(0)
+        seen = [own]
+        for _ in range(self._repeats):
+            drawn = {n: [*x.variations(own[n].shape, rng)] for n, x in self._values.items()}
+            for kind in range(max(map(len, drawn.values()))):
+                chosen = {name: _of_kind(each, kind) for name, each in drawn.items()}
+                choices = _combinations(chosen, own)
+                new = [x for x in choices if not any(_are_equal(x, other) for other in seen)]
+                if probe := self._first(new, chosen):
+                    seen.append(probe.inputs)
+                    yield probe
+
+    @property
+    def _repeats(self) -> int:
+        """One draw of a few elements shows little, and a small model is cheap to run again."""
+        if sum(self.example.elements.values()) > SMALL_MODEL:
+            return 1
+        elements = max(each.size for each in self.example.inputs.values())
+        return int(np.clip(ENOUGH_ELEMENTS // max(elements, 1), 1, MOST_REPEATS))
 
     def across_tables(self) -> Iterator[Probe]:
         rng = np.random.default_rng(0)
@@ -202,8 +211,10 @@ def _combinations(chosen: dict[str, Variation], own: Arrays) -> Iterator[Arrays]
         yield from (own | {name: every[0][name]} for name in own)
 
 
-def _is_spent_float(variations: Sequence[Variation], kind: int) -> bool:
-    return kind >= len(variations) and variations[0].choices[0].dtype.kind == "f"
+def _of_kind(variations: Sequence[Variation], kind: int) -> Variation:
+    """An input with fewer kinds than another repeats them. Floats repeat only the two mildest."""
+    is_spent_float = kind >= len(variations) and variations[0].choices[0].dtype.kind == "f"
+    return variations[kind % (2 if is_spent_float else len(variations))]
 
 
 def _oddities(probe: Probe) -> set[tuple[str, str]]:

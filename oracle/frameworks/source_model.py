@@ -55,6 +55,10 @@ class SourceModel(abc.ABC):
     def writes(self, calls: Sequence[Arrays]) -> Writes:
         return Writes()
 
+    def ranges(self) -> dict[str, tuple[int, int]]:
+        """By symbol, the sizes that the file's author has said it is for."""
+        return {}
+
     def example(self) -> Arrays | None:
         """Inputs that the file itself holds."""
         return None

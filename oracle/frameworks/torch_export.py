@@ -34,7 +34,9 @@ def export(module: Any, positional: int, given: Arrays, dynamic: Sequence[Dynami
     required = model_inputs.dynamic_axes([each for each in dynamic if each.is_required], ranks)
     tensors, shapes = {}, torch.export.ShapesCollection()
     for name, each in given.items():
-        tensors[name] = torch.tensor(each)
+        tensor = torch.tensor(each)
+        # NumPy gives an empty array strides of 0, which a tensor that torch made never has.
+        tensors[name] = tensor if each.size else tensor.new_empty(each.shape)
         shapes[tensors[name]] = {
             axis: torch.export.Dim.DYNAMIC if axis in required[name] else torch.export.Dim.AUTO
             for axis in axes[name]

@@ -1,6 +1,7 @@
 """torch's two kinds of file as source models: an exported program, and TorchScript."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,6 +52,17 @@ class ExportedModel(SourceModel):
 
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         return self._declared
+
+    def ranges(self) -> dict[str, tuple[int, int]]:
+        # An end that a guard holds was the exporter's finding, and not the author's choice.
+        found = {n for guard in self.guards for n in re.findall(r"\d+", guard.text)}
+        return {
+            # Every export starts a size at 2, and holds at 1 all the same.
+            str(symbol): (int(each.lower) if each.lower > 2 else 1, int(each.upper))
+            for symbol, each in self._program.range_constraints.items()
+            if str(each.upper).isdigit()
+            and found.isdisjoint(map(str, (each.upper, each.upper + 1)))
+        }
 
     def example(self) -> Arrays | None:
         tensors = [each for each in flatten(self._program.example_inputs) if torch.is_tensor(each)]

@@ -80,7 +80,7 @@ class SizeSearch:
         yield together
 
     def most(self) -> Iterator[Sizes]:
-        """The far end of each range that the user gave, and then of all at once."""
+        """The far end of each range that the user gave, as far as it can be run, then of all."""
         together = self.start
         for direction in self.directions:
             if counts := [
@@ -88,8 +88,11 @@ class SizeSearch:
                 for symbol, step in direction.items()
                 if (given := self.space.range_of(symbol))
             ]:
-                together = _moved(together, direction, min(counts))
-                yield _moved(self.start, direction, min(counts))
+                count = min(counts)
+                while count > 1 and self.cost(_moved(self.start, direction, count)) > AFFORDABLE:
+                    count //= 2
+                together = _moved(together, direction, count)
+                yield _moved(self.start, direction, count)
         if self.cost(together) <= CHEAP:
             yield together
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from oracle.core.change import Site
 from oracle.core.rewrite import Rewrite
+from oracle.frameworks import torch_export
 from oracle.frameworks.graph import source_line
-from oracle.frameworks.torch_export import NAMES
 from oracle.rewrites.applied import Log
 
 Changes = Sequence[tuple[Rewrite, Sequence[str]]]
@@ -44,9 +44,7 @@ class TorchEditor(Editor):
         return torch.export.load(file)
 
     def write(self, model: Any, file: str, inputs: list[str]) -> None:
-        import torch
-
-        torch.export.save(model, file, extra_files={NAMES: "\n".join(inputs)})
+        torch_export.save(model, file, inputs)
 
     def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
         from oracle.rewrites.torch_program import call_of, graphs_of

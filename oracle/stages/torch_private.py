@@ -1,4 +1,4 @@
-"""The only use of torch's private API.
+"""torch's private API. Only `rewrites/torch_reexport.py` has more, since `fix.py` must hold that.
 
 It remembers two tables that torch rebuilds on every export. Neither depends on the model, and
 rebuilding them is three quarters of the cost of a small export. A release that has moved them is

@@ -43,7 +43,7 @@ def with_a_changing_buffer():
 
 
 def all_nan():
-    return Function(lambda x: torch.sqrt(-pool(x))), X
+    return Function(lambda x: torch.sqrt(-1 - pool(x).abs())), X
 
 
 def empty():
@@ -51,7 +51,7 @@ def empty():
 
 
 def one_output_is_nan():
-    return Function(lambda x: (x + 1, torch.sqrt(-x))), X
+    return Function(lambda x: (x + 1, torch.sqrt(-1 - x.abs()))), X
 
 
 def random():
@@ -102,6 +102,15 @@ def fault_in_the_branch_taken():
 
 def fault_in_the_other_branch():
     return Branches(), torch.tensor([-200.0, 100])
+
+
+def branch_that_no_probe_takes():
+    def choose(x):
+        return torch.cond(
+            (x.sin() + x.cos()).max() > 2, lambda x: x.exp(), lambda x: x.tanh(), (x,)
+        )
+
+    return Function(choose), torch.ones(3)
 
 
 def branch_on_the_data():

@@ -96,7 +96,7 @@ def test_strided_same_padding_is_mended_for_dynamic_sizes(check):
     layers = [keras.Input((None, None, 3), name="x"), keras.layers.Conv2D(2, 3, 2, "same")]
     keras.Sequential(layers).save("same.keras")
     assert check("same.keras", "--output=out", backends="tvm", command="fix") == 0
-    assert "select_same_padding" in check.out and "x [5, 5, 5, 3]" in check.out
+    assert "select_same_padding" in check.out and "x [5, 11, 11, 3]" in check.out
 
 
 def test_the_culprit_in_a_same_convolution_is_named(check, run):

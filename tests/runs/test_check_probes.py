@@ -145,6 +145,7 @@ def test_a_trace_that_is_right_is_shipped_as_it_is(check, run):
 def test_a_package_that_takes_an_image_is_fed_pixels(run):
     import coremltools as ct
 
+    torch.manual_seed(0)
     model, x = slipping_models.sees_an_image()
     image = ct.ImageType("x", x.shape, scale=1 / 255, bias=[0, -0.25, 0.5])
     for name, each in (("right", model), ("wrong", torch.nn.Sequential(model, torch.nn.ReLU()))):
@@ -271,3 +272,19 @@ def test_the_verdict_says_what_was_tried(check, run):
     assert f"\n  tried {cell.tried}\n" in check.out
     assert cell.tried.startswith("your input and ") and "zeros and ties" in cell.tried
     assert "sizes 1 to 8 on axis 0 of input0" in cell.tried
+
+
+def test_a_program_with_a_sum_of_sizes_is_shipped_so_that_it_loads_and_converts(run):
+    assert run("decodes", "--dynamic=1", "-o=out", command="fix") == 0
+    torch.export.load("out/torch.onnx.ort/model.pt2").run_decompositions({})
+
+
+def test_the_range_of_a_saved_program_is_the_limit_of_its_file(check, run):
+    shapes = ({0: torch.export.Dim("batch", max=40)},)
+    program = torch.export.export(torch.nn.Tanh(), (torch.randn(2, 3),), dynamic_shapes=shapes)
+    torch.export.save(program, "ranged.pt2")
+    assert run("ranged.pt2", "-o=out", backends="executorch", command="fix") == 0
+    from executorch.runtime import Runtime
+
+    method = Runtime.get().load_program("out/torch.executorch/model.pte").load_method("forward")
+    assert method.execute([torch.zeros(40, 3)])[0].shape == (40, 3)

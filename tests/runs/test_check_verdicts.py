@@ -28,7 +28,7 @@ def test_a_wrong_pool_is_not_hidden(on_ort, model):
         ("one_output_is_nan", "output[1] is all NaN"),
         ("empty", "output is empty"),
         ("random", "the model is random"),
-        ("only_rounding_errors", "its bound is too wide"),
+        ("only_rounding_errors", "bound is too wide"),
     ],
 )
 def test_outputs_that_prove_nothing_are_unverified(check, on_ort, model, reason):
@@ -41,10 +41,10 @@ def test_a_branch_that_the_export_froze_is_caught(check, on_ort):
     assert "the export differs from the model itself at input0 [2, 1]" in check.out
 
 
-def test_the_verdict_states_the_sizes_for_which_the_export_holds(check, on_ort):
-    assert on_ort("branch_above_16", "--dynamic=1") == 0
-    assert "the export holds only up to 16 on axis 1" in check.out
-    assert on_ort("branch_above_16", "--dynamic=1=2..17", "--budget=0") == 1
+def test_a_frozen_branch_passes_only_in_a_range_that_excludes_its_other_side(on_ort):
+    assert on_ort("branch_above_16", "--dynamic=1") == 1
+    assert on_ort("branch_above_16", "--dynamic=1=2..17") == 1
+    assert on_ort("branch_above_16", "--dynamic=1=2..16") == 0
 
 
 def test_a_module_that_only_traces_is_held_to_itself_on_each_set_of_inputs(check, on_ort):
@@ -52,9 +52,9 @@ def test_a_module_that_only_traces_is_held_to_itself_on_each_set_of_inputs(check
     np.savez("up.npz", input0=np.ones(3, "float32"))
     np.savez("down.npz", input0=-np.ones(3, "float32"))
     traced = ["--routes=torch.onnx-legacy.ort", "--inputs=up.npz"]
-    assert on_ort("branch_on_the_data", *traced) == 0
+    assert on_ort("branch_on_the_data", *traced) == 1 and "NOT VERIFIED" in check.out
     assert on_ort("branch_on_the_data", *traced, "--inputs=down.npz") == 1
-    assert "the export differs from the model itself" in check.out
+    assert "NOT EQUIVALENT" in check.out and "the export differs from the model" in check.out
 
 
 def test_float16_names_the_first_layer_that_overflows(check):
@@ -80,15 +80,16 @@ def test_a_program_that_was_exported_in_training_mode(check, layer):
     assert check("training.pt2", backends="ort") == 4 and "training mode" in check.complaint
 
 
-def test_a_fault_in_the_branch_that_is_taken_is_named(on_ort):
-    assert on_ort("fault_in_the_branch_taken") == 1
+@pytest.mark.parametrize("model", ["fault_in_the_branch_taken", "fault_in_the_other_branch"])
+def test_a_fault_in_either_branch_is_named(on_ort, model):
+    assert on_ort(model) == 1
     assert blamed() == {"aten.log_sigmoid.default"}
     assert "logsigmoid" in findings()[1].blocker.line
 
 
-def test_a_branch_that_never_ran_is_named(check, on_ort):
-    assert on_ort("fault_in_the_other_branch") == 0
-    assert "a branch never ran, and was not checked: the true branch of cond" in check.out
+def test_a_branch_that_never_ran_is_not_verified(check, on_ort):
+    assert on_ort("branch_that_no_probe_takes") == 1
+    assert "NOT VERIFIED" in check.out and "takes the true branch of cond" in check.out
 
 
 @pytest.mark.parametrize("model", ["bfloat16", "bfloat16_inside"])
@@ -171,7 +172,6 @@ BEYOND_THE_EVALUATOR = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_onnx_model_passes(check, name):
     assert check(save(*RIGHT[name]), backends="ort") == 0
-    assert ("a branch never ran" in check.out) == (name == "if")
 
 
 @pytest.mark.parametrize("op", BEYOND_THE_EVALUATOR)

@@ -161,11 +161,13 @@ def test_a_wrong_rewrite_is_rejected_and_never_written(fix, check, body):
 
 
 def test_a_fault_that_only_the_final_check_meets_is_no_success(fix, check):
+    # Only the final check has a size that is 6 more than the example's.
     Path("net.py").write_text(
         "import torch\n"
         "class Net(torch.nn.Module):\n"
-        "    def forward(self, x): return x * 2 if x.shape[0] > 4 else x + 1\n"
-        "def make(): return Net().eval(), torch.randn(2, 3)\n"
+        "    def forward(self, x):\n"
+        "        return x + (0 if torch.compiler.is_exporting() else int(len(x) == 26))\n"
+        "def make(): return Net().eval(), torch.randn(20, 3)\n"
     )
     assert fix("net.py:make", "--dynamic=0", "--routes=planted.export") == 1
     assert "only on the inputs of the final check" in check.out

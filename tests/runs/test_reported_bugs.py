@@ -29,7 +29,7 @@ TRACED, LEGACY, ORT = "torch.coreml", "torch.onnx-legacy.ort", "torch.onnx.ort"
     ],
 )
 def test_the_op_is_named(check, model, route, kind, op):
-    assert check(f"{REPORTED}:{model}", f"--routes={route}", backends="ort,coreml") == 1
+    assert check(f"{REPORTED}:{model}", f"--routes={route}", backends="") == 1
     assert findings()[0].kind == kind
     assert op in {name.split(".")[1] for name in blamed()}
 

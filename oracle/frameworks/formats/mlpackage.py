@@ -7,6 +7,7 @@ import numpy as np
 from oracle.backends import coreml
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.interface import Interface
+from oracle.frameworks.vetting import mlpackage
 from oracle.generate.model_inputs import Declared
 from oracle.route import Job
 
@@ -88,6 +89,7 @@ FORMAT = ModelFormat(
     (coreml.BACKEND.routes[0].stages[-2],),
     load=_load,
     interface=_interface,
+    vet=mlpackage.vet,
     backend="coreml",
     unknown_source="torch.",
     holds="Manifest.json",
