@@ -20,9 +20,9 @@ def parse_dynamic(texts: Sequence[str]) -> list[Dynamic]:
     for text in filter(None, map(str.strip, ",".join(texts).split(","))):
         match = re.fullmatch(r"(?:(.*):)?\s*(-?[0-9]+)(?:\s*=\s*([0-9]+)\.\.([0-9]+))?", text)
         sizes = (int(match[3]), int(match[4])) if match and match[3] else None
-        if not match or (sizes and not 1 <= sizes[0] <= sizes[1]):
+        if not match or (sizes and not max(sizes[0], 1) <= sizes[1]):
             raise UsageError(
-                "dynamic takes AXIS or INPUT:AXIS, and perhaps a range of sizes from 1 up, "
+                "dynamic takes AXIS or INPUT:AXIS, and perhaps a range of sizes, "
                 f"such as 0, x:1 or x:1=4..64, not {text!r}"
             )
         found.append(Dynamic((match[1] or "").strip(), int(match[2]), sizes))

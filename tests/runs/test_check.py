@@ -113,7 +113,7 @@ def test_a_pt2_file_with_real_inputs(check, files):
         ("rolls.onnx", ["--backends=coreml"], "coreml has no route for an ONNX model"),
         ("rolls.pt2", ["--dynamic=x:1"], "a fixed axis 1"),
         ("rolls.pt2", ["--dynamic=batch"], "AXIS or INPUT:AXIS"),
-        ("rolls.pt2", ["--dynamic=0=9..4"], "a range of sizes from 1 up"),
+        ("rolls.pt2", ["--dynamic=0=9..4"], "a range of sizes, such as"),
         ("rolls.pt2", ["--dynamic=0=4..9"], "the inputs have size 3, outside 4..9"),
         ("rolls.pt2", ["--precision=float16"], "no route for a torch.export program in float16"),
         ("rolls.pt2", ["--set=ort.level=0"], "unknown onnxruntime setting 'level'"),

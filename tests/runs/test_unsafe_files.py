@@ -208,3 +208,20 @@ def test_onnx_data_and_code_that_a_runtime_would_load_are_refused():
     assert "in another folder" in refusal(onnx_file(sparse_initializer=[sparse]))
     node = helper.make_node("EPContext", [], ["y"], domain="com.microsoft")
     assert "'EPContext'" in refusal(onnx_file([node]))
+
+
+@pytest.mark.parametrize("how", ["manifest", "program", "link", "nothing"])
+def test_a_package_that_points_out_of_itself_is_refused(how):
+    folder = Path("net.mlpackage/Data/apple")
+    folder.mkdir(parents=True)
+    weights = "../../../secret" if how == "program" else "weights/weight.bin"
+    (folder / "model.mlmodel").write_bytes(f"\n@model_path/{weights}\x10".encode())
+    place = "../../secret" if how == "manifest" else "apple/model.mlmodel"
+    manifest = {"itemInfoEntries": {"id": {"path": place}}}
+    Path("net.mlpackage/Manifest.json").write_text(json.dumps(manifest))
+    if how == "link":
+        (folder / "weights").symlink_to(Path.cwd())
+    if how == "nothing":
+        require_safe("net.mlpackage")
+    else:
+        assert "outside the package" in refusal("net.mlpackage")
