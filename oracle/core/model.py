@@ -163,6 +163,8 @@ class Piece(Struct, tag=True):
     tried: str = ""
     state: str = ""
     frozen: str = ""
+    # Where its export differs from the model itself, in words.
+    mismatch: str = ""
 
     def focused(self, failing: Collection[int]) -> Case:
         """The few runs that a search needs: the example, the first probe, and those that fail."""

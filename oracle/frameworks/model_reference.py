@@ -54,7 +54,7 @@ def whole_piece(model: SourceModel, observed: Observed) -> Piece:
                 want.alternatives.append(as_real(own))
         reference.runs.append(expected)
     if reference.differing:
-        reference.notes.append(_frozen_note(observed, reference.differing))
+        piece.mismatch = _frozen_note(observed, reference.differing)
     if survey.overflow:
         reference.notes.append(survey.overflow)
     piece.unprovable = observed.unprovable or model_bound.why_unprovable(reference.runs)

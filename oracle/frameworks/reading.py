@@ -33,6 +33,7 @@ COMPARISONS |= {"lessequal", "lessorequal", "greaterequal", "greaterorequal"}
 REMAINDERS = {"mod", "fmod", "floormod", "remainder"}
 DIVISIONS = REMAINDERS | {"div", "floordiv", "floordivide"}
 SHIFTS = {"pow", "bitshift", "lshift", "rshift", "bitwiseleftshift", "bitwiserightshift"}
+NEEDS_AN_ELEMENT = {"max", "min", "mean", "reducemax", "reducemin", "reducemean"}
 BRANCHES = {"cond", "if", "statelessif"}
 # They read their first input at the places that the others hold.
 READS = {"embedding", "embeddingbag", "gather", "gathernd", "gatherelements", "index", "take"}
@@ -207,6 +208,8 @@ def _why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.n
             return "its count is negative"
         if op in CASTS and first.dtype.kind == "f" and not (np.abs(result - first) < 1).all():
             return "a number does not fit in its integer type"
+    if op in NEEDS_AN_ELEMENT and result.size and not first.size:
+        return "it reduces nothing"
     if op == "searchsorted" and (np.diff(first) < 0).any():
         return "its sequence is not sorted"
     if op == "bucketize" and last.ndim == 1 and (np.diff(last) < 0).any():

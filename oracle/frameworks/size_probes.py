@@ -42,7 +42,7 @@ class SizeProbes:
         if not search.directions:
             return
         self._keep(itertools.chain(search.apart(), search.least(), search.most()))
-        self._keep(search.far(reading.shortfall if reading else 0))
+        self._go_far()
         landmarks = {*self._model.landmarks, *(reading.landmarks if reading else ())}
         for landmark in sorted(landmarks)[:LANDMARKS]:
             self._keep(search.around(landmark))
@@ -60,6 +60,19 @@ class SizeProbes:
         """With every size moved by about so many steps."""
         shapes = self._space.shapes(self.search.grown(itertools.repeat(steps)))
         return shapes or shapes_of(self._example.inputs)
+
+    def _go_far(self) -> None:
+        """A map that has shrunk to one pixel does not show how much it lacks, so this may repeat."""
+        probe, factor = self._example, 1.0
+        for _ in range(3):
+            count, shortfall = len(self.found), probe.reading.shortfall if probe.reading else 0
+            if probe is not self._example and shortfall <= 1:
+                return
+            factor *= max(shortfall, 2)
+            self._keep(self.search.far(factor, is_needed=shortfall > 1))
+            if len(self.found) == count:
+                return
+            probe = self.found[-1]
 
     def _cross(self, guard: Guard) -> None:
         is_run = any(guard.fails_at(shapes_of(each.inputs)) for each in self.found)

@@ -104,9 +104,8 @@ class SizeSearch:
                 sizes = _moved(sizes, direction, -(sizes[own[0]] // direction[own[0]]))
         yield sizes
 
-    def far(self, shortfall: float) -> Iterator[Sizes]:
-        """Well beyond the example, and past the reach of a kernel that is `shortfall` too wide."""
-        factor = max(shortfall, 2)
+    def far(self, factor: float, is_needed: bool) -> Iterator[Sizes]:
+        """A little over so many times the example. For a kernel's sake, only the lengths grow."""
         steps = [
             int(factor * self._lead(each) / _step(each)) - self._lead(each) // _step(each) + 3 + i
             for i, each in enumerate(self.directions)
@@ -115,8 +114,10 @@ class SizeSearch:
             count if self._is_length(each) else 0
             for each, count in zip(self.directions, steps, strict=True)
         ]
-        limit = AFFORDABLE if shortfall > 1 else CHEAP
-        yield from self._if_affordable(steps, CHEAP) or self._if_affordable(lengths, limit)
+        if is_needed:
+            yield from self._if_affordable(lengths, AFFORDABLE // 4)
+        else:
+            yield from self._if_affordable(steps, CHEAP) or self._if_affordable(lengths, CHEAP)
 
     def around(self, landmark: int) -> Iterator[Sizes]:
         """At a number that the graph compares sizes with, and just past it."""

@@ -21,6 +21,8 @@ def qualified(verdict: Verdict, whole: Piece, keeps_state: bool) -> Verdict:
             "Write that with tensor ops, such as torch.where"
         )
         return Verdict("unverified", message=message)
+    if verdict.failed and verdict.run in whole.reference.differing:
+        verdict = replace(verdict, notes=[*verdict.notes, whole.mismatch])
     if verdict.failed and verdict.run and whole.labels[verdict.run]:
         return replace(verdict, message=f"on {whole.labels[verdict.run]}: {verdict.message}")
     return verdict

@@ -97,6 +97,8 @@ class Mending:
         result.checked_on = [shapes_text(shapes_of(each)) for each in held_out]
         result.reference, result.tried = original.reference.name, original.tried
         result.notes += [*original.reference.notes, *self.verdict.kernels, *self.verdict.limits]
+        if original.mismatch and not result.verified:
+            result.notes.append(original.mismatch)
         if result.verified and not os.listdir(self.converted):
             result.notes.append("this backend saves no file: convert.py has its calls")
         if self.verdict.outcome == "pass" and not original.held_out:
