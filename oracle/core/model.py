@@ -38,6 +38,15 @@ class Declared(NamedTuple):
         return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
 
 
+class Constants(Struct):
+    """Those of a converted file that say where to look for a difference from its source."""
+
+    # What it compares values or sizes with.
+    numbers: list[float] = []
+    # For each table that it looks rows up in, a digest of each row.
+    tables: list[np.ndarray] = []
+
+
 class Interface(NamedTuple):
     """A converted file's, in the order in which the backend's last stage takes or gives them."""
 
@@ -48,6 +57,7 @@ class Interface(NamedTuple):
     is_quantised: bool = False
     # Each input that takes pixels -> the scale and the bias that the file applies to each channel.
     images: Mapping[str, tuple[list[float], list[float]]] = {}
+    constants: Constants = Constants()
 
 
 class InputPlan(Struct):
@@ -82,8 +92,8 @@ class Observed(Struct):
     tried: str = ""
     # Why a pass would prove nothing.
     unprovable: str = ""
-    # The model's lines that branch on a size, and whose other side was run.
-    branches: list[str] = []
+    # Each of the model's lines that branches on a size -> the runs that took its other side.
+    branches: dict[str, list[int]] = {}
     # The buffers whose values pass from one call to the next.
     state: str = ""
 

@@ -1,5 +1,7 @@
 """Turn what a worker returned for a case into a verdict."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -18,14 +20,21 @@ TOO_SENSITIVE = "on most of the inputs that were tried, the bound is too wide to
 
 def unjudgeable(route: Route, case: Case, reference: Reference) -> str:
     """Why no output of this route could be judged on this case, if so."""
-    arrays = [array for inputs in (case.constants, *case.runs) for array in inputs.values()]
+    own = [inputs for run, inputs in enumerate(case.runs) if run not in reference.probes]
+    arrays = [array for inputs in (case.constants, *own) for array in inputs.values()]
+    if why := _why_too_wide(route, arrays):
+        return why
+    if case.precision == INT8 and not all(np.isfinite(array).all() for array in arrays):
+        return "an input is not finite, and no quantised range can hold it"
+    return reference.missing
+
+
+def _why_too_wide(route: Route, arrays: Iterable[np.ndarray]) -> str:
     for array in arrays:
         narrow = route.narrows.get(array.dtype.name)
         if narrow and not fits(array, narrow):
             return f"an input does not fit in {narrow}, which the backend uses for {array.dtype}"
-    if case.precision == INT8 and not all(np.isfinite(array).all() for array in arrays):
-        return "an input is not finite, and no quantised range can hold it"
-    return reference.missing
+    return ""
 
 
 def assess(
@@ -42,7 +51,8 @@ def assess(
         else:
             verdict = combine(failures) if failures else compare(expected, actual, narrows)
         if run in reference.probes and not failures:
-            verdict = _on_a_probe(verdict, reference, run)
+            is_fed = not _why_too_wide(route, case.runs[run].values())
+            verdict = _on_a_probe(verdict if is_fed else Verdict("unverified"), reference, run)
         verdicts.append(replace(verdict, stage="run", run=run))
     unjudged = [each for each in verdicts if each.signature == UNJUDGED]
     if result.failure:
@@ -72,11 +82,8 @@ def _on_a_probe(verdict: Verdict, reference: Reference, run: int) -> Verdict:
     if verdict.outcome == "unverified" or (verdict.failed and run in reference.inconclusive):
         return Verdict("pass", signature=UNJUDGED)
     # The share of a bound that is not complete would mislead.
-    return (
-        replace(verdict, worst=0.0, notes=[])
-        if run in reference.provisional
-        else replace(verdict, notes=[])
-    )
+    worst = 0.0 if run in reference.provisional else verdict.worst
+    return replace(verdict, worst=worst, notes=[])
 
 
 def is_nested(reference: Reference) -> bool:

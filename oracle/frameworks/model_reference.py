@@ -104,7 +104,9 @@ def _frozen_note(observed: Observed, runs: Sequence[int]) -> str:
             return f"on {observed.labels[run]}"
         return f"at {shapes_text(shapes)}"
 
-    differing, branches = [*dict.fromkeys(map(described, runs))], observed.branches
+    differing = [*dict.fromkeys(map(described, runs))]
+    # The likeliest is the branch whose other side has the most of those runs, and fewest others.
+    branches = sorted(observed.branches, key=lambda line: len({*runs} ^ {*observed.branches[line]}))
     more = f"; and on {len(differing) - FEW_RUNS} more" if differing[FEW_RUNS:] else ""
     cause = f"the branch at {branches[0]}" if branches else "a size or a branch"
     return (

@@ -1,17 +1,19 @@
 """Choose what a model is run on, and record what the source itself gives."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from oracle.core.case import Case, laid_out, layout_of
-from oracle.core.model import Arrays, Declared, InputPlan, Observed
+from oracle.core.model import Arrays, Constants, Declared, InputPlan, Observed
 from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError
 from oracle.frameworks import interface
-from oracle.frameworks.first_inputs import first_inputs
-from oracle.frameworks.probes import Probe, Prober, ValueProbes, outcomes_of
-from oracle.frameworks.size_probes import SizeProbes
+from oracle.frameworks.probing.first_inputs import first_inputs
+from oracle.frameworks.probing.probe import Probe, Prober
+from oracle.frameworks.probing.size_probes import SizeProbes
+from oracle.frameworks.probing.threshold_probes import at_thresholds, unrun_branch
+from oracle.frameworks.probing.value_probes import ValueProbes
 from oracle.frameworks.source_model import BFLOAT16, RANDOM, NoReference, SourceModel, identifier
 from oracle.generate import model_inputs
 from oracle.generate.model_inputs import shapes_of
@@ -21,6 +23,8 @@ from oracle.judge.exceptions import summary
 HELD_OUT_STEPS = (3, 6)
 # How many calls come before the one that is judged, for a model with state.
 EARLIER_CALLS = (1, 2, 4, 8)
+# How many calls are watched for what they write.
+WATCHED_CALLS = 6
 
 
 def observe(model: SourceModel, declared: Mapping[str, Declared], plan: InputPlan) -> Observed:
@@ -70,11 +74,16 @@ def _add_probes(
     given: Sequence[Probe],
 ) -> None:
     sizes = SizeProbes(values, declared, model_inputs.size_ranges(plan.dynamic, declared))
-    sizes.run()
+    converted = plan.converted.constants if plan.converted else Constants()
+    # A file may decide something at a number that its source does not have.
+    numbers = {each for each in converted.numbers if 3 < abs(each) < 2**24}
+    for each in values.inputs.values():
+        each.role.marks |= numbers
+    sizes.run(int(abs(each)) for each in numbers)
     found, held_out = [*sizes.found], []
     if plan.probes == "all":
-        found += [*values.of_each_kind(), *values.across_tables()]
-        found += values.across_thresholds([*given, *found])
+        found += [*values.of_each_kind(), *values.across_tables(converted)]
+        found += at_thresholds(values, [*given, *found])
         for kind, steps in enumerate(HELD_OUT_STEPS):
             shapes = sizes.shapes_after(steps)
             probe = values.fresh(shapes, 1000, kind) or values.fresh(shapes, 1000)
@@ -87,8 +96,11 @@ def _add_probes(
     for probe in held_out:
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
     observed.held_out = len(held_out)
-    observed.branches = [each.line for each in sizes.crossed if each.line]
-    unrun = next(_unrun_branches([*given, *found, *held_out]), "")
+    for guard in filter(lambda each: each.line, sizes.crossed):
+        runs = enumerate(map(shapes_of, observed.case.runs))
+        taken = observed.branches.setdefault(guard.line, [])
+        taken += [run for run, shapes in runs if guard.fails_at(shapes)]
+    unrun = unrun_branch([*given, *found, *held_out])
     observed.unprovable = observed.unprovable or sizes.unprovable or unrun
     observed.tried = _tried(observed, [*found, *held_out], len(sizes.crossed), bool(plan.inputs))
 
@@ -103,7 +115,7 @@ def _add_sequences(observed: Observed, model: SourceModel, alike: Sequence[Array
     """For a model with state, calls that follow other calls. `alike` have one shape."""
     # The first probes are the mildest.
     calls = [alike[place % min(len(alike), 3)] for place in range(max(EARLIER_CALLS) + 1)]
-    writes = model.writes(calls[:4])
+    writes = model.writes(alike[:WATCHED_CALLS])
     if lost := [*(f"its input {x}" for x in writes.inputs), *(f"`{x}`" for x in writes.attributes)]:
         observed.unprovable = (
             f"the model writes to {', '.join(lost)}, which a converted file does not: "
@@ -121,18 +133,6 @@ def _add_sequences(observed: Observed, model: SourceModel, alike: Sequence[Array
         _add(observed, calls[count], outputs, f"call {count + 1} of a sequence")
 
 
-def _unrun_branches(probes: Sequence[Probe]) -> Iterator[str]:
-    outcomes = outcomes_of(probes)
-    branches = {k: v for each in probes if each.reading for k, v in each.reading.branches.items()}
-    for name, node in branches.items():
-        for side in {True, False} - outcomes[name]:
-            where = f", at {node.line}" if node.line else ""
-            yield (
-                f"no input was found that takes the {str(side).lower()} branch of {name}{where}. "
-                "Pass one with --inputs"
-            )
-
-
 def _tried(observed: Observed, probes: Sequence[Probe], guards: int, is_own: bool) -> str:
     """One line for the verdict."""
     case, given = observed.case, observed.given
@@ -142,9 +142,10 @@ def _tried(observed: Observed, probes: Sequence[Probe], guards: int, is_own: boo
     for name, axes in case.symbols.items():
         for axis, _ in axes:
             sizes = tuple(run[name].shape[axis] for run in case.runs)
-            span = f"{min(sizes)} to {max(sizes)}" if len({*sizes}) > 1 else f"only {sizes[0]}"
+            span = f"{len({*sizes})} sizes from {min(sizes)} to {max(sizes)}"
+            span = span if len({*sizes}) > 1 else f"only the size {sizes[0]}"
             spans.setdefault(sizes, f"{span} on axis {axis} of {name}")
-    parts.append(f"sizes {', '.join(spans.values())}" if spans else "no other size")
+    parts.append(", ".join(spans.values()) or "no other size")
     if guards:
         parts.append(f"both sides of {guards} guard{'s' if guards > 1 else ''}")
     if case.history:

@@ -12,13 +12,12 @@ from onnx import TensorProto, helper, numpy_helper, version_converter
 from onnx.reference import ReferenceEvaluator
 
 from oracle.core.case import Case
-from oracle.core.model import Arrays, InputPlan, Node, Piece
+from oracle.core.model import Arrays, Declared, InputPlan, Node, Piece
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, Graph, Part, mark_sizes, source_line
 from oracle.frameworks.onnx_kernels import KERNELS
 from oracle.frameworks.source_model import BFLOAT16, NoReference, SourceModel, by_position
-from oracle.generate.model_inputs import Declared
 from oracle.judge.exceptions import summary
 from oracle.quantised.onnx_graph import is_quantised
 

@@ -55,6 +55,10 @@ class SourceModel(abc.ABC):
     def writes(self, calls: Sequence[Arrays]) -> Writes:
         return Writes()
 
+    def guards_at(self, inputs: Arrays) -> Sequence[Guard]:
+        """Those of a graph that is made for these inputs, if another can be made."""
+        return ()
+
     def ranges(self) -> dict[str, tuple[int, int]]:
         """By symbol, the sizes that the file's author has said it is for."""
         return {}

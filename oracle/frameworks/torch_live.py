@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 
 from oracle.core.case import Case, laid_out, layout_of
 from oracle.core.model import Arrays, Captured, Declared, InputPlan, Observed
@@ -13,7 +14,8 @@ from oracle.errors import UsageError
 from oracle.frameworks import torch_export
 from oracle.frameworks.graph import Graph
 from oracle.frameworks.observe import observe
-from oracle.frameworks.probes import Prober, ValueProbes
+from oracle.frameworks.probing.probe import Prober
+from oracle.frameworks.probing.value_probes import ValueProbes
 from oracle.frameworks.source_model import TRAINING, NoReference, SourceModel, Writes
 from oracle.frameworks.torch_branches import TracedBranches
 from oracle.frameworks.torch_export import STAGES
@@ -23,15 +25,16 @@ from oracle.frameworks.torch_values import tensors_in
 from oracle.generate import model_inputs
 from oracle.generate.model_inputs import resized, shapes_of
 from oracle.generate.size_search import SizeSearch
-from oracle.generate.size_space import SizeSpace
+from oracle.generate.size_space import Guard, SizeSpace
 from oracle.judge.exceptions import verdict_of
 from oracle.route import Job
 
 
 class LiveModule(SourceModel):
-    def __init__(self, module: Any, names: Sequence[str], positional: int) -> None:
+    def __init__(self, module: Any, positional: int, input_plan: InputPlan) -> None:
         """The first `positional` inputs are passed by position, and the others by their names."""
-        self.module, self._names, self._positional = module, names, positional
+        self.module, self._positional = module, positional
+        self._names, self._dynamic = [*input_plan.inputs[0]], input_plan.dynamic
         # Its export or its trace, once there is one.
         self.captured: SourceModel | None = None
 
@@ -60,6 +63,14 @@ class LiveModule(SourceModel):
     def writes(self, calls: Sequence[Arrays]) -> Writes:
         return writes_of(self.module, self.call, calls)
 
+    def guards_at(self, inputs: Arrays) -> Sequence[Guard]:
+        # Any size may be fixed on that side, and what fixes it is a guard too.
+        dynamic = [replace(each, is_required=False) for each in self._dynamic]
+        with suppress(Exception), state_restored(self.module):
+            program = torch_export.export(self.module, self._positional, inputs, dynamic)
+            return ExportedModel(program, self._names).guards
+        return ()
+
     def graph(self, inputs: Arrays) -> Graph:
         if self.captured is None:
             raise NoReference("the module has not been captured")
@@ -84,7 +95,7 @@ def capture(
     if any(each.training and _is_random_or_adapts(each) for each in module.modules()):
         raise UsageError(TRAINING)
     given = input_plan.inputs[0]
-    live = LiveModule(module, [*given], positional)
+    live = LiveModule(module, positional, input_plan)
     flat, captured = Flat(module, live.call), Captured(Observed(Case({}, {}, [given])), {})
     captured.observed.case.layouts = {name: layout_of(array) for name, array in given.items()}
 

@@ -1,6 +1,7 @@
 """What a torch module remembers between calls: find it, and put it back."""
 
 import functools
+import inspect
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,8 @@ class Snapshot:
         # By their paths: each object, and a shallow copy of it.
         self._containers: list[tuple[str, Any, Any]] = []
         self._arrays: dict[str, tuple[Any, Any]] = {}
+        # Each name around the module's code, the cell or the globals that hold it, and its value.
+        self._variables: list[tuple[str, Any, Any]] = []
         self._seen: set[int] = set()
         self._buffers = dict(module.named_buffers())
         # Buffers first, so that they get their usual names.
@@ -46,6 +49,10 @@ class Snapshot:
                 found |= {_joined(path, key): _copy(value) for key, value in new.items()}
             elif not _same([*now], [*old]):
                 found[path] = _copy([*now])
+        for name, holder, old in self._variables:
+            now = holder.get(name) if isinstance(holder, dict) else holder.cell_contents
+            if not _same(now, old):
+                found[name] = _copy(now)
         for path, buffer in self._module.named_buffers():
             if not _same(buffer, self._buffers.get(path)):
                 found[path] = _copy(buffer)
@@ -65,6 +72,11 @@ class Snapshot:
                 now.detach().copy_(old)
             else:
                 now.data = old.clone()
+        for name, holder, old in self._variables:
+            if isinstance(holder, dict):
+                holder[name] = old
+            else:
+                holder.cell_contents = old
         # TorchScript keeps its buffers out of Python's reach.
         for path, buffer in self._buffers.items():
             owner, _, name = path.rpartition(".")
@@ -88,8 +100,29 @@ class Snapshot:
                 self._save(item, _joined(path, key), depth - 1)
         elif is_module:
             self._save(vars(value), path, DEPTH)
+            self._save_variables(inspect.getattr_static(value, "forward", None))
+        elif inspect.isfunction(value):
+            self._save_variables(value)
         elif hasattr(value, "__dict__") and not _is_shared(value):
             self._save(vars(value), path, depth)
+
+    def _save_variables(self, function: Any) -> None:
+        """The variables around a function that it names: those of its closure, and globals."""
+        if not inspect.isfunction(function) or str(function.__module__).startswith("torch."):
+            return
+        if id(function.__code__) in self._seen and not function.__closure__:
+            return
+        self._seen.add(id(function.__code__))
+        try:
+            variables = inspect.getclosurevars(function)
+        except ValueError:
+            # A variable of its closure has no value yet.
+            return
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        for name, value in {**variables.globals, **variables.nonlocals}.items():
+            if isinstance(value, (*CONTAINERS, torch.Tensor, np.ndarray)):
+                self._save(value, name, 2)
+            self._variables.append((name, cells.get(name, function.__globals__), value))
 
 
 @contextmanager
@@ -125,20 +158,23 @@ def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) ->
             return outputs, *snapshot.changes()
 
     inputs: set[str] = set()
-    alone = [after([each]) for each in calls[:-1]]
+    alone = [after([each]) for each in calls]
     outputs, last, _ = alone[-1]
     try:
-        later, whole, in_place = after(calls[:-1])
+        later, whole, in_place = after([*calls, calls[-1]])
     except Exception:
-        # It takes each call alone, so it has remembered something.
-        later, whole, in_place = {}, last, set()
+        # It takes each call alone, so it has remembered something, or a cache is full.
+        later, whole, in_place = {}, {}, set()
     buffers = dict(module.named_buffers())
     remembers = not _same(outputs, later)
     state = []
-    for path, value in whole.items():
+    for path in dict.fromkeys([*whole, *(path for _, each, _ in alone for path in each)]):
+        value = whole.get(path)
         varies = not all(_same(value, each.get(path)) for _, each, _ in alone)
         builds_up = not _same(value, last.get(path))
-        if remembers or builds_up or (varies and (path in in_place or path in buffers)):
+        # Only a new tensor can be a mere record. A number that follows the values is a decision.
+        is_a_record = path not in in_place and path not in buffers and bool(tensors_in(value))
+        if remembers or builds_up or (varies and not is_a_record):
             state.append(path)
     if remembers and not state:
         state.append("state outside the module")

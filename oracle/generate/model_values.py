@@ -1,5 +1,6 @@
 """Values of other kinds for a model's input, by what the input is for."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,8 +25,17 @@ class Role:
     tables: list[int] = field(default_factory=list)
     # Whether it says where to write, so that a repeated value has no one right result.
     is_distinct: bool = False
+    # Those of the tables that are weights.
+    weights: list[np.ndarray] = field(default_factory=list)
     # The constants that its own values are compared with, such as the id of padding.
-    marks: list[float] = field(default_factory=list)
+    special_ids: set[float] = field(default_factory=set)
+    # The constants at which anything that is computed from it is tested or clamped.
+    marks: set[float] = field(default_factory=set)
+    # Whether something that is computed from it is rounded, so that ties matter.
+    is_rounded: bool = False
+    # Whether a remainder is taken of it, as of a hashed id, and whether anything else is computed.
+    is_hashed: bool = False
+    has_other_uses: bool = False
 
 
 class Variation(NamedTuple):
@@ -51,20 +61,43 @@ class Values:
             return False
         # An image of all zeros or ones is a common example, and so is a mask of all ones.
         is_plain = array.dtype.kind == "f" and not array.min(initial=0) < 0
-        return "mask" in self.name.lower() or not (is_plain or array.dtype == "uint8")
+        is_other = is_plain or array.dtype == "uint8" or array.ndim == 1
+        return "mask" in self.name.lower() or not is_other
+
+    @property
+    def has_marks(self) -> bool:
+        return not self.is_mask and bool(self.role.marks or self.role.is_rounded)
 
     def variations(self, shape: Shape, rng: np.random.Generator) -> Iterator[Variation]:
         """There are at least two."""
         for label, choices in self._kinds(shape, rng):
             yield Variation(label, [*map(self._typed, choices)])
 
-    def near(self, mark: float, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """Values on each side of a constant that the graph compares something with."""
+    def at_marks(self, rng: np.random.Generator) -> np.ndarray:
+        """Some elements, some rows or all are at or beside the constants that the graph tests."""
         shape = self.example.shape
-        step = abs(mark) / 4 + 0.25 if self.example.dtype.kind == "f" else 1
-        yield self._typed(mark + step * rng.integers(-1, 2, shape))
-        for centre in (mark, mark + 2 * step, mark - 2 * step):
-            yield self._typed(np.full(shape, centre))
+        mild = [*itertools.islice(self.variations(shape, rng), 2)]
+        usual = mild[rng.integers(2) if self.example.dtype.kind != "f" else 0].choices[0]
+        if self.is_mask or self.example.dtype == bool:
+            return usual
+        if self.role.is_rounded and (not self.role.marks or rng.random() < 0.5):
+            step = 2.0 ** rng.integers(-2, 4)
+            return self._typed(np.round(usual / step) * step)
+        units = (shape, (*shape[:-1], 1), ())[rng.integers(3)] if shape else ()
+        chosen = rng.choice(self._around_marks(), units)
+        return self._typed(np.where(rng.random(units) < rng.choice([0.3, 1]), chosen, usual))
+
+    def _around_marks(self) -> list[float]:
+        is_float, found = self.example.dtype.kind == "f", []
+        for mark in sorted(self.role.marks, key=str) or [0]:
+            if np.isfinite(mark):
+                step = abs(mark) / 8 + 0.125 if is_float else 1
+                found += [mark, mark, mark - step, mark + step, 2 * mark + step]
+            elif is_float:
+                found.append(mark)
+        if self.role.tables:
+            found = [each for each in found if 0 <= each < self.role.tables[0]]
+        return found or [0]
 
     def sweep(self, most: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Every id of the table if that takes at most so many draws, or else one draw across it."""
@@ -84,7 +117,8 @@ class Values:
             if array.dtype.kind in "iu" and "mask" not in self.name.lower():
                 yield from self._integers(shape, rng)
         elif array.dtype.kind == "b":
-            yield from (Variation("other flags", [np.full(shape, x)]) for x in (~array, array))
+            own = self._own(shape)
+            yield from (Variation("other flags", [x]) for x in (~own, own, rng.random(shape) < 0.5))
         elif array.dtype.kind == "f":
             yield from self._floats(shape, rng)
             if array.ndim and _has_mask_values(array) and array.any():
@@ -159,7 +193,7 @@ class Values:
             yield Variation(label, [rng.integers(0, each, shape) + fractions for each in tables])
         ends = [rng.choice([0, each - 1], shape) for each in tables]
         yield Variation(label, ends)
-        for pad in dict.fromkeys([0, *self.role.marks][:3]) if shape else ():
+        for pad in dict.fromkeys([0, *sorted(self.role.special_ids)][:3]) if shape else ():
             keeps = np.arange(shape[-1]) < rng.integers(1, max(shape[-1], 2), (*shape[:-1], 1))
             for side in (keeps, keeps[..., ::-1]):
                 ids = [np.where(side, rng.integers(0, each, shape), pad) for each in tables]
@@ -178,6 +212,8 @@ class Values:
         for low in (1, 0, max(info.min, -9)):
             values = rng.integers(low, 10, shape)
             yield Variation("small integers", [np.sort(values) if is_ordered else values, own])
+        if self.role.is_hashed and not self.role.has_other_uses:
+            yield Variation("large integers", [rng.integers(0, min(info.max, 2**48), shape)])
 
     def _own(self, shape: Shape) -> np.ndarray:
         return resized(self.example, shape)

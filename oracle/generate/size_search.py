@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from oracle.generate.size_space import Guard, Shapes, Sizes, SizeSpace
 
@@ -19,6 +20,18 @@ STEPS = (1, 2, 4, 8, 16, 32, 64)
 CHEAP, AFFORDABLE = 2**24, 2**28
 # A guard that holds up to this size is about the range of an integer, and not about the model.
 HUGE = 2**24
+
+
+class Crossing(NamedTuple):
+    """The first sizes along a direction, forwards or backwards, at which a guard fails."""
+
+    sizes: Sizes
+    direction: Direction
+    sign: int
+
+    @property
+    def last_that_holds(self) -> Sizes:
+        return _moved(self.sizes, self.direction, -self.sign)
 
 
 class SizeSearch:
@@ -119,27 +132,31 @@ class SizeSearch:
         else:
             yield from self._if_affordable(steps, CHEAP) or self._if_affordable(lengths, CHEAP)
 
-    def around(self, landmark: int) -> Iterator[Sizes]:
-        """At a number that the graph compares sizes with, and just past it."""
-        for size in (landmark, landmark + 2):
-            steps = [
-                self._steps_to(each, size) if self._is_length(each) else 0
-                for each in self.directions
-            ]
+    def at_lengths(self, sizes: Iterable[int]) -> Iterator[Sizes]:
+        """With every size but the batch at each of these, as far as that can be run."""
+        for size in sizes:
+            steps = [self._steps_to(x, size) if self._is_length(x) else 0 for x in self.directions]
             yield from self._if_affordable(steps, AFFORDABLE // 4)
 
-    def other_side(self, guard: Guard) -> list[Sizes]:
-        """Sizes at which the guard fails, the nearest first. The model may not take them."""
-        found = []
-        for direction, sign in itertools.product(self.directions, (1, -1)):
-            if (count := self._first_failure(guard, direction, sign)) is not None:
-                found.append(_moved(self.start, direction, count))
-        return sorted(found, key=self.cost)
+    @property
+    def longest(self) -> int:
+        return max((self._lead(x) for x in self.directions if self._is_length(x)), default=0)
 
-    def beyond(self, guard: Guard, flipped: Sizes) -> Iterator[Sizes]:
+    def other_side(self, guard: Guard, start: Sizes) -> list[Crossing]:
+        """Where the guard first fails, the cheapest first. The model may refuse those sizes."""
+        directions = [*self.directions]
+        if start != self.start:
+            # To stay inside the branch that led here, the sizes may have to keep their proportions.
+            directions.append({symbol: size for symbol, size in start.items() if size})
+        found = []
+        for direction, sign in itertools.product(directions, (1, -1)):
+            if (count := self._first_failure(guard, start, direction, sign)) is not None:
+                found.append(Crossing(_moved(start, direction, count), direction, sign))
+        return sorted(found, key=lambda each: self.cost(each.sizes))
+
+    def beyond(self, crossing: Crossing) -> Iterator[Sizes]:
         """Around the edge of a guard, and far past it: the other side may be right at its edge."""
-        direction = next(x for x in self.directions if all(flipped[s] != self.start[s] for s in x))
-        sign = 1 if flipped[_symbol(direction)] > self._lead(direction) else -1
+        flipped, direction, sign = crossing
         size = flipped[_symbol(direction)] // _step(direction)
         for count in (-sign, sign, size, size + 1):
             sizes = _moved(flipped, direction, count)
@@ -195,15 +212,17 @@ class SizeSearch:
                 yield {each: step for each in self.start if each in group}
         yield {each: own for each, own in self.start.items() if own}
 
-    def _first_failure(self, guard: Guard, direction: Direction, sign: int) -> int | None:
+    def _first_failure(
+        self, guard: Guard, start: Sizes, direction: Direction, sign: int
+    ) -> int | None:
         """The fewest steps after which the guard fails."""
 
         def fails(count: int) -> bool:
-            sizes = _moved(self.start, direction, sign * count)
+            sizes = _moved(start, direction, sign * count)
             shapes = self.space.shapes(sizes)
             return shapes is not None and min(sizes.values()) > 0 and guard.fails_at(shapes)
 
-        lead, step = self._lead(direction), _step(direction)
+        lead, step = start[_symbol(direction)], _step(direction)
         # A guard on one size, or on the multiples of one, fails only at a number that it holds.
         numbers = [int(each) for each in re.findall(r"\d+", guard.text) if 0 < int(each) < HUGE]
         targets = [size for n in numbers for size in (n, n + 1, n - 1, lead + -lead % n)]

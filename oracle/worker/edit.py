@@ -11,11 +11,11 @@ from typing import Any
 
 from oracle.core.case import Case
 from oracle.core.change import Change, Site
+from oracle.core.model import Declared
 from oracle.core.rewrite import DECOMPOSITION, SUFFIXES, Rewrite
 from oracle.discovery.sources import spec_in
 from oracle.errors import UsageError
 from oracle.frameworks.formats import format_of
-from oracle.generate.model_inputs import Declared
 from oracle.judge.exceptions import summary
 from oracle.rewrites.editors import EDITORS, Editor
 from oracle.rewrites.library import rewrites_for

@@ -29,6 +29,16 @@ def cuts_when_long():
     return Function(lambda x: x[:, :90] + 1 if x.shape[1] > 64 else x + 1), torch.randn(1, 50)
 
 
+def branches_inside_a_branch():
+    def tile(x):
+        if x.shape[1] > 3 * x.shape[0]:  # noqa: SIM102
+            if x.shape[0] >= 96:
+                return x * 2
+        return x + 1
+
+    return Function(tile), torch.randn(24, 32)
+
+
 def branches_on_a_square():
     return Function(lambda x: x * 2 if x.shape[0] == x.shape[1] else x + 1), torch.randn(4, 4)
 
@@ -220,6 +230,24 @@ def _remembers(how):
 
 
 smooths, lists, counts = map(_remembers, ("smooths", "lists", "counts"))
+
+
+def counts_in_a_closure():
+    frames = 0
+
+    def warm_up(x):
+        nonlocal frames
+        frames += 1
+        return x * (2 if frames > 100 else 3)
+
+    return Function(warm_up), torch.randn(2, 3)
+
+
+FRAMES = []
+
+
+def lists_in_a_global():
+    return Function(lambda x: FRAMES.append(1) or x * (1 + (len(FRAMES) > 100))), torch.randn(2, 3)
 
 
 class Deep(nn.Module):

@@ -42,11 +42,26 @@ def test_the_other_side_of_a_guard_is_run(check, run, model, axes, size, line):
     assert f"the export differs from the model itself at input0 {size}" in check.out
 
 
+def test_a_branch_inside_the_other_side_of_a_branch_is_found(check, run):
+    assert run("branches_inside_a_branch", "--dynamic=0,1") == 1
+    assert "NOT EQUIVALENT" in check.out and "x.shape[0] >= 96" in check.out
+
+
+def test_a_stride_inside_the_model_meets_each_remainder(run):
+    import keras
+
+    stem, late = keras.layers.Conv2D(2, 16, 16, "same"), keras.layers.Conv2D(2, 1, 4, "same")
+    keras.Sequential([keras.Input((None, None, 1), name="x"), stem, late]).save("strided.keras")
+    np.savez("x.npz", x=np.ones((1, 80, 80, 1), "float32"))
+    assert run("strided.keras", "--inputs=x.npz", "--budget=0") == 1
+    assert findings()[0].kind == "value"
+
+
 def test_fix_ships_no_frozen_branch_unless_the_range_excludes_it(check, run):
     assert run("halves_when_long", "--dynamic=2", "-o=out", command="fix") == 1
     assert not Path("out/torch.onnx.ort/model.onnx").exists()
     assert run("halves_when_long", "--dynamic=2=1..64", "-o=out", command="fix") == 0
-    assert "sizes 1 to 64 on axis 2" in check.out
+    assert "from 1 to 64 on axis 2" in check.out
 
 
 def test_a_branch_that_is_too_large_to_run_is_not_verified(check, run):
@@ -57,7 +72,7 @@ def test_a_branch_that_is_too_large_to_run_is_not_verified(check, run):
 
 def test_a_size_that_the_model_refuses_is_no_branch(check, run):
     assert run("checks_its_length", "--dynamic=1") == 0
-    assert "sizes 4 to " in check.out
+    assert "sizes from 4 to " in check.out
 
 
 def test_a_saved_program_with_a_frozen_branch_is_not_verified(check, run):
@@ -271,7 +286,7 @@ def test_the_verdict_says_what_was_tried(check, run):
     (cell,) = read(Path("reports/check")).matrix.cells
     assert f"\n  tried {cell.tried}\n" in check.out
     assert cell.tried.startswith("your input and ") and "zeros and ties" in cell.tried
-    assert "sizes 1 to 8 on axis 0 of input0" in cell.tried
+    assert "sizes from 1 to 8 on axis 0 of input0" in cell.tried
 
 
 def test_a_program_with_a_sum_of_sizes_is_shipped_so_that_it_loads_and_converts(run):

@@ -20,6 +20,8 @@ SLIPPING = MODELS.with_name("slipping_models.py")
         ("smooths", "writes to `last`"),
         ("lists", "writes to `seen`"),
         ("counts", "writes to `calls`"),
+        ("counts_in_a_closure", "writes to `frames`"),
+        ("lists_in_a_global", "writes to `FRAMES`"),
     ],
 )
 def test_state_that_a_file_loses_is_not_verified(check, model, words):

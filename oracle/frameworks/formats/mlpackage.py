@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from oracle.backends import coreml
+from oracle.core.model import Declared, Interface
 from oracle.frameworks.formats import ModelFormat
-from oracle.frameworks.interface import Interface
+from oracle.frameworks.probing.file_constants import summarised
 from oracle.frameworks.vetting import mlpackage
-from oracle.generate.model_inputs import Declared
 from oracle.route import Job
 
 DTYPES = {"fp16": "float16", "fp32": "float32", "fp64": "float64"}
@@ -48,6 +48,12 @@ def _interface(path: str) -> Interface:
         {var.name: declared(var) for var in main.outputs},
         any(var.dtype is types.fp16 for op in main.operations for var in op.outputs),
         images=images,
+        constants=summarised(
+            (op.op_type, np.asarray(var.val))
+            for op in main.operations
+            for var in op.inputs.values()
+            if getattr(var, "val", None) is not None
+        ),
     )
 
 

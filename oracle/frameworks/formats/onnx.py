@@ -1,8 +1,14 @@
 """An ONNX model, from any exporter."""
 
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from oracle.core.model import Interface
 from oracle.frameworks import onnx_file
 from oracle.frameworks.formats import ModelFormat
-from oracle.frameworks.interface import Interface
+from oracle.frameworks.probing.file_constants import summarised
 from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.vetting import onnx as vetting
 from oracle.quantised.onnx_graph import is_quantised
@@ -37,7 +43,22 @@ def _interface(path: str) -> Interface:
         for each in model.graph.output
     }
     half = any(each.data_type == each.FLOAT16 for each in model.graph.initializer)
-    return Interface(inputs_of(model), outputs, half, is_quantised(model))
+    constants = summarised(_constant_arguments(model.graph))
+    return Interface(inputs_of(model), outputs, half, is_quantised(model), constants=constants)
+
+
+def _constant_arguments(graph: Any) -> Iterator[tuple[str, np.ndarray]]:
+    from onnx import numpy_helper
+
+    stored = {each.name: each for each in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute[0].name == "value":
+            stored[node.output[0]] = node.attribute[0].t
+        elif node.op_type in ("Cast", "CastLike", "Identity") and node.input[0] in stored:
+            stored[node.output[0]] = stored[node.input[0]]
+        else:
+            for name in filter(stored.__contains__, node.input):
+                yield node.op_type, numpy_helper.to_array(stored[name])
 
 
 FORMAT = ModelFormat(

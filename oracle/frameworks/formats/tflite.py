@@ -1,10 +1,15 @@
 """A TFLite flatbuffer. It has no reference of its own, so it is held to its source."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from oracle.core.model import Declared, Interface
 from oracle.frameworks.formats import ModelFormat
-from oracle.frameworks.interface import Interface
-from oracle.generate.model_inputs import Declared
+from oracle.frameworks.probing.file_constants import summarised
+from oracle.quantised.tflite_graph import constants_of
 from oracle.route import Job
 from oracle.stages import tf_model
 
@@ -39,7 +44,20 @@ def _interface(path: str) -> Interface:
         {name: declared(name, outputs[name]) for name in sorted(outputs)},
         any(each["dtype"].__name__ == "float16" for each in interpreter.get_tensor_details()),
         any(len(x["quantization_parameters"]["scales"]) for x in interpreter.get_tensor_details()),
+        constants=summarised(_constant_arguments(Path(path).read_bytes())),
     )
+
+
+def _constant_arguments(flatbuffer: bytes) -> Iterator[tuple[str, np.ndarray]]:
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.ModelT.InitFromPackedBuf(flatbuffer)
+    names = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+    stored = constants_of(model, flatbuffer)
+    for operator in model.subgraphs[0].operators or ():
+        code = model.operatorCodes[operator.opcodeIndex]
+        name = names.get(max(code.builtinCode, code.deprecatedBuiltinCode), "")
+        yield from ((name, stored[index]) for index in operator.inputs if index in stored)
 
 
 FORMAT = ModelFormat(

@@ -1,51 +1,18 @@
 """What one run of a graph shows: what each input is for, and whether the inputs were valid."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from oracle.core.model import Arrays, Node
 from oracle.core.precision import DEFAULT
-from oracle.frameworks import windows
 from oracle.frameworks.graph import Graph
+from oracle.frameworks.probing import op_kinds as ops
+from oracle.frameworks.probing import windows
 from oracle.generate.model_values import Role
 from oracle.judge.rounding import overflow, plain_name
-
-# Ops by the names that `plain_name` gives them, in any framework.
-CASTS = {"to", "tocopy", "cast", "castlike", "typeas"}
-JOINS = {"cat", "concat"}
-SELECTIONS = {"where", "select", "maskedfill", "nantonum"}
-CLAMPS = {
-    "clamp",
-    "clampmin",
-    "clampmax",
-    "clip",
-    "clipbyvalue",
-    "minimum",
-    "maximum",
-    "min",
-    "max",
-}
-COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge", "equal", "notequal", "less", "greater"}
-COMPARISONS |= {"lessequal", "lessorequal", "greaterequal", "greaterorequal"}
-REMAINDERS = {"mod", "fmod", "floormod", "remainder"}
-DIVISIONS = REMAINDERS | {"div", "floordiv", "floordivide"}
-SHIFTS = {"pow", "bitshift", "lshift", "rshift", "bitwiseleftshift", "bitwiserightshift"}
-NEEDS_AN_ELEMENT = {"max", "min", "mean", "reducemax", "reducemin", "reducemean"}
-BRANCHES = {"cond", "if", "statelessif"}
-# They read their first input at the places that the others hold.
-READS = {"embedding", "embeddingbag", "gather", "gathernd", "gatherelements", "index", "take"}
-READS |= {"indexselect", "takealongdim", "indexadd", "scatteradd", "scatterreduce", "indexfill"}
-WRITES = {"indexput", "indexcopy", "scatter", "scatternd", "scatterelements", "tensorscatterupdate"}
-# Their results hold an input's own numbers, or those with an offset.
-CARRIES = CASTS | JOINS | SELECTIONS | CLAMPS | {"add", "sub", "clone", "contiguous", "identity"}
-CARRIES |= {"reshape", "flatten", "squeeze", "unsqueeze", "expand", "expanddims", "transpose"}
-CARRIES |= {"slice", "stridedslice", "split", "stack", "pack", "unpack", "tile", "repeat", "pad"}
-# Their results depend on an input's shape, and not on its values.
-SHAPED_LIKE = {"shape", "size", "zeroslike", "oneslike", "fulllike", "emptylike"}
-SHAPED_LIKE |= {"newzeros", "newones", "newfull", "newempty"}
 
 
 class Reading:
@@ -59,15 +26,15 @@ class Reading:
         # Whether arithmetic on finite numbers gave one that is not.
         self.left_the_finite = False
         self.shapes: dict[str, tuple[int, ...]] = {}
-        # The comparisons and branches that the inputs' values decide -> the results that they gave.
+        # The tests and branches that the inputs' values decide -> the results that they gave.
         self.outcomes: dict[str, set[bool]] = {}
         self.branches: dict[str, Node] = {}
-        # Each such comparison with a constant -> the inputs that it depends on, and the constant.
-        self.thresholds: dict[str, tuple[set[str], float]] = {}
         # The constants that sizes and positions are compared with.
         self.landmarks: set[int] = set()
         # How many times larger the input must be for the widest kernel to fit in it.
         self.shortfall = 0.0
+        # For each strided node and axis: what its stride leaves over of its input, and the stride.
+        self.phases: set[tuple[str, int, tuple[int, int]]] = set()
         # Each input that is joined to other values, as a cache is -> the axes along which.
         self.joined: dict[str, set[int]] = defaultdict(set)
         self._precision, self._spatial = precision, graph.spatial
@@ -85,15 +52,25 @@ class Reading:
         if arrays:
             self.shapes[node.name] = arrays[0].shape
         self._follow(node, op, arguments, arrays)
-        if op in READS | WRITES or op == "onehot":
+        if op in ops.READS | ops.WRITES or op == "onehot":
             self._note_table(node, op, arguments, arrays[0])
-        if op in COMPARISONS | CLAMPS | REMAINDERS | BRANCHES:
+        self._note_use(node, op, arguments)
+        if (
+            op
+            in ops.DECIDING
+            | ops.REMAINDERS
+            | ops.BRANCHES
+            | ops.LOGIC
+            | ops.ROUNDINGS
+            | ops.FINITE_TESTS
+        ):
             self._note_decision(node, op, arguments, results[0])
-        if op in JOINS:
+        if op in ops.JOINS:
             self._note_join(arguments, arrays[0])
         if arrays and windows.is_windowed(op):
             window = windows.read(node, [*arguments.values()], arrays[0], self._spatial)
             self.shortfall = max(self.shortfall, window.shortfall)
+            self.phases.update((node.name, *each) for each in enumerate(window.phases))
             if not window.fits:
                 self.oddities.add((node.name, "its input is smaller than its window"))
         if why := _why_undefined(node, op, [*arguments.values()], arrays):
@@ -103,11 +80,11 @@ class Reading:
     def _follow(
         self, node: Node, op: str, arguments: dict[str, Any], results: Sequence[np.ndarray]
     ) -> None:
-        reads_a_size = op in SHAPED_LIKE or op == "symsize"
+        reads_a_size = op in ops.SHAPED_LIKE or op == "symsize"
         depends = {each for name in arguments for each in self._depends.get(name, ())}
-        holding = [*arguments][:1] if op in READS or node.is_view else arguments
+        holding = [*arguments][:1] if op in ops.READS or node.is_view else arguments
         holds = {each for name in holding for each in self._holds.get(name, ())}
-        carries = op in CARRIES | READS or node.is_view
+        carries = op in ops.CARRIES | ops.READS or node.is_view
         for name in node.outputs:
             if depends and not reads_a_size:
                 self._depends[name] = depends
@@ -133,27 +110,51 @@ class Reading:
             elif node.op == "GatherV2" and others[1:]:
                 axis = int(arguments[others[1]])
             sizes = shape if axis is None else shape[axis:][:1]
-        for name in {each for index in indices for each in self._holds.get(index, ())}:
-            role = self.roles[name]
+        is_weight = op in ops.READS and data not in self._depends and np.ndim(arguments[data]) > 1
+        if is_weight and not any(index in self._depends for index in indices):
+            # A table of positions is read to its end only at that length.
+            self.landmarks.update(sizes if self._sized.intersection(indices) else ())
+        for role in self._roles_of(self._holds, indices):
+            role.weights += [arguments[data]] if is_weight else []
             role.tables = sorted({*role.tables, *sizes} - {0, 1}, reverse=True)
-            role.is_distinct |= op in WRITES and not node.attributes.get("accumulate")
+            role.is_distinct |= op in ops.WRITES and not node.attributes.get("accumulate")
 
     def _note_decision(self, node: Node, op: str, arguments: dict[str, Any], result: Any) -> None:
-        if op in BRANCHES:
+        depends = self._roles_of(self._depends, arguments)
+        if op in ops.BRANCHES:
             if (predicate := node.inputs[0]) in self._depends:
                 self.outcomes[node.name] = {bool(arguments[predicate])}
                 self.branches[node.name] = node
             return
         constants = self._constants(node, arguments)
-        depends = {each for name in arguments for each in self._depends.get(name, ())}
         if not depends:
             if not self._sized.isdisjoint(arguments):
                 self.landmarks.update(int(abs(each)) for each in constants if abs(each) > 3)
-        elif op in COMPARISONS and constants:
-            self.outcomes[node.name] = {*np.unique(result).tolist()}
-            self.thresholds[node.name] = depends, constants[0]
-            for holder in {each for name in arguments for each in self._holds.get(name, ())}:
-                self.roles[holder].marks.append(constants[0])
+            return
+        if op in ops.LOGIC or (op in ops.COMPARISONS and constants):
+            self.outcomes[node.name] = {*np.unique(np.asarray(result, bool)).tolist()}
+        for role in depends:
+            role.marks.update(constants if op in ops.DECIDING else ())
+            role.is_rounded |= op in ops.ROUNDINGS
+        for role in self._roles_of(self._holds, arguments):
+            role.special_ids.update(constants if op in ops.COMPARISONS else ())
+            # `x != x` is a test for NaN too.
+            if op in ops.FINITE_TESTS or (
+                op in ops.COMPARISONS and len(arguments) == 1 and not constants
+            ):
+                role.marks.update((np.nan, np.inf, -np.inf))
+
+    def _note_use(self, node: Node, op: str, arguments: dict[str, Any]) -> None:
+        for place, name in enumerate(arguments):
+            for role in self._roles_of(self._holds, [name]):
+                if op in ops.REMAINDERS and place == 0:
+                    role.is_hashed = True
+                elif not (op in ops.CARRIES | ops.COMPARISONS | ops.SHAPED_LIKE or node.is_view):
+                    role.has_other_uses |= op != "symsize"
+
+    def _roles_of(self, inputs: dict[str, set[str]], values: Iterable[str]) -> list[Role]:
+        """Those of the inputs that are listed for any of these values."""
+        return [self.roles[x] for x in {each for name in values for each in inputs.get(name, ())}]
 
     def _constants(self, node: Node, arguments: dict[str, Any]) -> list[float]:
         """The single numbers among a node's arguments that neither a value nor a size decides."""
@@ -179,10 +180,10 @@ class Reading:
         made = {n for n, x in zip(node.outputs, results, strict=True) if not _is_finite(x)}
         read = self._not_finite.intersection(arguments)
         self._not_finite |= made
-        if made and not read and op not in CARRIES | {"full", "fulllike", "scalartensor"}:
+        if made and not read and op not in ops.CARRIES | {"full", "fulllike", "scalartensor"}:
             self.left_the_finite |= not self._depends.keys().isdisjoint(made)
         # Only selections and tests promise what becomes of a NaN. A maximum or a cast does not.
-        is_defined = op in SELECTIONS | COMPARISONS | SHAPED_LIKE or op.startswith("is")
+        is_defined = op in ops.SELECTIONS | ops.COMPARISONS | ops.SHAPED_LIKE | ops.FINITE_TESTS
         if read and not is_defined and not node.is_view and not node.computes_sizes:
             had_nan = any(np.isnan(arguments[name]).any() for name in read)
             if had_nan and not any(np.isnan(x).any() for x in results if not _is_finite(x)):
@@ -202,13 +203,13 @@ def _why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.n
         return ""
     first, last, result = arguments[0], np.asarray(arguments[-1]), results[0]
     if result.dtype.kind in "iu":
-        if op in DIVISIONS and len(arguments) > 1 and not last.all():
+        if op in ops.DIVISIONS and len(arguments) > 1 and not last.all():
             return "it divides an integer by zero"
-        if op in SHIFTS and len(arguments) > 1 and (last < 0).any():
+        if op in ops.SHIFTS and len(arguments) > 1 and (last < 0).any():
             return "its count is negative"
-        if op in CASTS and first.dtype.kind == "f" and not (np.abs(result - first) < 1).all():
+        if op in ops.CASTS and first.dtype.kind == "f" and not (np.abs(result - first) < 1).all():
             return "a number does not fit in its integer type"
-    if op in NEEDS_AN_ELEMENT and result.size and not first.size:
+    if op in ops.NEEDS_AN_ELEMENT and result.size and not first.size:
         return "it reduces nothing"
     if op == "searchsorted" and (np.diff(first) < 0).any():
         return "its sequence is not sorted"

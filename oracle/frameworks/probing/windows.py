@@ -1,5 +1,6 @@
 """How the window of a convolution or a pool compares with its input, in any framework."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ class Window(NamedTuple):
     shortfall: float = 0.0
     # TensorFlow and ONNX's evaluator answer an input that is too small, though no runtime must.
     fits: bool = True
+    # For each axis: what the stride leaves over of the input, up to 3, and the stride.
+    phases: Sequence[tuple[int, int]] = ()
 
 
 def is_windowed(op: str) -> bool:
@@ -33,15 +36,22 @@ def read(node: Node, arguments: list[Any], result: np.ndarray, spatial: slice) -
         # Channels come last in TensorFlow's weights, and first in the others'.
         kernel = arguments[1].shape[:-2] if spatial.stop else arguments[1].shape[2:]
     dilations = given.get("dilations") or given.get("dilation") or [1]
-    dilations = dilations[spatial] if np.size(dilations) == image.ndim else dilations
-    if not kernel or not all(_fits_axes(each, len(sizes)) for each in (kernel, dilations)):
+    strides = given.get("strides") or given.get("stride") or given.get("kernel_size") or [1]
+    # TensorFlow lists the batch and the channels too.
+    kernel, dilations, strides = (
+        each[spatial] if np.size(each) == image.ndim else each
+        for each in (kernel or given.get("ksize") or [], dilations, strides)
+    )
+    if not all(_fits_axes(each, len(sizes)) for each in (kernel, dilations, strides)):
         return Window()
     spans = np.multiply(dilations, np.subtract(kernel, 1)) + 1
     fits = True
     if node.op in ("Conv", "MaxPool", "AveragePool") and "SAME" not in given.get("auto_pad", ""):
         padding = np.reshape(given.get("pads") or [0, 0], (2, -1)).sum(0)
         fits = bool((sizes + padding >= spans).all())
-    return Window(float((spans / sizes).max()), fits)
+    steps = np.broadcast_to(strides, sizes.shape).tolist()
+    phases = [(min(int(n) % step, 3), step) for n, step in zip(sizes, steps, strict=True)]
+    return Window(float((spans / sizes).max()), fits, phases)
 
 
 def _fits_axes(values: Any, count: int) -> bool:

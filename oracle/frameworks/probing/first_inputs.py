@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from oracle.core.model import Arrays, Declared
-from oracle.frameworks.probes import Prober
+from oracle.frameworks.probing.probe import Prober
 from oracle.generate.size_expressions import evaluate
 
 BATCH = 2
