@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oracle.codegen.stages import StageBody
 from oracle.core.case import Case
 from oracle.core.finding import Part
 from oracle.core.precision import DEFAULT, precision_of
@@ -55,17 +54,12 @@ class Job:
     output: str = ""
     # Whether an ONNX model is handed on as the path of a file, and not as bytes.
     onnx_file: bool = False
-    # The earlier name of `fast`.
-    hurry: bool = False
     # For each output, a remark on how it was computed. A cell counts its cases by these.
     output_notes: list[str] = field(default_factory=list)
     # What the user of the converted file must know to call it, such as the largest size it takes.
     limits: list[str] = field(default_factory=list)
     # Set by a runtime that keeps state between calls: it restores the state of the first call.
     reset: Callable[[], None] = lambda: None
-
-    def __post_init__(self) -> None:
-        self.fast = self.hurry = self.fast or self.hurry
 
     @property
     def precision(self) -> str:
@@ -171,10 +165,6 @@ class Stage:
     # "program" if the product is a `torch.export` program, which an experiment can run in torch.
     gives: Literal["", "program"] = ""
 
-    def __post_init__(self) -> None:
-        if self.script is None:
-            object.__setattr__(self, "script", StageBody(self.run))
-
 
 @dataclass(frozen=True)
 class Quantised:
@@ -198,8 +188,6 @@ class Route:
     eager: bool = False
     # Precisions that are an option of the converter: for these the source model stays in float32.
     lowers_to: tuple[str, ...] = ()
-    # The earlier way to say `lowers_to=("float16",)`.
-    lowers_to_half: bool = False
     # dtype -> the dtype that the backend documents in its place.
     narrows: Mapping[str, str] = field(default_factory=dict)
     # Shown on the route's dynamic cells.
@@ -210,10 +198,6 @@ class Route:
     quantised: Quantised | None = None
     # Whether a buffer that the model writes to keeps its value for the next call.
     keeps_state: bool = False
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "lowers_to", self.lowers_to or ("float16",) * self.lowers_to_half)
-        object.__setattr__(self, "lowers_to_half", "float16" in self.lowers_to)
 
     def in_precision(self, precision: str, is_file: bool = False) -> "Route":
         """The route with the stages that it has in this precision. A file is quantised already."""
@@ -254,17 +238,12 @@ class Backend:
     aliases: tuple[str, ...] = ()
     # The settings that its stages read, besides `setup`.
     settings: tuple[str, ...] = ()
-    # What `Job.fast` changes, for the report; and the earlier name of this field.
+    # What `Job.fast` changes, for the report.
     fast_note: str = ""
-    hurry_note: str = ""
     # For a runtime that prints why it failed: a pattern for that line. Its group is the reason.
     logged: str = ""
     # A pattern for the text that its errors all have. That is left out of a finding's message.
     boilerplate: str = ""
-
-    def __post_init__(self) -> None:
-        for name in ("fast_note", "hurry_note"):
-            object.__setattr__(self, name, self.fast_note or self.hurry_note)
 
     def requirement_for(self, route: Route) -> str:
         """What to `pip install` for one route. Our own extras come in one for each source."""

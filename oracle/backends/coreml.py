@@ -237,7 +237,7 @@ LOAD = Stage(
     "load",
     _load,
     needs=("scipy",),
-    component="coreml" * NATIVE,
+    component="coreml" if NATIVE else "",
     part="kernel" if NATIVE else "converter",
 )
 

@@ -45,9 +45,8 @@ def _lower(with_xnnpack: bool) -> Stage:
         return buffer, count, written
 
     needs = ("executorch.exir", "executorch.backends.xnnpack.partition.xnnpack_partitioner")
-    return Stage(
-        "convert", run, needs=needs, part="converter", optimiser="executorch" * with_xnnpack
-    )
+    optimiser = "executorch" if with_xnnpack else ""
+    return Stage("convert", run, needs=needs, part="converter", optimiser=optimiser)
 
 
 def _delegation(program: Any) -> list[str]:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
@@ -33,6 +34,9 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="oracle", description="Cells are run by `pytest --backends`.")
+    parser.add_argument(
+        "--version", action="version", version=f"oracle {version('pytest-op-oracle')}"
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     command = commands.add_parser("list", help="show ops, routes and what is installed")

@@ -8,25 +8,25 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from oracle.codegen.source import Folder, assigned, definition_of, gather, scope_of
+from oracle.codegen.source import ConstantFolder, assigned, definition_of, gather, scope_of
 from oracle.core.case import Case
 from oracle.spec import Params
 
 
 @dataclass
-class Op:
+class OpSource:
     # What the call does, for people.
     body: str
     # `def op(...)`, with everything that it refers to.
     source: str
 
 
-def specialise(function: Callable[..., Any], source: str, case: Case) -> Op:
+def specialise(function: Callable[..., Any], source: str, case: Case) -> OpSource:
     definition = definition_of(function) if isinstance(function, FunctionType) else None
     if definition is None or len(definition.args.args) < 2:
         # A partial or a callable object has no text of its own.
         body = f"raise NotImplementedError({f'write {function!r} here'!r})"
-        return Op(repr(function), f"def op(**inputs):\n    {body}")
+        return OpSource(repr(function), f"def op(**inputs):\n    {body}")
     assert isinstance(function, FunctionType)
     framework, p, *inputs = definition.args.args
     absent = dict(
@@ -39,7 +39,7 @@ def specialise(function: Callable[..., Any], source: str, case: Case) -> Op:
     definition.args.args = [each for each in inputs if each.arg not in absent]
     definition.args.defaults = []
     opaque = {each.arg for each in (framework, *definition.args.args)} | assigned(definition)
-    definition = Folder(scope, opaque).visit(definition)
+    definition = ConstantFolder(scope, opaque).visit(definition)
     body = "\n".join(map(ast.unparse, definition.body))
     if len(definition.body) == 1:
         body = body.removeprefix("return ")
@@ -55,4 +55,4 @@ def specialise(function: Callable[..., Any], source: str, case: Case) -> Op:
         # In a scope of their own, so that no name of the spec's can clash with the script's.
         inside = textwrap.indent("\n".join([*needed.values(), text, "return op"]), "    ")
         text = f"def make_op():\n{inside}\nop = make_op()"
-    return Op(body, re.sub(r"\n\s*\n", "\n", text))
+    return OpSource(body, re.sub(r"\n\s*\n", "\n", text))

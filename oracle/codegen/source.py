@@ -21,7 +21,7 @@ def helper_source(name: str, function: Callable[..., Any]) -> str:
     return "\n".join(needed.values())
 
 
-class Folder(ast.NodeTransformer):
+class ConstantFolder(ast.NodeTransformer):
     """Replace each expression that uses none of the `opaque` names by its value."""
 
     def __init__(self, scope: dict[str, Any], opaque: set[str]) -> None:

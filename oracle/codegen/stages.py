@@ -2,15 +2,13 @@
 
 import ast
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
-from oracle.codegen.source import Folder, assigned, definition_of, gather, scope_of
+from oracle.codegen.source import ConstantFolder, assigned, definition_of, gather, scope_of
 from oracle.errors import OracleError
-
-# `oracle.route.Job`, which is in a higher layer.
-Job = Any
+from oracle.route import Job, Stage
 
 # What a script has in place of the parts of a job that are not plain data.
 SCRIPT_NAMES = {
@@ -24,35 +22,27 @@ RESERVED = {"feeds", "example", "constants", "folder"}
 FAULT = 'def Fault(kind, message):\n    return AssertionError(f"wrong {kind}: {message}")'
 
 
-@dataclass(frozen=True)
-class StageBody:
-    """The `script` of a stage that gives none: the body of its function."""
-
-    function: Callable[..., Any]
-
-    def __call__(self, job: Job) -> str:
-        lines, product = inline(self.function, job, "")
-        return "\n".join(lines + _run_lines(job) * (product == "run"))
-
-
-def stage_lines(scripts: Sequence[Any], job: Job, product: str = "") -> list[str]:
-    """A text for each `Stage.script` of a route. `product` is what the first one reads."""
+def stage_lines(stages: Sequence[Stage], job: Job, product: str = "") -> list[str]:
+    """A text for each stage of a route. `product` is what the first one reads."""
     texts: list[str] = []
-    for script in scripts:
-        if isinstance(script, StageBody):
-            lines, product = inline(script.function, job, product)
-            if len(texts) == len(scripts) - 1:
-                lines += [f"run = {product}"] * (product != "run") + _run_lines(job)
-            texts.append("\n".join(lines))
-        else:
-            product = ""
-            texts.append(script(job) if callable(script) else script)
+    for stage in stages:
+        lines, product = lines_of(stage, job, product)
+        if stage.script is None and len(texts) == len(stages) - 1:
+            if product != "run":
+                lines.append(f"run = {product}")
+            if len(job.cases[0].runs) > 1:
+                # A just-in-time compiler must see the example first, as it did on the route.
+                lines.append("run(example)")
+            lines.append("outputs = run(feeds)")
+        texts.append("\n".join(lines))
     return texts
 
 
-def _run_lines(job: Job) -> list[str]:
-    # A just-in-time compiler must see the example first, as it did on the route.
-    return ["run(example)"] * (len(job.cases[0].runs) > 1) + ["outputs = run(feeds)"]
+def lines_of(stage: Stage, job: Job, product: str) -> tuple[list[str], str]:
+    """The stage's own `script`, or else its body. Also returns the expression for its product."""
+    if stage.script is None:
+        return inline(stage.run, job, product)
+    return [stage.script(job) if callable(stage.script) else stage.script], ""
 
 
 def inline(function: Callable[..., Any], job: Job, product: str) -> tuple[list[str], str]:
@@ -102,7 +92,7 @@ def _returns_early(body: Sequence[ast.AST]) -> bool:
     return any(isinstance(n, ast.Return) or _returns_early([*ast.iter_child_nodes(n)]) for n in own)
 
 
-class _JobWriter(Folder):
+class _JobWriter(ConstantFolder):
     """Write in what depends only on the job. What a stage stores on the job is for the report."""
 
     def __init__(self, scope: dict[str, Any], opaque: set[str], job_name: str) -> None:

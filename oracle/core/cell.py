@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from oracle.core.cause import Cause
-from oracle.core.finding import Finding, Fixed
+from oracle.core.finding import Finding, PassingKnown
 from oracle.core.host import Host
 from oracle.core.precision import DEFAULT
 from oracle.core.quantisation import Diagnosis
@@ -13,7 +13,7 @@ from oracle.core.quantisation import Diagnosis
 Status = Literal["pass", "partial", "fail", "unsupported", "unverified", "not-applicable", "broken"]
 
 
-class Change(Struct):
+class ReportChange(Struct):
     """A difference from an earlier report."""
 
     what: Literal["regression", "fix", "new", "version", "host"]
@@ -60,9 +60,9 @@ class Cell(Struct):
     # Further runs made to shrink, explain and search outside conditions.
     probes: int = 0
     findings: list[Finding] = []
-    fixed: list[Fixed] = []
+    fixed: list[PassingKnown] = []
     # Known findings whose case passes here, with no sign of a fix: they depend on the CPU.
-    not_seen: list[Fixed] = []
+    not_seen: list[PassingKnown] = []
     # The largest error among passing cases, as a share of its bound.
     worst: float = 0.0
     # Pairs of parameter values: [covered, reachable].
@@ -75,7 +75,7 @@ class Cell(Struct):
     # Why the cell is `broken`.
     error: str = ""
     # Against the baseline, under the gate.
-    changes: list[Change] = []
+    changes: list[ReportChange] = []
     seconds: float = 0.0
     # In int8: the median relative error of the cases that pass; and what a check made of a model.
     loss: float | None = None

@@ -44,9 +44,8 @@ class Workaround(Struct):
 
     @property
     def name(self) -> str:
-        if not self.route:
-            return f"the rewrite {self.rewrite}"
-        return f"the route {self.route}" + f" with the rewrite {self.rewrite}" * bool(self.rewrite)
+        parts = {"route": self.route, "rewrite": self.rewrite}
+        return " with ".join(f"the {kind} {name}" for kind, name in parts.items() if name)
 
 
 class Blocker(Struct, kw_only=True):
@@ -129,7 +128,7 @@ class Finding(Struct, kw_only=True):
         return not self.known and self.kind != "unsupported"
 
 
-class Fixed(Struct):
+class PassingKnown(Struct):
     """A known finding whose minimal case no longer fails."""
 
     kind: Kind

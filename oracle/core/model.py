@@ -148,6 +148,11 @@ class Node(Struct):
     # For a node in a branch: each predicate, and the value that it must have for the node to run.
     branch: list[tuple[str, bool]] = []
 
+    @property
+    def at_line(self) -> str:
+        """For the end of a sentence about the node."""
+        return f", at {self.line}" if self.line else ""
+
 
 class Piece(Struct, tag=True):
     """A model or a part of one, with its inputs and its right outputs."""

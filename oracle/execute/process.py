@@ -12,7 +12,6 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from oracle.core import wire
@@ -151,9 +150,9 @@ class Worker:
             problem = "did not start an oracle worker. Is pytest-op-oracle installed there?"
             problem += self._end_of_log()
         else:
-            theirs, ours = received.split()[-1].decode(), version("pytest-op-oracle")
+            theirs, ours = received.split()[-1].decode(), messages.protocol()
             self._connected = theirs == ours
-            problem = f"has pytest-op-oracle {theirs}, and this run has {ours}"
+            problem = f"has pytest-op-oracle {theirs}, and this run has {ours}: install that"
         if not self._connected:
             self.close()
             raise UsageError(f"`{self.command}` {problem}")

@@ -6,7 +6,7 @@ import itertools
 import re
 import textwrap
 
-from oracle.codegen.stages import StageBody, inline
+from oracle.codegen.stages import inline, lines_of
 from oracle.core.experiment import Experiment
 from oracle.core.model import Piece
 from oracle.execute.executor import Executor
@@ -36,13 +36,7 @@ def convert_script(executor: Executor, whole: Piece, file: str, off: Experiment 
     for stage in form.later_stages(route):
         is_off = off is not None and stage is route.stages[off.count - 1]
         own = dataclasses.replace(job, optimize=not is_off)
-        if isinstance(stage.script, StageBody):
-            more, product = inline(stage.run, own, product)
-        else:
-            more, product = (
-                [stage.script(own) if callable(stage.script) else stage.script or ""],
-                "",
-            )
+        more, product = lines_of(stage, own, product)
         lines += [_sparing_the_source(text, f"model{form.suffixes[0]}") for text in more]
         if re.search(r"""['"](\./)?model\.\w+['"]""", "".join(more)):
             # It has saved the file, and later stages only run that.

@@ -29,7 +29,7 @@ class Described:
 
     def add_to(self, result: CellResult) -> None:
         result.cell.findings.append(self.finding)
-        result.scripts.append(self.script + REPEAT * self.finding.intermittent)
+        result.scripts.append(self.script + (REPEAT if self.finding.intermittent else ""))
         result.cases[self.case.id] = wire.encode(self.case)
 
 

@@ -9,7 +9,7 @@ from oracle.core.finding import Origin
 from oracle.core.verdict import GUARDED, Verdict
 from oracle.execute.case_runner import SMALL_PACK, CaseRunner, chunks
 from oracle.findings.budget import Budget, OutOfBudget
-from oracle.findings.infer import Evidence, incidental, infer
+from oracle.findings.infer import ConditionEvidence, incidental, infer
 from oracle.findings.known import Known
 from oracle.findings.shrink import shrink
 from oracle.generate.build import point_of_run
@@ -35,7 +35,7 @@ class FailureGroup:
     # The limit that was reached before its condition was worked out, if one was.
     ran_out: str = ""
     # One for each alternative of a condition that was inferred in this run.
-    evidence: list[Evidence] = field(default_factory=list)
+    evidence: list[ConditionEvidence] = field(default_factory=list)
     cases: list[tuple[Case, Origin]] = field(default_factory=list)
 
     def resembles(self, verdict: Verdict) -> bool:

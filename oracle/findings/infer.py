@@ -18,7 +18,7 @@ Classify = Callable[[list[Case]], list[bool | None]]
 
 
 @dataclass
-class Evidence:
+class ConditionEvidence:
     """The facts of the cases that were tried around one minimal case."""
 
     space: Space
@@ -38,9 +38,9 @@ def incidental(space: Space) -> set[str]:
     return {*space.sizes, "values", "seed"}
 
 
-def infer(space: Space, minimal: Case, classify: Classify) -> Evidence:
+def infer(space: Space, minimal: Case, classify: Classify) -> ConditionEvidence:
     base = space.pinned(minimal.params)
-    evidence = Evidence(space, [space.facts(base)])
+    evidence = ConditionEvidence(space, [space.facts(base)])
     answers: dict[str, bool | None] = {repr(base): True}
 
     def tries(points: Iterable[Point]) -> list[bool | None]:

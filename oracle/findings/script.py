@@ -49,15 +49,15 @@ class Script:
         lines = [IMPORTS[route.source], "", op, "", "def call(framework, feeds, constants):"]
         lines += [f"    return op(**dict(zip({[*self.case.runs[0]]}, feeds)), **constants)", ""]
         lines += [f"constants = {{{constants}}}"]
-        steps = stage_lines([each.script for each in route.stages], self._job)
+        steps = stage_lines(route.stages, self._job)
         return self._text(lines, steps, spell)
 
     def of_file(self, form: ModelFormat, path: str, spell: Callable[[np.ndarray], str]) -> str:
         """`path` is an expression for the model's file."""
         assert form.load is not None
         lines, product = inline(form.load, self._job, path)
-        scripts = [each.script for each in form.later_stages(self.executor.route)]
-        return self._text(lines, stage_lines(scripts, self._job, product), spell)
+        stages = form.later_stages(self.executor.route)
+        return self._text(lines, stage_lines(stages, self._job, product), spell)
 
     @property
     def _job(self) -> Job:
@@ -97,14 +97,15 @@ class Script:
         head = [f'"""{title}. Exits non-zero while the fault exists."""']
         head += ["import os", NO_TELEMETRY, *self._kernel_library()]
         head += ["import numpy as np"]
-        head += ["from numpy import inf, nan"] * bool(re.search(r"(?<![\w.'\"])(inf|nan)\b", body))
+        if re.search(r"(?<![\w.'\"])(inf|nan)\b", body):
+            head.append("from numpy import inf, nan")
         return _without_repeats("\n".join([*head, body, ""]))
 
     def _settings(self) -> Iterator[str]:
         """Settings that are functions, under their own names, for the stages' lines to call."""
         for name, value in self.executor.settings.items():
             if callable(value):
-                yield helper_source(name, value) + "\nsetup()" * (name == "setup")
+                yield helper_source(name, value) + ("\nsetup()" if name == "setup" else "")
             elif name == "setup":
                 file, _, function = value.rpartition(":")
                 yield f"import runpy\nrunpy.run_path({file!r})[{function!r}]()"

@@ -20,9 +20,7 @@ def keep_float32(executor: Executor, nodes: Sequence[Node], precision: str) -> l
         executor.overrides[FLOAT32] = ",".join([*kept, *(each.name for each in new)])
     return [
         f"float32 for {each.name} ({each.op}) and the ops that read it, since it "
-        f"{'overflows' if each.overflows else 'is wrong in'} {precision}"
-        + f", at {each.line}"
-        * bool(each.line)
+        f"{'overflows' if each.overflows else 'is wrong in'} {precision}{each.at_line}"
         for each in new
     ]
 

@@ -17,7 +17,7 @@ from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, Graph, Part, mark_sizes, source_line
 from oracle.frameworks.onnx_kernels import KERNELS
-from oracle.frameworks.source_model import BFLOAT16, NoReference, SourceModel, by_position
+from oracle.frameworks.source_model import BFLOAT16, NoReference, SourceModel, flat_paths
 from oracle.judge.exceptions import summary
 from oracle.quantised.onnx_graph import is_quantised
 
@@ -49,7 +49,7 @@ class OnnxModel(SourceModel):
         for name, array in zip(self._graph.outputs, outputs, strict=True):
             if array.dtype.kind not in "fiub":
                 raise NoReference(f"the output {name!r} is not a tensor of numbers: remove it")
-        return by_position(outputs)
+        return dict(zip(flat_paths(len(outputs)), outputs, strict=True))
 
     def graph(self, inputs: Arrays) -> Graph:
         return self._graph
@@ -73,7 +73,7 @@ class OnnxGraph(Graph):
         self._evaluators: dict[object, Any] = {}
         for place, proto in enumerate(graph.node):
             node = node_of(proto, f"{proto.name or proto.op_type}")
-            node.name += f"#{place}" * (node.name in self._protos)
+            node.name += f"#{place}" if node.name in self._protos else ""
             self.nodes.append(node)
             self._protos[node.name] = onnx.NodeProto.FromString(proto.SerializeToString())
         mark_sizes(self.nodes, self.weights, ("Shape", "Size"), SIZE_ARITHMETIC)

@@ -15,7 +15,7 @@ from oracle.core.verdict import Reference
 from oracle.errors import OracleError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, LARGE_WEIGHTS, Graph, Part
 from oracle.frameworks.sensitivity import Survey, measure
-from oracle.frameworks.source_model import UNSTABLE, has_size_one, identifier
+from oracle.frameworks.source_model import UNSTABLE, flat_paths, has_size_one, identifier
 from oracle.generate import model_values
 from oracle.judge.model_bound import expect
 from oracle.judge.rounding import is_inexact, overflow
@@ -78,7 +78,7 @@ class Pieces:
             if not any(all(np.array_equal(run[n], other[n]) for n in run) for other in runs):
                 runs.append(run)
         reference, is_unstable = Reference(name=f"{self.graph.source} in float64"), False
-        paths = [f"[{i}]" * (len(part.outputs) > 1) for i in range(len(part.outputs))]
+        paths = flat_paths(len(part.outputs))[: len(part.outputs)]
         for run in runs if judged else ():
             measured = measure(self.graph, part, run, paths, Survey(self.precision))
             reference.runs.append(measured.expected)
@@ -88,8 +88,9 @@ class Pieces:
             # An index may have left its range.
             with suppress(Exception):
                 measured = measure(self.graph, part, run, paths, Survey(self.precision))
-                reference.runs += [measured.expected] * (not measured.is_unstable)
-                runs += [run] * (not measured.is_unstable)
+                if not measured.is_unstable:
+                    reference.runs.append(measured.expected)
+                    runs.append(run)
         if not part.feeds:
             one = np.ones(1, "float32")
             part = part._replace(feeds=[DUMMY_INPUT])
@@ -99,7 +100,7 @@ class Pieces:
         case = Case(self.params, part.constants, runs, _symbols(runs))
         case.layouts = {name: order for name, order in self._layouts.items() if name in part.feeds}
         piece = self.graph.emit(part, case, reference, seen, folder)
-        piece.unstable, piece.held_out = UNSTABLE * is_unstable, len(runs) - recorded
+        piece.unstable, piece.held_out = UNSTABLE if is_unstable else "", len(runs) - recorded
         piece.input_overflows = any(overflow(a, self.precision) for a in runs[0].values())
         return piece
 

@@ -67,8 +67,7 @@ class Survey:
             self.overflow = (
                 f"the first layer that overflows {self.precision} is {node.name} ({node.op}): "
                 f"it reaches {largest:.6g}, and the limit is {np.finfo(self.precision).max:g}"
-                + f", at {node.line}"
-                * bool(node.line)
+                + node.at_line
             )
 
 

@@ -4,8 +4,6 @@ import abc
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from oracle.core.case import Case
 from oracle.core.model import Arrays, Declared, InputPlan
 from oracle.frameworks.graph import Graph
@@ -72,8 +70,9 @@ class SourceModel(abc.ABC):
         return file
 
 
-def by_position(outputs: Sequence[np.ndarray]) -> Arrays:
-    return {f"[{index}]" * (len(outputs) > 1): array for index, array in enumerate(outputs)}
+def flat_paths(count: int) -> list[str]:
+    """The paths of so many outputs, where they have no names."""
+    return [f"[{index}]" for index in range(count)] if count > 1 else [""]
 
 
 def identifier(symbol: str) -> str:

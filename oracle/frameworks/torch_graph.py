@@ -35,7 +35,7 @@ class Value:
     size: str = ""
 
 
-class Call(NamedTuple):
+class OpCall(NamedTuple):
     target: Any
     args: Any
     kwargs: Any
@@ -55,7 +55,7 @@ class TorchGraph(Graph):
         """
         self.inputs, self.nodes, self.weights, self._scope = inputs, [], {}, scope
         self._buffers: set[str] = set()
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, OpCall] = {}
         self.buffers = self._buffers
         # One for each result of the module, including those that are not tensors.
         self.results = flatten(self._inline(module, given, "", []))
@@ -113,7 +113,7 @@ class TorchGraph(Graph):
         for fx in module.graph.nodes:
             name = prefix + fx.name
             # A node that has the name of one of the user's inputs must give way.
-            name += "_node" * (name in self.inputs)
+            name += "_node" if name in self.inputs else ""
             if fx.op == "output":
                 return map_arg(fx.args[0], known.get)
             if fx.op in ("placeholder", "get_attr"):
@@ -174,9 +174,9 @@ class TorchGraph(Graph):
             branch=branch,
         )
         self.nodes.append(node)
-        self._calls[name] = Call(fx.target, args, kwargs, items)
+        self._calls[name] = OpCall(fx.target, args, kwargs, items)
         if items is None:
-            return Value(name, str(example) * node.computes_sizes)
+            return Value(name, str(example) if node.computes_sizes else "")
         return [Value(f"{name}_out{item}") for item in range(len(example))]
 
     def _lines(self, part: Part, seen: Arrays) -> Iterator[str]:
@@ -219,7 +219,8 @@ class TorchGraph(Graph):
             for name, item in zip(node.outputs, items or (), strict=False):
                 yield f"{name} = {node.name}[{item}]"
         results = [f"torch.view_as_real({n})" if is_complex(n) else n for n in part.outputs]
-        results += [f"-{argument(DUMMY_INPUT)}"] * (DUMMY_INPUT in part.feeds)
+        if DUMMY_INPUT in part.feeds:
+            results.append(f"-{argument(DUMMY_INPUT)}")
         yield f"return {', '.join(results)},"
 
 
@@ -227,7 +228,7 @@ def tensor_names(results: Sequence[Any]) -> list[str]:
     return [each.name for each in results if isinstance(each, Value) and not each.size]
 
 
-def _taken(cond: Call, computed: Collection[str]) -> list[str]:
+def _taken(cond: OpCall, computed: Collection[str]) -> list[str]:
     """The results of the branch that ran."""
     sides = [[side[item].name for item in cond.items or ()] for side in cond.args[1:]]
     return next(side for side in sides if all(name in computed for name in side))

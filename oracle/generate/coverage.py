@@ -15,7 +15,7 @@ CHOICE, FEWEST, MOST = 20, 160, 640
 OPTION_WEIGHT = 6
 
 
-class Selection(NamedTuple):
+class ChosenCases(NamedTuple):
     points: list[Point]
     # Pairs of parameter values: those in the chosen points, and those in any candidate.
     covered: int
@@ -24,7 +24,7 @@ class Selection(NamedTuple):
 
 def select(
     space: Space, candidates: Iterable[Point], count: int, done: Iterable[Point] = ()
-) -> Selection:
+) -> ChosenCases:
     """The `count` points that cover most, beyond what the points in `done` already cover."""
     wanted = max(min(max(CHOICE * count, FEWEST), MOST), 2 * count)
     pool = list(itertools.islice(candidates, wanted))
@@ -59,7 +59,7 @@ def select(
         covered = 0
     chosen += [i for i in empty if i not in chosen][: count - len(chosen)]
     reached = _union(pairs[i] for i in chosen)
-    return Selection([pool[i] for i in chosen], reached.bit_count(), _union(pairs).bit_count())
+    return ChosenCases([pool[i] for i in chosen], reached.bit_count(), _union(pairs).bit_count())
 
 
 def _cover(masks: list[int], left: set[int], most: int, covered: int) -> list[int]:

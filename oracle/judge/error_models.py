@@ -65,7 +65,7 @@ class Allowance:
 
 
 @dataclass(frozen=True)
-class Model:
+class ErrorModel:
     allow: Callable[[Problem], Allowance]
     # Whether infinities and a dtype's limits have one right answer. In a weighted sum they do
     # not: it depends on the order of the terms, and on whether zero weights are skipped.
@@ -237,22 +237,22 @@ def _distance(one: np.ndarray, other: np.ndarray | float) -> np.ndarray:
 
 
 MODELS = {
-    "exact": Model(exact, extremes=True),
-    "arithmetic": Model(arithmetic, extremes=True),
-    "transcendental": Model(transcendental, extremes=True),
-    "relative": Model(relative, extremes=True),
-    "power": Model(relative, extremes=False),
-    "gated": Model(gated, extremes=False),
-    "formula": Model(formula, extremes=False),
-    "stable": Model(stable, extremes=False),
-    "norm": Model(norm, extremes=False),
-    "saturating": Model(saturating, extremes=False),
-    "normalization": Model(normalization, extremes=False),
-    "remainder": Model(remainder, extremes=False),
-    "quotient": Model(quotient, extremes=False),
-    "sum_of_products": Model(sum_of_products, extremes=False),
-    "average": Model(average, extremes=False),
-    "interpolation": Model(interpolation, extremes=False),
-    "cubic": Model(cubic, extremes=False),
-    "nearest": Model(nearest, extremes=False),
+    "exact": ErrorModel(exact, extremes=True),
+    "arithmetic": ErrorModel(arithmetic, extremes=True),
+    "transcendental": ErrorModel(transcendental, extremes=True),
+    "relative": ErrorModel(relative, extremes=True),
+    "power": ErrorModel(relative, extremes=False),
+    "gated": ErrorModel(gated, extremes=False),
+    "formula": ErrorModel(formula, extremes=False),
+    "stable": ErrorModel(stable, extremes=False),
+    "norm": ErrorModel(norm, extremes=False),
+    "saturating": ErrorModel(saturating, extremes=False),
+    "normalization": ErrorModel(normalization, extremes=False),
+    "remainder": ErrorModel(remainder, extremes=False),
+    "quotient": ErrorModel(quotient, extremes=False),
+    "sum_of_products": ErrorModel(sum_of_products, extremes=False),
+    "average": ErrorModel(average, extremes=False),
+    "interpolation": ErrorModel(interpolation, extremes=False),
+    "cubic": ErrorModel(cubic, extremes=False),
+    "nearest": ErrorModel(nearest, extremes=False),
 }

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from oracle.core.cell import Cell, Change
+from oracle.core.cell import Cell, ReportChange
 from oracle.core.finding import Finding
 from oracle.core.verdict import SILENT
 
@@ -34,7 +34,7 @@ def failing(cell: Cell, fail_on: str) -> list[Finding]:
     ]
 
 
-def failing_changes(cell: Cell, fail_on: str) -> list[Change]:
+def failing_changes(cell: Cell, fail_on: str) -> list[ReportChange]:
     """Its regressions, unless only ordinary cases count and only edge cases got worse."""
     shown = [each.ordinary for each in cell.findings if each.gate == "regression"]
     if fail_on == "ordinary" and shown and not any(shown):

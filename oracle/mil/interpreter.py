@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.mil import declared
-from oracle.mil.problems import Invalid, Problem, Unverified
+from oracle.mil.problems import Invalid, NoResult, Unverified
 from oracle.mil.readings import for_each_reading, settle
 from oracle.mil.registry import KERNELS
 
@@ -62,7 +62,7 @@ def _run_op(op: Any, scope: Scope) -> list[Any]:
     variables = [var for each in inputs.values() for var in (each if _is_tuple(each) else [each])]
 
     def run(values: list[Any]) -> list[Any]:
-        problems = [value for value in values if isinstance(value, Problem)]
+        problems = [value for value in values if isinstance(value, NoResult)]
         if problems:
             # An invalid program stays invalid whatever else is unknown.
             return [max(problems, key=lambda each: isinstance(each, Invalid))] * len(op.outputs)
@@ -80,7 +80,7 @@ def _call_kernel(op: Any, arguments: dict[str, Any]) -> list[Any]:
     if op.op_type not in KERNELS:
         return [Unverified(f"no kernel for the MIL op {op.op_type}")] * len(op.outputs)
     result = _attempt(op.op_type, KERNELS[op.op_type], op, arguments)
-    if isinstance(result, Problem):
+    if isinstance(result, NoResult):
         return [result] * len(op.outputs)
     results = list(result) if isinstance(result, tuple) else [result]
     return [
@@ -96,7 +96,7 @@ def _conform(op: Any, var: Any, values: list[Any]) -> list[Any]:
 def _attempt(where: str, function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
-    except Problem as problem:
+    except NoResult as problem:
         return type(problem)(f"{where}: {problem.reason}")
 
 
@@ -118,7 +118,7 @@ def _run_const(op: Any, scope: Scope) -> list[Any]:
 
 def _run_cond(op: Any, scope: Scope) -> list[Any]:
     predicate = settle(scope[op.pred])
-    if isinstance(predicate, Problem):
+    if isinstance(predicate, NoResult):
         return [predicate] * len(op.outputs)
     return _run_block(op.blocks[0 if predicate.item() else 1], scope)
 
@@ -129,7 +129,7 @@ def _run_while_loop(op: Any, scope: Scope) -> list[Any]:
     for _ in range(MAX_ITERATIONS):
         scope.update(zip(condition.inputs, state, strict=True))
         proceed = settle(_run_block(condition, scope)[0])
-        if isinstance(proceed, Problem):
+        if isinstance(proceed, NoResult):
             return [proceed] * len(op.outputs)
         if not proceed.item():
             return state

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 
-class Problem(Exception):
+class NoResult(Exception):
     """Raised by a kernel; from there on it travels through the graph in place of a value."""
 
     def __init__(self, reason: str) -> None:
@@ -13,7 +13,7 @@ class Problem(Exception):
         self.reason = reason
 
 
-class Unverified(Problem):
+class Unverified(NoResult):
     """The interpreter cannot tell what Core ML would compute.
 
     Where a vague definition is the only cause, `readings` holds the output under each reading.
@@ -24,7 +24,7 @@ class Unverified(Problem):
         self.readings = tuple(readings)
 
 
-class Invalid(Problem):
+class Invalid(NoResult):
     """The program breaks MIL's own rules on these inputs."""
 
 

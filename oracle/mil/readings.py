@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from oracle.mil.problems import Invalid, Problem, Unverified
+from oracle.mil.problems import Invalid, NoResult, Unverified
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def _same(a: Any, b: Any) -> bool:
         return True
     if isinstance(a, Readings) and isinstance(b, Readings):
         return a.question == b.question and _all_same(a.options, b.options)
-    if isinstance(a, Problem) and isinstance(b, Problem):
+    if isinstance(a, NoResult) and isinstance(b, NoResult):
         return type(a) is type(b) and a.reason == b.reason
     if isinstance(a, list) and isinstance(b, list):
         return _all_same(a, b)

@@ -6,7 +6,7 @@ import time
 EVERY_SECONDS = 30
 
 
-class Progress:
+class CellCounter:
     def __init__(self, budget: float = math.inf) -> None:
         self._budget = budget
         self._started = self._shown = time.monotonic()

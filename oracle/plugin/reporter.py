@@ -11,7 +11,7 @@ import pytest
 from oracle.core import wire
 from oracle.core.cell import CellResult
 from oracle.errors import UsageError
-from oracle.plugin.progress import Progress
+from oracle.plugin.progress import CellCounter
 from oracle.report import changes, terminal
 from oracle.report.folder import check_writable
 from oracle.report.records import Matrix
@@ -23,7 +23,7 @@ from oracle.runs.plan import Plan
 class Reporter:
     def __init__(self, config: pytest.Config, run: Plan, started: float) -> None:
         self.config, self.run, self.started = config, run, started
-        self.progress = Progress(run.options.budget if run.may_postpone else math.inf)
+        self.progress = CellCounter(run.options.budget if run.may_postpone else math.inf)
         # None until collection has ended.
         self.selected: list[str] | None = None
         self.results: dict[str, CellResult] = {}

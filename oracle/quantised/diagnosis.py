@@ -14,7 +14,7 @@ from oracle.judge.quanta import LARGEST_ERROR
 from oracle.quantised import losses
 from oracle.quantised.evidence import UNFAITHFUL
 from oracle.quantised.fairness import judge_fairness
-from oracle.quantised.graph import Array, Node, Recording, Undefined
+from oracle.quantised.graph import Array, QuantisedNode, Recording, Undefined
 from oracle.quantised.kernels import SATURATES, Judged, judge_node
 from oracle.quantised.simulation import Simulation
 from oracle.quantised.source_values import SourceValues
@@ -66,7 +66,7 @@ class _Diagnosis:
         others = [(node, each) for node, each in judged if each.verdict.signature != SATURATION]
         if wrong := [(node, each) for node, each in others if each.verdict.failed]:
             if more := ", ".join(node.name for node, _ in wrong[1:6]):
-                self.notes.append(f"wrong too: {more}" + ", and more" * (len(wrong) > 6))
+                self.notes.append(f"wrong too: {more}" + (", and more" if len(wrong) > 6 else ""))
             return "bug", self._blame(wrong[0][0], wrong[0][1].verdict)
         kernels = combine([each.verdict for _, each in others])
         if kernels.outcome != "pass":
@@ -169,7 +169,7 @@ class _Diagnosis:
                 )
 
     def _saturation(
-        self, simulation: Simulation, saturated: list[tuple[Node, Judged]]
+        self, simulation: Simulation, saturated: list[tuple[QuantisedNode, Judged]]
     ) -> Verdict | None:
         added = {n.output.name: x.saturated for n, x in saturated if x.saturated is not None}
         cost = self.result.saturation = losses.error_of(simulation, simulation.outputs(added=added))
@@ -182,17 +182,17 @@ class _Diagnosis:
         self.notes[-1] += f". {SATURATES}"
         return None
 
-    def _blame(self, node: Node, verdict: Verdict) -> Verdict:
+    def _blame(self, node: QuantisedNode, verdict: Verdict) -> Verdict:
         self.result.node, self.result.op = node.name, node.op
         return verdict
 
 
-def _left_in_float(nodes: list[Node]) -> list[str]:
+def _left_in_float(nodes: list[QuantisedNode]) -> list[str]:
     working = [node for node in nodes if node.arithmetic not in ("convert", "layout")]
     floats = [node.op for node in working if not node.is_integer]
     ops = ", ".join(sorted(set(floats)))
-    return [f"{len(floats)} of {len(working)} layers ran in float: {ops}"] * bool(floats)
+    return [f"{len(floats)} of {len(working)} layers ran in float: {ops}"] if floats else []
 
 
 def _count(things: Sized, noun: str) -> str:
-    return f"{len(things)} {noun}{'s' * (len(things) != 1)}"
+    return f"{len(things)} {noun}{'' if len(things) == 1 else 's'}"

@@ -11,7 +11,7 @@ from oracle.core.quantisation import SATURATION, Evidence
 from oracle.core.verdict import Verdict
 from oracle.judge import quanta
 from oracle.judge.compare import combine
-from oracle.quantised.graph import Array, Node, Recording, Undefined
+from oracle.quantised.graph import Array, QuantisedNode, Recording, Undefined
 from oracle.quantised.intervals import propagate
 from oracle.quantised.kernels import judge_node
 
@@ -39,7 +39,7 @@ class Examiner:
         return [_examine(plain, loud, place) for place in range(len(plain.outputs))]
 
 
-def stayed_in_float(nodes: Sequence[Node]) -> str:
+def stayed_in_float(nodes: Sequence[QuantisedNode]) -> str:
     """Why these nodes do not count as having run quantised. Empty if they do."""
     working = [node for node in nodes if node.arithmetic != "convert"]
     if any(node.is_dynamic for node in nodes):
@@ -82,7 +82,7 @@ def _examine(plain: Recording, loud: Recording, place: int) -> QuantisedOutput:
         ]
 
     verdicts = [*judged(plain), *map(_overdriven, judged(loud))]
-    verdicts += [evidence.kernels] * bool(evidence.kernels.message)
+    verdicts += [evidence.kernels] if evidence.kernels.message else []
     # Saturation is documented, and must not hide a fault that is not.
     evidence.kernels = combine(sorted(verdicts, key=lambda each: each.signature == SATURATION))
     try:

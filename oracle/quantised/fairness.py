@@ -13,7 +13,7 @@ import numpy as np
 from oracle.judge import quanta
 from oracle.judge.compare import WIDEST_BOUND
 from oracle.quantised.counterparts import UNRELATED, counterpart
-from oracle.quantised.graph import Array, Node
+from oracle.quantised.graph import Array, QuantisedNode
 from oracle.quantised.simulation import Simulation
 from oracle.quantised.source_values import SourceValues
 
@@ -22,20 +22,20 @@ TWINS = 8
 MARGIN = 3
 
 
-class Suspect(NamedTuple):
+class UnfairLayer(NamedTuple):
     """The first node that is off. Its error and its bound are relative."""
 
-    node: Node
+    node: QuantisedNode
     error: float
     bound: float
 
 
 class Fairness(NamedTuple):
-    fault: Suspect | None
+    fault: UnfairLayer | None
     # The widest bound on an output, if that would hide a fault.
     too_wide: float | None
     # Layers with weights that match nothing in the source.
-    unmatched: list[Node]
+    unmatched: list[QuantisedNode]
 
 
 def judge_fairness(simulation: Simulation, source: SourceValues) -> Fairness:
@@ -66,10 +66,10 @@ class _Walk:
         # By tensor: those that depend on the inputs; those of them that match nothing in the
         # source; and those that follow a node which is near its counterpart, but not near enough.
         self.moving = set(simulation.recording.inputs)
-        self.unmatched: dict[str, Node] = {}
-        self.suspects: dict[str, Suspect] = {}
+        self.unmatched: dict[str, QuantisedNode] = {}
+        self.suspects: dict[str, UnfairLayer] = {}
 
-    def compute(self, node: Node) -> tuple[Array, list[float]]:
+    def compute(self, node: QuantisedNode) -> tuple[Array, list[float]]:
         """The node's real result, and how far from it each twin is."""
         simulation, (first, *others) = self.simulation, self.runs
         own = simulation.step(node, first)
@@ -90,7 +90,9 @@ class _Walk:
         real = node.output.real(own)
         return real, [quanta.relative_error(node.output.real(each), real) for each in twins]
 
-    def compare(self, node: Node, real: Array, bound: float, spread: list[float]) -> Suspect | None:
+    def compare(
+        self, node: QuantisedNode, real: Array, bound: float, spread: list[float]
+    ) -> UnfairLayer | None:
         """A converter may move a bias or a scale to the next layer. So a node that is off is only
         a suspect, until the next layer with weights is further off than any twin would be.
         """
@@ -119,17 +121,17 @@ class _Walk:
         if follows or node.output.scale is not None or node.output.dtype.kind == "f":
             self.unmatched[name] = node
         if suspect or (values is not None and not follows):
-            self.suspects[name] = suspect or Suspect(node, error, bound)
+            self.suspects[name] = suspect or UnfairLayer(node, error, bound)
         return None
 
-    def first_astray(self, output: Node, error: float, bound: float) -> Suspect:
+    def first_astray(self, output: QuantisedNode, error: float, bound: float) -> UnfairLayer:
         """The earliest node from which only unmatched tensors lead to this output."""
         astray = {output.output.name}
         for node in reversed(self.simulation.nodes):
             if node.output.name in astray:
                 astray.update(each.name for each in node.inputs if each.name in self.unmatched)
         first = next(node for node in self.simulation.nodes if node.output.name in astray)
-        return Suspect(first, error, bound)
+        return UnfairLayer(first, error, bound)
 
     def _signs(self, shape: tuple[int, ...]) -> Array:
         return self.simulation.random.integers(0, 2, shape, np.int8) - np.float32(quanta.ROUNDING)

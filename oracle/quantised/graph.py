@@ -53,7 +53,7 @@ class Operand:
 
 
 @dataclass
-class Node:
+class QuantisedNode:
     name: str
     op: str
     arithmetic: Arithmetic
@@ -96,7 +96,7 @@ class Node:
 
 @dataclass
 class Recording:
-    nodes: list[Node]
+    nodes: list[QuantisedNode]
     # As stored: constants, inputs, and what the runtime computed.
     values: dict[str, Array]
     inputs: list[str]
@@ -116,7 +116,7 @@ class Recording:
         constant = operand.name not in self.producers and operand.name not in self.inputs
         return constant and (operand.is_narrow or operand.scale is not None)
 
-    def leading_to(self, names: Iterable[str]) -> list[Node]:
+    def leading_to(self, names: Iterable[str]) -> list[QuantisedNode]:
         """The nodes that these tensors depend on, in order."""
         needed = set(names)
         for node in reversed(self.nodes):

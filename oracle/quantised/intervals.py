@@ -13,7 +13,7 @@ import numpy as np
 
 from oracle.judge import quanta
 from oracle.quantised.functions import TURNING_POINTS
-from oracle.quantised.graph import Array, Node, Recording
+from oracle.quantised.graph import Array, QuantisedNode, Recording
 
 # Rounding a zero point moves a range by half a quantum. A fixed range, such as [0, 255/256] for a
 # softmax, ends one quantum short.
@@ -25,7 +25,7 @@ class Interval(NamedTuple):
     high: Array
 
 
-def propagate(recording: Recording, nodes: Sequence[Node]) -> dict[str, Interval]:
+def propagate(recording: Recording, nodes: Sequence[QuantisedNode]) -> dict[str, Interval]:
     """For the output of each node, in the units in which it is stored."""
     found: dict[str, Interval] = {}
     for node in nodes:
@@ -51,7 +51,7 @@ def propagate(recording: Recording, nodes: Sequence[Node]) -> dict[str, Interval
     return found
 
 
-def _through(node: Node, inputs: list[Interval]) -> Interval:
+def _through(node: QuantisedNode, inputs: list[Interval]) -> Interval:
     if node.arithmetic == "elementwise":
         return _at_extremes(node, inputs)
     if node.arithmetic not in ("product", "softmax", "other"):
@@ -73,7 +73,7 @@ def _through(node: Node, inputs: list[Interval]) -> Interval:
     return Interval(middle - radius, middle + radius)
 
 
-def _at_extremes(node: Node, inputs: list[Interval]) -> Interval:
+def _at_extremes(node: QuantisedNode, inputs: list[Interval]) -> Interval:
     # A division has its pole at 0, and prelu its corner.
     turns = TURNING_POINTS if len(inputs) == 1 else (0.0,)
     points = [[*each, *(np.clip(turn, *each) for turn in turns)] for each in inputs]

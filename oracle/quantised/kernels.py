@@ -9,7 +9,7 @@ from oracle.core.quantisation import KERNEL, SATURATION
 from oracle.core.verdict import Verdict
 from oracle.judge import quanta
 from oracle.judge.compare import WIDEST_BOUND
-from oracle.quantised.graph import Array, Node, Recording, Undefined
+from oracle.quantised.graph import Array, QuantisedNode, Recording, Undefined
 
 SATURATES = (
     "The result is exactly what adding pairs of uint8 x int8 products in 16 bits gives, as ONNX "
@@ -24,7 +24,7 @@ class Judged(NamedTuple):
     saturated: Array | None = None
 
 
-def judge_node(recording: Recording, node: Node) -> Judged:
+def judge_node(recording: Recording, node: QuantisedNode) -> Judged:
     stored = [recording.values[each.name] for each in node.inputs]
     real = [each.real(array) for each, array in zip(node.inputs, stored, strict=True)]
     got = recording.values[node.output.name]
@@ -69,12 +69,12 @@ def judge_node(recording: Recording, node: Node) -> Judged:
     return Judged(failure)
 
 
-def _stored(node: Node, real: Array) -> Array:
+def _stored(node: QuantisedNode, real: Array) -> Array:
     exact, limits = node.output.stored(node.activation(real)), node.output.limits
     return np.asarray(np.clip(exact, *limits) if limits else exact)
 
 
-def _bound(node: Node, real: list[Array], result: Array) -> Array:
+def _bound(node: QuantisedNode, real: list[Array], result: Array) -> Array:
     """In the units in which the output is stored."""
     output, largest = node.output, max(map(_largest, real))
     if output.is_narrow:
@@ -96,7 +96,7 @@ def _bound(node: Node, real: list[Array], result: Array) -> Array:
     return bound
 
 
-def _float32_bound(node: Node, real: list[Array], result: Array, largest: float) -> Array:
+def _float32_bound(node: QuantisedNode, real: list[Array], result: Array, largest: float) -> Array:
     if node.arithmetic == "product":
         sizes = [*map(np.abs, real)]
         terms = np.abs(node(*sizes))

@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle.core.quantisation import Clipped, Cost
 from oracle.judge.quanta import relative_error
-from oracle.quantised.graph import Array, Node, Recording
+from oracle.quantised.graph import Array, QuantisedNode, Recording
 from oracle.quantised.simulation import Simulation
 
 
@@ -22,7 +22,7 @@ def error_of(simulation: Simulation, outputs: Sequence[Array]) -> float:
     return output_error(outputs, [simulation.exact[name] for name in simulation.recording.outputs])
 
 
-def layer_of(recording: Recording, node: Node) -> Node:
+def layer_of(recording: Recording, node: QuantisedNode) -> QuantisedNode:
     """The node that a reader would name: for a quantise step, the one whose result it rounds."""
     found = node
     while found.arithmetic in ("convert", "layout"):
@@ -71,7 +71,7 @@ def range_used(simulation: Simulation) -> dict[str, float]:
 def costs(simulation: Simulation, seconds: float) -> tuple[list[Cost], int]:
     """The dearest first, and the number of layers for which there was no time."""
     recording, deadline = simulation.recording, time.monotonic() + seconds
-    layers: dict[tuple[str, str], list[Node]] = defaultdict(list)
+    layers: dict[tuple[str, str], list[QuantisedNode]] = defaultdict(list)
     for node in filter(simulation.rounds, simulation.nodes):
         layer = layer_of(recording, node)
         layers[layer.name, layer.op].append(node)
@@ -85,7 +85,7 @@ def costs(simulation: Simulation, seconds: float) -> tuple[list[Cost], int]:
     return sorted(found, key=lambda each: -each.error), len(layers) - len(found)
 
 
-def _noise(simulation: Simulation, nodes: Sequence[Node]) -> float:
+def _noise(simulation: Simulation, nodes: Sequence[QuantisedNode]) -> float:
     """The largest quantum, as a share of the typical value, among the tensors that they round."""
     recording = simulation.recording
     rounded = [(n.output, simulation.exact[n.output.name]) for n in nodes if n.output.limits]

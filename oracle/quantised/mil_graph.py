@@ -12,7 +12,7 @@ from oracle.mil.kernels.compression import affine
 from oracle.mil.readings import settle
 from oracle.mil.registry import KERNELS
 from oracle.quantised import functions
-from oracle.quantised.graph import Array, Node, Operand, Recording
+from oracle.quantised.graph import Array, Operand, QuantisedNode, Recording
 
 OPS: dict[Arithmetic, str] = {
     "convert": "cast identity",
@@ -40,7 +40,9 @@ def read(program: Any, feeds: Mapping[str, Array], results: Sequence[Array]) -> 
                 Operand(name, stored.dtype, scale, zero),
                 Operand(op.outputs[0].name, FLOAT),
             )
-            nodes.append(Node(op.name, op.op_type, "convert", functions.identity, [weight], real))
+            nodes.append(
+                QuantisedNode(op.name, op.op_type, "convert", functions.identity, [weight], real)
+            )
             continue
         given = [var for each in op.inputs.values() for var in _listed(each) if var is not None]
         made = {*feeds, *(node.output.name for node in nodes)}
@@ -48,7 +50,7 @@ def read(program: Any, feeds: Mapping[str, Array], results: Sequence[Array]) -> 
         values |= {var.name: np.asarray(var.val) for var in data if var.name not in made}
         for place, var in enumerate(op.outputs):
             nodes.append(
-                Node(
+                QuantisedNode(
                     op.name,
                     op.op_type,
                     ARITHMETIC.get(op.op_type, "other"),

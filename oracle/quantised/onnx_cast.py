@@ -6,11 +6,11 @@ import numpy as np
 
 from oracle.judge import quanta
 from oracle.quantised import functions
-from oracle.quantised.graph import Array, Node, undefined
+from oracle.quantised.graph import Array, QuantisedNode, undefined
 from oracle.quantised.onnx_node import OnnxNode
 
 
-def read(n: OnnxNode) -> Node:
+def read(n: OnnxNode) -> QuantisedNode:
     given, target = n.value(0), n.result().dtype
     if given.dtype.kind not in "fiub" or target.kind not in "fiub":
         raise NotImplementedError
@@ -35,7 +35,7 @@ def _wrap(target: np.dtype, x: Array) -> Array:
     return x - span * np.floor((np.round(x) - float(limits.min)) / span)
 
 
-def _truncating(n: OnnxNode, given: Array, target: np.dtype) -> Node:
+def _truncating(n: OnnxNode, given: Array, target: np.dtype) -> QuantisedNode:
     limits, whole = np.iinfo(target), np.trunc(given.astype(np.float64))
     if not ((whole >= float(limits.min)) & (whole <= float(limits.max))).all():
         reason = f"ONNX does not define a cast of values beyond {target}'s range. Clip them first"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oracle.quantised import onnx_integer_ops, onnx_ops
-from oracle.quantised.graph import Array, Compute, Node, Recording, undefined
+from oracle.quantised.graph import Array, Compute, QuantisedNode, Recording, undefined
 from oracle.quantised.onnx_node import OnnxNode
 
 READERS = onnx_ops.READERS | onnx_integer_ops.READERS
@@ -51,7 +51,7 @@ def read(
     """`tensors` has the outputs that can be read, in the order of a repro script's results."""
     values = {**constants, **feeds, **tensors}
     opsets = {each.domain: each.version for each in model.opset_import}
-    nodes: list[Node] = []
+    nodes: list[QuantisedNode] = []
     computed: set[str] = set()
     for proto in model.graph.node:
         if not (proto.input and proto.output[0] in values):
@@ -67,7 +67,7 @@ def read(
     return Recording(nodes, values, list(feeds), outputs, list(results), places, unfollowed)
 
 
-def _nodes(given: OnnxNode) -> list[Node]:
+def _nodes(given: OnnxNode) -> list[QuantisedNode]:
     proto = given.proto
     # The optimiser numbers the nodes that it replaces.
     given.name = re.sub(r"(_token_\d+)+$", "", proto.name) or proto.output[0]
@@ -82,11 +82,13 @@ def _nodes(given: OnnxNode) -> list[Node]:
     return made if isinstance(made, list) else [made]
 
 
-def _undefined(given: OnnxNode, compute: Compute) -> list[Node]:
+def _undefined(given: OnnxNode, compute: Compute) -> list[QuantisedNode]:
     proto, values = given.proto, given.values
     inputs = [given.operand(i) for i, name in enumerate(proto.input) if name in values]
     outputs = [given.result(i) for i, name in enumerate(proto.output) if name in values]
-    return [Node(given.name, proto.op_type, "other", compute, inputs, each) for each in outputs]
+    return [
+        QuantisedNode(given.name, proto.op_type, "other", compute, inputs, each) for each in outputs
+    ]
 
 
 def _after_rounding(model: Any) -> set[str]:

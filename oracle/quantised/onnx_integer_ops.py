@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from oracle.quantised import functions, onnx_ops, pair_sums
-from oracle.quantised.graph import Array, Compute, Node, Operand
+from oracle.quantised.graph import Array, Compute, Operand, QuantisedNode
 from oracle.quantised.onnx_node import OnnxNode
 from oracle.quantised.onnx_ops import Reader
 
 
-def _quantise(n: OnnxNode) -> Node:
+def _quantise(n: OnnxNode) -> QuantisedNode:
     return n.node("convert", functions.identity, output=n.scaled_result(1, n.get("axis", 1)))
 
 
-def _quantise_dynamically(n: OnnxNode) -> Node:
+def _quantise_dynamically(n: OnnxNode) -> QuantisedNode:
     """The range is taken as the runtime chose it: a wrong one shows as clipping."""
     scale, zero = (n.values[name] for name in n.proto.output[1:])
     node = n.node("convert", functions.identity, output=n.result(0, scale, zero))
@@ -23,7 +23,7 @@ def _quantise_dynamically(n: OnnxNode) -> Node:
     return node
 
 
-def _conv(n: OnnxNode) -> Node:
+def _conv(n: OnnxNode) -> QuantisedNode:
     x, weight = n.scaled(0), n.scaled(3)
     scale = x.scale * np.ravel(weight.scale)
     inputs = [x, weight, *([n.operand(8, scale)] if n.has(8) else [])]
@@ -39,12 +39,12 @@ def _conv(n: OnnxNode) -> Node:
     return node
 
 
-def _conv_integer(n: OnnxNode) -> Node:
+def _conv_integer(n: OnnxNode) -> QuantisedNode:
     inputs = [n.operand(place, 1, n.value(place + 2, 0)) for place in (0, 1)]
     return n.node("product", onnx_ops.convolution(n), inputs)
 
 
-def _matmul(n: OnnxNode, inputs: list[Operand], output: Operand | None = None) -> Node:
+def _matmul(n: OnnxNode, inputs: list[Operand], output: Operand | None = None) -> QuantisedNode:
     a, b = inputs[:2]
     node = n.node("product", lambda a, b, bias=0: a @ b + bias, inputs, output)
 
@@ -61,12 +61,12 @@ def _matmul(n: OnnxNode, inputs: list[Operand], output: Operand | None = None) -
     return node
 
 
-def _matmul_to_float(n: OnnxNode) -> Node:
+def _matmul_to_float(n: OnnxNode) -> QuantisedNode:
     a, b = (n.operand(i, n.value(i + 2), n.value(i + 4, 0), axis=i - 2) for i in (0, 1))
     return _matmul(n, [a, b, *n.operands(6)])
 
 
-def _gemm(n: OnnxNode) -> Node:
+def _gemm(n: OnnxNode) -> QuantisedNode:
     a, b = n.scaled(0), n.scaled(3, axis=0 if n.get("transB") else 1)
     scale = n.get("alpha", 1) * a.scale * np.ravel(b.scale)
     inputs = [a, b, *([n.operand(6, scale, axis=-1)] if n.has(6) else [])]
@@ -80,25 +80,25 @@ def _gemm(n: OnnxNode) -> Node:
     return node
 
 
-def _unary(n: OnnxNode, arithmetic: Any, compute: Compute) -> Node:
+def _unary(n: OnnxNode, arithmetic: Any, compute: Compute) -> QuantisedNode:
     return n.node(arithmetic, compute, [n.scaled(0)], n.scaled_result(3))
 
 
-def _binary(compute: Compute, n: OnnxNode) -> Node:
+def _binary(compute: Compute, n: OnnxNode) -> QuantisedNode:
     return n.node("elementwise", compute, [n.scaled(0), n.scaled(3)], n.scaled_result(6))
 
 
-def _concat(n: OnnxNode) -> Node:
+def _concat(n: OnnxNode) -> QuantisedNode:
     inputs = [n.scaled(place) for place in range(2, len(n.proto.input), 3)]
     return n.node("select", lambda *x: np.concatenate(x, n.get("axis")), inputs, n.scaled_result(0))
 
 
-def _where(n: OnnxNode) -> Node:
+def _where(n: OnnxNode) -> QuantisedNode:
     compute: Any = partial(np.where, n.value(0))
     return n.node("select", compute, [n.scaled(1), n.scaled(4)], n.scaled_result(7))
 
 
-def _softmax(n: OnnxNode) -> Node:
+def _softmax(n: OnnxNode) -> QuantisedNode:
     axes = onnx_ops.softmax_axes(n, n.get("opset"))
     return _unary(n, "softmax", partial(functions.softmax, axis=axes))
 

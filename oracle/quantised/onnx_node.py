@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oracle.judge.quanta import Arithmetic
-from oracle.quantised.graph import Array, Compute, Node, Operand, along
+from oracle.quantised.graph import Array, Compute, Operand, QuantisedNode, along
 from oracle.quantised.windows import Window, extents, same_pads
 
 
@@ -61,10 +61,10 @@ class OnnxNode:
         compute: Compute,
         inputs: list[Operand] | None = None,
         output: Operand | None = None,
-    ) -> Node:
+    ) -> QuantisedNode:
         """By default, of the first input, with no scale on either side."""
         inputs, output = inputs or [self.operand(0)], output or self.result()
-        return Node(self.name, self.proto.op_type, arithmetic, compute, inputs, output)
+        return QuantisedNode(self.name, self.proto.op_type, arithmetic, compute, inputs, output)
 
     @property
     def is_channels_last(self) -> bool:

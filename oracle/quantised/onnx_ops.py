@@ -8,10 +8,10 @@ import numpy as np
 
 from oracle.judge.quanta import Arithmetic
 from oracle.quantised import functions, onnx_cast, resize, windows
-from oracle.quantised.graph import Array, Compute, Node
+from oracle.quantised.graph import Array, Compute, QuantisedNode
 from oracle.quantised.onnx_node import OnnxNode
 
-Reader = Callable[[OnnxNode], Node | list[Node]]
+Reader = Callable[[OnnxNode], QuantisedNode | list[QuantisedNode]]
 
 
 def filters_last(weight: Array) -> Array:
@@ -51,7 +51,7 @@ def softmax_axes(n: OnnxNode, opset: int) -> tuple[int, ...]:
     return (n.get("axis", -1),) if opset >= 13 else tuple(range(n.get("axis", 1) % rank, rank))
 
 
-def _fused(n: OnnxNode, compute: Compute, *places: int) -> Node:
+def _fused(n: OnnxNode, compute: Compute, *places: int) -> QuantisedNode:
     node = n.node("product", compute, n.operands(*places))
     given = n.get("activation_params") or [n.get(f"activation_{x}") for x in ("alpha", "beta")]
     activations: dict[str | None, Compute] = {
@@ -67,14 +67,14 @@ def _fused(n: OnnxNode, compute: Compute, *places: int) -> Node:
     return node
 
 
-def _conv(n: OnnxNode) -> Node:
+def _conv(n: OnnxNode) -> QuantisedNode:
     plain = convolution(n)
     if n.has(3) and not n.has(2):
         return _fused(n, lambda x, w, added: plain(x, w) + added, 0, 1, 3)
     return _fused(n, lambda x, w, b=0, added=0: plain(x, w, b) + added, 0, 1, 2, 3)
 
 
-def _conv_transpose(n: OnnxNode) -> Node:
+def _conv_transpose(n: OnnxNode) -> QuantisedNode:
     if n.get("output_shape") or n.get("auto_pad", "").startswith("SAME"):
         raise NotImplementedError
     window, sizes = n.window(n.value(1).shape[2:]), n.values[n.proto.output[0]].shape[2:]
@@ -86,12 +86,12 @@ def _conv_transpose(n: OnnxNode) -> Node:
     return n.node("product", n.channels_last(compute), n.operands(0, 1, 2))
 
 
-def _max_pool(n: OnnxNode) -> Node:
+def _max_pool(n: OnnxNode) -> QuantisedNode:
     window = n.window(n.get("kernel_shape"))
     return n.node("select", n.channels_last(partial(windows.max_pool, window)))
 
 
-def _resize(n: OnnxNode) -> Node:
+def _resize(n: OnnxNode) -> QuantisedNode:
     if n.get("mode") == "cubic" or n.get("antialias") or n.opsets[""] < 11:
         return n.node("other", n.evaluator(0))
     before, after = n.value(0).shape, n.values[n.proto.output[0]].shape
@@ -124,14 +124,14 @@ def _resize(n: OnnxNode) -> Node:
     return node
 
 
-def _batch_norm(n: OnnxNode) -> Node:
+def _batch_norm(n: OnnxNode) -> QuantisedNode:
     def compute(x: Array, scale: Array, shift: Array, mean: Array, variance: Array) -> Array:
         return (x - mean) / np.sqrt(variance + n.get("epsilon", 1e-5)) * scale + shift
 
     return n.node("elementwise", n.channels_last(compute), n.operands(*range(5)))
 
 
-def _skip_layer_norm(n: OnnxNode) -> list[Node]:
+def _skip_layer_norm(n: OnnxNode) -> list[QuantisedNode]:
     """Its fourth output is the sum that it normalises."""
     places = [place for place in range(5) if n.has(place)]
 
@@ -147,11 +147,11 @@ def _skip_layer_norm(n: OnnxNode) -> list[Node]:
     ]
 
 
-def _softmax(function: Compute, n: OnnxNode) -> Node:
+def _softmax(function: Compute, n: OnnxNode) -> QuantisedNode:
     return n.node("softmax", partial(function, axis=softmax_axes(n, n.opsets[""])))
 
 
-def _evaluated(arithmetic: Arithmetic, places: tuple[int, ...], n: OnnxNode) -> list[Node]:
+def _evaluated(arithmetic: Arithmetic, places: tuple[int, ...], n: OnnxNode) -> list[QuantisedNode]:
     """With no `places`, all inputs are data."""
     places = places or tuple(range(len(n.proto.input)))
     return [
@@ -160,7 +160,7 @@ def _evaluated(arithmetic: Arithmetic, places: tuple[int, ...], n: OnnxNode) -> 
     ]
 
 
-def _elementwise(function: Callable[..., Array], n: OnnxNode) -> Node:
+def _elementwise(function: Callable[..., Array], n: OnnxNode) -> QuantisedNode:
     if n.result().dtype.kind != "f" and n.proto.op_type in ("Add", "Sub", "Mul", "Div"):
         # On bare integers, these wrap around or truncate.
         raise NotImplementedError

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from oracle.judge import quanta
-from oracle.quantised.graph import Array, Compute, Node, Operand, Recording
+from oracle.quantised.graph import Array, Compute, Operand, QuantisedNode, Recording
 from oracle.quantised.source_values import SourceValues
 
 # Without a source, a range that ends where relu or relu6 does is taken to stand for that op.
@@ -32,7 +32,7 @@ class Simulation:
 
     def step(
         self,
-        node: Node,
+        node: QuantisedNode,
         values: Mapping[str, Array],
         noise: Callable[[tuple[int, ...]], Array] | None = None,
         compute: Compute | None = None,
@@ -67,12 +67,12 @@ class Simulation:
             changed.add(name)
         return [values[name] for name in self.recording.outputs]
 
-    def rounds(self, node: Node) -> bool:
+    def rounds(self, node: QuantisedNode) -> bool:
         return bool(node.output.limits) or any(map(self.recording.is_weight, node.inputs))
 
     def _input(
         self,
-        node: Node,
+        node: QuantisedNode,
         place: int,
         values: Mapping[str, Array],
         noise: Callable[[tuple[int, ...]], Array] | None,
@@ -88,7 +88,9 @@ class Simulation:
             return real + noise(real.shape) * np.asarray(operand.step, np.float32)
         return real
 
-    def _as_quantised_inside(self, node: Node, values: dict[str, Array]) -> dict[str, Array]:
+    def _as_quantised_inside(
+        self, node: QuantisedNode, values: dict[str, Array]
+    ) -> dict[str, Array]:
         if not node.is_hybrid:
             return values
         x = values.get(name := node.inputs[0].name, self.recording.values[name])

@@ -8,7 +8,15 @@ import numpy as np
 
 from oracle.judge.quanta import Arithmetic
 from oracle.quantised import functions, tflite_int16
-from oracle.quantised.graph import Array, Compute, Node, Operand, Recording, along, undefined
+from oracle.quantised.graph import (
+    Array,
+    Compute,
+    Operand,
+    QuantisedNode,
+    Recording,
+    along,
+    undefined,
+)
 from oracle.quantised.tflite_ops import READERS
 
 # By the number of a fused activation.
@@ -42,11 +50,13 @@ class Operator:
     def shape(self) -> tuple[int, ...]:
         return self.values[self.outputs[0].name].shape
 
-    def node(self, arithmetic: Arithmetic, compute: Compute, *places: int, output: int = 0) -> Node:
+    def node(
+        self, arithmetic: Arithmetic, compute: Compute, *places: int, output: int = 0
+    ) -> QuantisedNode:
         """With no `places`, all inputs are data."""
         chosen = [self.inputs[i] for i in places if i < len(self.inputs)] or self.inputs
         inputs = [each for each in chosen if each]
-        node = Node(self.name, self.op, arithmetic, compute, inputs, self.outputs[output])
+        node = QuantisedNode(self.name, self.op, arithmetic, compute, inputs, self.outputs[output])
         node.activation = ACTIVATIONS[getattr(self.options, "fusedActivationFunction", 0)]
         node.is_dynamic = arithmetic == "product" and node.is_integer and not inputs[0].is_narrow
         if node.output.dtype == np.int16:
@@ -92,7 +102,9 @@ def read(
         values[f"input {index}"] = array
         fed = [Operand(f"input {index}", array.dtype)]
         name = _name(graph.tensors[index])
-        nodes.append(Node(name, "input", "convert", functions.identity, fed, operands[index]))
+        nodes.append(
+            QuantisedNode(name, "input", "convert", functions.identity, fed, operands[index])
+        )
     for place, each in enumerate(graph.operators or ()):
         code = model.operatorCodes[each.opcodeIndex]
         operator = Operator(
@@ -109,14 +121,14 @@ def read(
         stored, real = operands[index], Operand(f"output {index}", results[index].dtype)
         values[real.name] = stored.real(values[stored.name]).astype(real.dtype)
         name = _name(graph.tensors[index])
-        nodes.append(Node(name, "output", "convert", functions.identity, [stored], real))
+        nodes.append(QuantisedNode(name, "output", "convert", functions.identity, [stored], real))
     places = {str(index): len(order) + place for place, index in enumerate(tensors)}
     places |= {f"output {index}": place for place, index in enumerate(order)}
     inputs, outputs = [f"input {i}" for i in feeds], [f"output {i}" for i in order]
     return Recording(nodes, values, inputs, outputs, [results[i] for i in order], places)
 
 
-def _nodes(operator: Operator, is_read: bool) -> list[Node]:
+def _nodes(operator: Operator, is_read: bool) -> list[QuantisedNode]:
     result = operator.outputs[0]
     if result.scale is None and result.dtype.kind != "f":
         # Shapes and indices are taken as the runtime had them.

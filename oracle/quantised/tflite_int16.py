@@ -1,7 +1,7 @@
 """How accurate TFLite's kernels are with 16-bit activations, where a quantum is far smaller."""
 
 from oracle.judge import quanta
-from oracle.quantised.graph import Node
+from oracle.quantised.graph import QuantisedNode
 
 # TFLite's tests hold its fixed-point functions to 12 bits of the range from -1 to 1: see
 # `kQuantizedToleranceInt16` in tensorflow/lite/kernels/activations_test.cc.
@@ -13,7 +13,7 @@ DOUBT = (
 )
 
 
-def set_accuracy(node: Node) -> None:
+def set_accuracy(node: QuantisedNode) -> None:
     """For a node whose result is int16."""
     if node.op in FIXED_POINT_OPS:
         # That is the whole error, of which the usual bound already allows one quantum.

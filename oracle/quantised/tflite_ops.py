@@ -8,7 +8,7 @@ import numpy as np
 
 from oracle.judge.quanta import Arithmetic
 from oracle.quantised import functions, resize, windows
-from oracle.quantised.graph import Array, Compute, Node, undefined
+from oracle.quantised.graph import Array, Compute, QuantisedNode, undefined
 
 # `tflite_graph.Operator`, which imports this module.
 Operator = Any
@@ -24,12 +24,12 @@ def _window(o: Operator, kernel: Sequence[int], sizes: Sequence[int]) -> windows
     return windows.Window(kernel, strides, dilations, pads)
 
 
-def _conv(filters_last: Compute, o: Operator) -> Node:
+def _conv(filters_last: Compute, o: Operator) -> QuantisedNode:
     window = _window(o, filters_last(o.value(1)).shape[:-2], o.value(0).shape[1:-1])
     return o.node("product", lambda x, w, b=0: windows.convolve(window, x, filters_last(w)) + b)
 
 
-def _conv_transpose(o: Operator) -> Node:
+def _conv_transpose(o: Operator) -> QuantisedNode:
     sizes = o.shape[1:3]
     window = _window(o, o.value(1).shape[1:3], sizes)
 
@@ -39,14 +39,14 @@ def _conv_transpose(o: Operator) -> Node:
     return o.node("product", compute, 2, 1, 3)
 
 
-def _fully_connected(o: Operator) -> Node:
+def _fully_connected(o: Operator) -> QuantisedNode:
     def compute(x: Array, weight: Array, bias: Any = 0) -> Array:
         return (x.reshape(-1, weight.shape[1]) @ weight.T + bias).reshape(o.shape)
 
     return o.node("product", compute)
 
 
-def _batch_matmul(o: Operator) -> Node:
+def _batch_matmul(o: Operator) -> QuantisedNode:
     def compute(a: Array, b: Array) -> Array:
         a = a.swapaxes(-1, -2) if o.options.adjX else a
         return a @ (b.swapaxes(-1, -2) if o.options.adjY else b)
@@ -54,12 +54,12 @@ def _batch_matmul(o: Operator) -> Node:
     return o.node("product", compute)
 
 
-def _pool(arithmetic: Arithmetic, pool: Compute, o: Operator) -> Node:
+def _pool(arithmetic: Arithmetic, pool: Compute, o: Operator) -> QuantisedNode:
     kernel = o.options.filterHeight, o.options.filterWidth
     return o.node(arithmetic, partial(pool, _window(o, kernel, o.value(0).shape[1:3])))
 
 
-def _resize(is_linear: bool, o: Operator) -> Node:
+def _resize(is_linear: bool, o: Operator) -> QuantisedNode:
     corners, offset = o.options.alignCorners, 0.5 * o.options.halfPixelCenters
     coordinates = {}
     for axis in (1, 2):
@@ -74,7 +74,7 @@ def _resize(is_linear: bool, o: Operator) -> Node:
     return node
 
 
-def _pad(o: Operator) -> Node:
+def _pad(o: Operator) -> QuantisedNode:
     def compute(x: Array, fill: Any = 0) -> Array:
         if o.op == "MIRROR_PAD":
             return np.pad(x, o.value(1), "reflect" if o.options.mode == REFLECT else "symmetric")
@@ -83,7 +83,7 @@ def _pad(o: Operator) -> Node:
     return o.node("select", compute, 0, 2)
 
 
-def _strided_slice(o: Operator) -> Node:
+def _strided_slice(o: Operator) -> QuantisedNode:
     given, spans = o.options, []
     if given.ellipsisMask or given.newAxisMask or given.offset:
         return o.node("other", undefined, 0)
@@ -94,12 +94,12 @@ def _strided_slice(o: Operator) -> Node:
     return o.node("select", lambda x: x[tuple(spans)], 0)
 
 
-def _slice(o: Operator) -> Node:
+def _slice(o: Operator) -> QuantisedNode:
     spans = tuple(slice(start, start + n) for start, n in zip(o.value(1), o.shape, strict=True))
     return o.node("select", lambda x: x[spans], 0)
 
 
-def _split(data: int, axis_at: int, o: Operator) -> list[Node]:
+def _split(data: int, axis_at: int, o: Operator) -> list[QuantisedNode]:
     axis = o.value(axis_at).item()
     ends = np.cumsum([0, *(o.values[each.name].shape[axis] for each in o.outputs)])
     return [
@@ -110,12 +110,12 @@ def _split(data: int, axis_at: int, o: Operator) -> list[Node]:
     ]
 
 
-def _reduce(arithmetic: Arithmetic, function: Compute, o: Operator) -> Node:
+def _reduce(arithmetic: Arithmetic, function: Compute, o: Operator) -> QuantisedNode:
     axes = tuple({axis % max(o.value(0).ndim, 1) for axis in o.value(1).ravel().tolist()})
     return o.node(arithmetic, lambda x: np.reshape(function(x, axes), o.shape), 0)
 
 
-def _space_to_batch(o: Operator) -> Node:
+def _space_to_batch(o: Operator) -> QuantisedNode:
     def compute(x: Array) -> Array:
         blocks = o.value(1)
         x = np.pad(x, [(0, 0), *o.value(2), *[(0, 0)] * (x.ndim - 1 - len(blocks))])
@@ -124,7 +124,7 @@ def _space_to_batch(o: Operator) -> Node:
     return o.node("select", compute, 0)
 
 
-def _batch_to_space(o: Operator) -> Node:
+def _batch_to_space(o: Operator) -> QuantisedNode:
     def compute(x: Array) -> Array:
         blocks, count = o.value(1), len(o.value(1))
         whole = np.empty((o.shape[0], *(x.shape[1 : count + 1] * blocks), *x.shape[count + 1 :]))
@@ -142,7 +142,7 @@ def _phase(start: Sequence[int], blocks: Array) -> tuple[slice, ...]:
     return slice(None), *(slice(at, None, step) for at, step in zip(start, blocks, strict=True))
 
 
-def _simple(arithmetic: Arithmetic, compute: Compute, o: Operator) -> Node:
+def _simple(arithmetic: Arithmetic, compute: Compute, o: Operator) -> QuantisedNode:
     return o.node(arithmetic, compute)
 
 
@@ -176,7 +176,7 @@ SELECTING: dict[str, Compute] = {
     "RELU_0_TO_1": lambda x: np.clip(x, 0, 1),
     "RELU_N1_TO_1": lambda x: np.clip(x, -1, 1),
 }
-READERS: dict[str, Callable[[Operator], Node | list[Node]]] = {
+READERS: dict[str, Callable[[Operator], QuantisedNode | list[QuantisedNode]]] = {
     **{op: partial(_simple, "elementwise", compute) for op, compute in ELEMENTWISE.items()},
     **{op: partial(_simple, "select", compute) for op, compute in SELECTING.items()},
     **dict.fromkeys(("QUANTIZE", "DEQUANTIZE"), partial(_simple, "convert", functions.identity)),

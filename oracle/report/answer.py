@@ -63,7 +63,7 @@ def left_out(matrix: Matrix) -> str:
     cells = [c for c in matrix.cells if c.findings and not results.result(c, True, c.dtype).failed]
     other = sum(results.result(cell, ordinary=True).failed for cell in cells)
     parts = [
-        f"{words.counted(count, 'cell')} that fail{'s' * (count == 1)} {how}"
+        f"{words.counted(count, 'cell')} that fail{'s' if count == 1 else ''} {how}"
         for count, how in [
             (other, "on ordinary cases of another dtype"),
             (len(cells) - other, "only on edge cases"),
@@ -76,7 +76,8 @@ def left_out(matrix: Matrix) -> str:
 def causes_title(matrix: Matrix) -> str:
     ordinary = [cause for cause in matrix.causes if cause.ordinary]
     silent, edge = sum(cause.silent for cause in ordinary), len(matrix.causes) - len(ordinary)
-    return f"Causes, on any dtype: {len(ordinary)} ordinary ({silent} silent), {edge} edge."
+    counts = f"Causes, on any dtype: {len(ordinary)} ordinary ({silent} silent), {edge} edge."
+    return f"{counts} Among the worst:" if ordinary else counts
 
 
 def ranked(causes: list[Cause]) -> list[Cause]:

@@ -25,9 +25,8 @@ class Row(NamedTuple):
 
 
 def headline(diagnosis: Diagnosis) -> str:
-    where = f" in {diagnosis.node} ({diagnosis.op})" * (
-        diagnosis.answer == "bug" and bool(diagnosis.node)
-    )
+    has_node = diagnosis.answer == "bug" and diagnosis.node
+    where = f" in {diagnosis.node} ({diagnosis.op})" if has_node else ""
     return HEADLINES[diagnosis.answer] + where
 
 
@@ -37,7 +36,8 @@ def summary(diagnosis: Diagnosis) -> str:
         return ""
     parts = {name: getattr(diagnosis, name) for name in ("rounding", "clipping", "saturation")}
     alone = ", ".join(f"{name} {error:.2%}" for name, error in parts.items() if error is not None)
-    return f"the outputs are off by {diagnosis.error:.2%}" + f"; each alone: {alone}" * bool(alone)
+    total = f"the outputs are off by {diagnosis.error:.2%}"
+    return f"{total}; each alone: {alone}" if alone else total
 
 
 def tables(diagnosis: Diagnosis) -> dict[str, list[Row]]:

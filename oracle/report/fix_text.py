@@ -11,6 +11,7 @@ from oracle.report.words import counted
 
 # Source lines and failed remedies that are shown for one blocker. `report.json` has them all.
 FEW_LINES, FEW_TRIES = 3, 6
+NO_REWRITE = "no rewrite applies: write one, and pass it with --rewrites"
 
 
 def route_lines(fix: RouteFix) -> Iterator[str]:
@@ -67,20 +68,19 @@ def _status(fix: RouteFix) -> str:
 
 def _fields(fix: BlockerFix) -> Iterator[str]:
     places = [*dict.fromkeys(each.line or each.module or each.node for each in fix.sites)]
-    more = [f"and {len(places) - FEW_LINES} more"] * (len(places) > FEW_LINES)
-    changes = {each.rewrite: each for each in fix.changes}.values()
-    cost = f"{fix.nodes:+} nodes and {1000 * fix.seconds:+.2g} ms in the source framework"
-    fields = {
-        "source": [*places[:FEW_LINES], *more],
-        "problem": fix.problem.splitlines()[:1],
-        "cause": [f"{fix.cause}: {fix.title}"] * bool(fix.cause),
-        "remedy": [f"{each.rewrite}: {each.summary}" for each in changes],
-        "cost": ["; ".join([cost, *(x.cost for x in changes if x.cost not in ("", "none"))])]
-        * bool(changes),
-        "tried": [x for x in dict.fromkeys(fix.tried) if not changes or ": rejected: " in x][
-            :FEW_TRIES
-        ]
-        or ["no rewrite applies: write one, and pass it with --rewrites"] * (not changes),
-    }
+    if len(places) > FEW_LINES:
+        places[FEW_LINES:] = [f"and {len(places) - FEW_LINES} more"]
+    fields = {"source": places, "problem": fix.problem.splitlines()[:1]}
+    if fix.cause:
+        fields["cause"] = [f"{fix.cause}: {fix.title}"]
+    tried = [*dict.fromkeys(fix.tried)]
+    if changes := {each.rewrite: each for each in fix.changes}.values():
+        cost = f"{fix.nodes:+} nodes and {1000 * fix.seconds:+.2g} ms in the source framework"
+        fields["remedy"] = [f"{each.rewrite}: {each.summary}" for each in changes]
+        costs = [each.cost for each in changes if each.cost not in ("", "none")]
+        fields["cost"] = ["; ".join([cost, *costs])]
+        fields["tried"] = [each for each in tried if ": rejected: " in each][:FEW_TRIES]
+    else:
+        fields["tried"] = tried[:FEW_TRIES] or [NO_REWRITE]
     for label, texts in fields.items():
         yield from (f"    {'' if i else label:<9}{text}" for i, text in enumerate(texts))

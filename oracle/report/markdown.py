@@ -22,7 +22,7 @@ def escape(text: str) -> str:
 def code(text: str) -> str:
     text = " ".join(text.split())
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    space = " " * ("`" in text)
+    space = " " if "`" in text else ""
     return f"{ticks}{space}{text}{space}{ticks}" if text else ""
 
 
@@ -82,8 +82,8 @@ def _answer(report: Matrix) -> list[str]:
         return lines + _paragraphs(words.LEGEND)
     if report.causes:
         worst = answer.worst_causes(report)
-        lines += _paragraphs(answer.causes_title(report) + " Among the worst:" * bool(worst))
-        lines += ["", *map(_cause_line, worst)] * bool(worst)
+        lines += _paragraphs(answer.causes_title(report))
+        lines += ["", *map(_cause_line, worst)] if worst else []
     return lines + _paragraphs(
         f"{words.ORDINARY} {words.LEGEND} Below, a cell gives its ordinary cases first, "
         "and all its cases too if an edge case shows more."
@@ -105,7 +105,7 @@ def _cell_text(cell: Cell, ordinary: bool) -> str:
         text += f"; all cases: {results.result(cell).text}"
     if cell.last_run:
         return f"{text}, last run {cell.last_run}"
-    return text + " cached" * bool(cell.cached)
+    return f"{text} cached" if cell.cached else text
 
 
 def _table(report: Matrix, cells: list[Cell]) -> list[str]:

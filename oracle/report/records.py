@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from oracle.core.cause import Cause
-from oracle.core.cell import Cell, Change
+from oracle.core.cell import Cell, ReportChange
 from oracle.core.host import Host
 
 FORMAT = 1
@@ -51,7 +51,7 @@ class Matrix(Struct, kw_only=True):
     # Which failures fail the run: "regression", "ordinary" or "any".
     fail_on: str = "any"
     # Against the baseline or the previous night. None if there was nothing to compare with.
-    changes: list[Change] | None = None
+    changes: list[ReportChange] | None = None
     # Oldest first, ending with this run.
     history: list[Summary] = []
     causes: list[Cause] = []

@@ -42,7 +42,7 @@ def lines(scan: Scan) -> Iterator[str]:
                 else each.kind
             )
             yield f"  {how}: {_ops(each.nodes)}"
-            seen = f" (seen on {each.route})" * (not each.route.endswith(route))
+            seen = "" if each.route.endswith(route) else f" (seen on {each.route})"
             yield f"    cause    {each.cause.id}: {each.cause.title}{seen}"
             first = each.nodes[0]
             yield f"    source   {first.line or first.module or first.name}"
@@ -53,4 +53,4 @@ def lines(scan: Scan) -> Iterator[str]:
 
 def _ops(nodes: Sequence[Node]) -> str:
     counts = Counter(each.op.removesuffix(".default") for each in nodes).most_common()
-    return ", ".join(op + f" x{count}" * (count > 1) for op, count in counts)
+    return ", ".join(f"{op} x{count}" if count > 1 else op for op, count in counts)

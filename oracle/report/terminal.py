@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from oracle.core.cause import Cause
-from oracle.core.cell import Cell, Change
+from oracle.core.cell import Cell, ReportChange
 from oracle.core.finding import Finding
 from oracle.judge.gate import failing
 from oracle.report import answer, results, words
@@ -18,10 +18,11 @@ FEW_DISCOVERIES = 10
 
 
 def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
-    few, ordinary = len(matrix.cells) <= FEW_CELLS, results.has_ordinary(matrix)
+    few = len(matrix.cells) <= FEW_CELLS
     yield from _cell_tables(matrix, width) if few else _route_table(matrix)
     yield from _cause_lines(matrix, width)
-    yield from [words.ORDINARY] * ordinary
+    if results.has_ordinary(matrix):
+        yield words.ORDINARY
     yield words.LEGEND if few else f"{words.RESULTS} matrix.md lists every cell."
     yield "; ".join(
         words.label(matrix, name) for name in dict.fromkeys(c.backend for c in matrix.cells)
@@ -102,9 +103,8 @@ def _cell_table(cells: list[Cell], text_of: Callable[[Cell], str], width: int) -
 def _cause_lines(matrix: Matrix, width: int) -> Iterator[str]:
     if not (matrix.causes and results.has_ordinary(matrix)):
         return
-    worst = answer.worst_causes(matrix)
-    yield answer.causes_title(matrix) + " Among the worst:" * bool(worst)
-    for cause in worst:
+    yield answer.causes_title(matrix)
+    for cause in answer.worst_causes(matrix):
         line = f"{'WRONG' if cause.silent else 'fails'} in {cause.component}: {cause.title}"
         yield "  " + textwrap.shorten(line, max(width, 60) - 2, placeholder="...")
     yield ""
@@ -132,10 +132,10 @@ def _helping(cell: Cell) -> list[str]:
     return sorted({name for name, _ in names} - {name for name, fails in names if fails})
 
 
-def change_lines(changes: Sequence[Change], compared_values: bool = True) -> list[str]:
+def change_lines(changes: Sequence[ReportChange], compared_values: bool = True) -> list[str]:
     lines = [f"{each.what}: {each.where}: {each.detail}" for each in changes]
     clean = compared_values and all(each.what != "regression" for each in changes)
-    return lines + ["no regression"] * clean
+    return [*lines, "no regression"] if clean else lines
 
 
 def finding_text(cell: Cell, finding: Finding, label: str, cause: Cause | None = None) -> str:

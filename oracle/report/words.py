@@ -12,12 +12,12 @@ LEGEND = f"n/m: cases passed of cases run. {RESULTS} !: a new finding."
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def cell_text(cell: Cell) -> str:
     """On all of the cell's cases."""
-    return results.result(cell).text + " cached" * bool(cell.cached)
+    return results.result(cell).text + (" cached" if cell.cached else "")
 
 
 def ordinary_text(cell: Cell) -> str:
@@ -53,7 +53,7 @@ def postponed_lines(matrix: Matrix) -> list[str]:
         f"against {len(matrix.cells)} that ran."
     )
     earlier = f"Shown with the date of an earlier run: {counted(len(matrix.earlier), 'cell')}."
-    return [postponed] * bool(matrix.postponed) + [earlier] * bool(matrix.earlier)
+    return ([postponed] if matrix.postponed else []) + ([earlier] if matrix.earlier else [])
 
 
 def unchecked_lines(matrix: Matrix) -> list[str]:
@@ -132,7 +132,8 @@ def inputs_text(case: CaseInfo) -> str:
         )
 
     text = "; ".join(
-        f"{each.name}: {each.dtype}[{shape(each.shape, each.dynamic)}]{' constant' * each.constant}"
+        f"{each.name}: {each.dtype}[{shape(each.shape, each.dynamic)}]"
+        + (" constant" if each.constant else "")
         for each in case.inputs
     )
     return text + (" (* dynamic)" if any(each.dynamic for each in case.inputs) else "")

@@ -7,7 +7,7 @@ from oracle.core import conditions, wire
 from oracle.core.case import Case
 from oracle.core.cause import Cause
 from oracle.core.cell import CellResult, Record
-from oracle.core.finding import Fixed, Origin
+from oracle.core.finding import Origin, PassingKnown
 from oracle.core.quantisation import INT8, UNFAIR
 from oracle.core.verdict import SILENT
 from oracle.execute.case_runner import CaseRunner, chunks
@@ -19,7 +19,7 @@ from oracle.findings.explain import Explainer, FailureGroup
 from oracle.findings.known import Known
 from oracle.findings.workarounds import check_rewrites
 from oracle.generate.build import build, meaningful
-from oracle.generate.coverage import Selection, select
+from oracle.generate.coverage import ChosenCases, select
 from oracle.generate.points import candidates
 from oracle.generate.space import DYNAMIC, Point, Space
 from oracle.judge.ordinary import data_dtype, why_edge
@@ -54,7 +54,7 @@ class CellRun:
 
     def explore(
         self,
-        selections: dict[object, Selection],
+        selections: dict[object, ChosenCases],
         until: float,
         passed: Sequence[Case] = (),
         upgraded: bool = False,
@@ -128,7 +128,7 @@ class CellRun:
             ):
                 ready = runner.executor.pool.prepare(self.task.backend, self.task.route)
                 fixed = group.known.is_fixed_by_a_pass(ready.host, ready.versions)
-                gone = Fixed(
+                gone = PassingKnown(
                     group.known.kind, conditions.describe(group.condition), group.known.reason
                 )
                 (cell.fixed if fixed else cell.not_seen).append(gone)

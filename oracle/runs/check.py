@@ -44,7 +44,7 @@ class LiveModel(NamedTuple):
     example: Any
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """The model that is the reference, as a file."""
 
     file: str
@@ -159,7 +159,7 @@ class Check:
             raise UsageError(f"with --against, the model is a converted file: one of {endings}")
         return file if self.against is not None else ""
 
-    def source(self, worker: LoadedModel) -> Source:
+    def source(self, worker: LoadedModel) -> SourceFile:
         """A module is also traced, for the routes that were named and need that."""
         model = self.model if self.against is None else self.against
         # Every command comes by here before a worker loads anything.
@@ -172,7 +172,7 @@ class Check:
         if self.against is not None:
             self._read_interface(worker)
         if file:
-            return Source(file, None)
+            return SourceFile(file, None)
         targets = check_routes.for_module() if self.against is None else []
         suffixes = [t.suffix for t in targets if check_routes.is_named(t, self.routes)]
         self.progress("building the model, and running it")
@@ -187,7 +187,7 @@ class Check:
                     model, str(Path.cwd()), self.input_plan, suffixes, worker.folder, setups
                 )
             )
-        return Source(captured.graph_file, captured)
+        return SourceFile(captured.graph_file, captured)
 
     def _read_interface(self, worker: LoadedModel) -> None:
         """The converted file says which sizes are dynamic, and which values it can be fed."""
@@ -197,7 +197,7 @@ class Check:
         self.input_plan = replace(self.input_plan, converted=interface, probes=probes)
 
     def _choose(
-        self, source: Source, converted: str, wanted: Wanted
+        self, source: SourceFile, converted: str, wanted: Wanted
     ) -> tuple[list[Target], list[str]]:
         usable, what, precision = source.targets, source.description, self.input_plan.precision
         if converted:
@@ -217,7 +217,7 @@ class Check:
     def open(
         self,
         worker: LoadedModel,
-        source: Source,
+        source: SourceFile,
         converted: str,
         chosen: list[Target],
         judged: bool = True,
@@ -248,7 +248,7 @@ class Check:
         self,
         target: Target,
         worker: LoadedModel,
-        source: Source,
+        source: SourceFile,
         piece: Piece,
         converted: Piece | None,
     ) -> RouteCheck:
@@ -273,7 +273,7 @@ class Check:
         return check
 
     def _convert_again(
-        self, failed: RouteCheck, worker: LoadedModel, source: Source, piece: Piece
+        self, failed: RouteCheck, worker: LoadedModel, source: SourceFile, piece: Piece
     ) -> list[RouteCheck]:
         """A fresh conversion tells a stale file from a fault of the converter, and has pieces."""
         backend = failed.runner.executor.backend

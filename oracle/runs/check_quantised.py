@@ -45,8 +45,9 @@ class QuantisedCheck(RouteCheck):
         diagnosis, load = self.cell.diagnosis, self.runner.executor.route.stages[-1]
         for finding in (each.finding for each in described if diagnosis):
             assert diagnosis is not None
-            finding.condition = diagnosis.answer + f" in {diagnosis.node}" * bool(diagnosis.node)
+            finding.condition = diagnosis.answer
             if diagnosis.node:
+                finding.condition += f" in {diagnosis.node}"
                 finding.blocker = Blocker(
                     nodes=[diagnosis.node],
                     ops=[diagnosis.op],

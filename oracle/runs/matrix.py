@@ -17,7 +17,7 @@ from oracle.execute.pool import Pool
 from oracle.execute.process import OutOfTime
 from oracle.execute.references import References
 from oracle.findings.known import Known
-from oracle.generate.coverage import Selection
+from oracle.generate.coverage import ChosenCases
 from oracle.judge.exceptions import describe
 from oracle.report import nights
 from oracle.report.records import Matrix
@@ -46,7 +46,7 @@ class Engine:
         self._last_end = started + schedule.LAST_END * options.budget if binds else math.inf
         # What the cells of the current op share.
         self._references: References | None = None
-        self._selections: dict[object, Selection] = {}
+        self._selections: dict[object, ChosenCases] = {}
         # The latest runner of each route.
         self._runners: dict[str, CaseRunner] = {}
 

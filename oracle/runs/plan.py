@@ -238,7 +238,7 @@ def without_int8(
     if alone and len(ops) == len(entries):
         raise UsageError(f"no {of_ops}")
     of_routes = f"No int8 cells on {', '.join(others)}, for lack of a quantiser."
-    return [f"No {of_ops}."] * bool(ops) + [of_routes] * bool(others)
+    return ([f"No {of_ops}."] if ops else []) + ([of_routes] if others else [])
 
 
 def shard(planned: Sequence[Task], index: int, count: int) -> list[Task]:

@@ -18,7 +18,7 @@ from oracle.findings.match import Matcher
 from oracle.frameworks.formats import framework_of
 from oracle.report.scan_text import Forecast, Scan
 from oracle.runs import check_routes, plan
-from oracle.runs.check import Check, Source
+from oracle.runs.check import Check, SourceFile
 from oracle.worker import messages
 
 
@@ -66,7 +66,7 @@ def ops_of(
     return sorted(wanted), sorted(op for op in found if not found[op])
 
 
-def _nodes(check: Check, folder: str, warm: Pool | None) -> tuple[Source, list[Node]]:
+def _nodes(check: Check, folder: str, warm: Pool | None) -> tuple[SourceFile, list[Node]]:
     if check.is_converted:
         raise UsageError(f"{check.model} is a converted model: pass the one that it came from")
     with nullcontext(warm) if warm else closing(Pool({})) as pool:

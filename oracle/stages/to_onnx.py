@@ -12,10 +12,6 @@ from oracle.stages.torch_private import remember_onnx_registry
 TF_OPSET = 18
 
 
-def names(job: Job) -> list[str]:
-    return job.names
-
-
 def _from_program(program: Any, job: Job) -> bytes | str:
     import torch
 

@@ -82,7 +82,7 @@ def _trace(model: Any, job: Job) -> Any:
 def _as_module(program: Any, job: Job) -> Any:
     import torch
 
-    class Model(torch.nn.Module):
+    class ExportedModule(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
             self.inner, self.training = program.module(check_guards=False), False
@@ -100,7 +100,7 @@ def _as_module(program: Any, job: Job) -> Any:
             return tuple(program.call_spec.out_spec.flatten_up_to(self.inner(*args, **keywords)))
 
     args = tuple(map(torch.tensor, job.example))  # noqa: F841
-    model = Model()
+    model = ExportedModule()
     return model
 
 

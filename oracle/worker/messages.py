@@ -1,8 +1,13 @@
 """What crosses a worker's pipes. Each message is preceded by its length."""
 
+import functools
+import re
 import struct
+import zlib
+from importlib.metadata import version
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import Struct, field
 
@@ -19,6 +24,15 @@ from oracle.discovery.sources import Source
 LENGTH = struct.Struct("<Q")
 # Starts a worker's replies. A login shell may print other things first.
 HANDSHAKE = b"\noracle worker "
+
+
+@functools.cache
+def protocol() -> str:
+    """The version, and a digest of every message's fields. Both ends must have the same."""
+    fields = repr(msgspec.inspect.multi_type_info([WorkerRequest, Request, Reply]))
+    # A default that is a function is shown with its address.
+    digest = zlib.crc32(re.sub(r"0x\w+", "", fields).encode())
+    return f"{version('pytest-op-oracle')}+{digest:08x}"
 
 
 def frame(message: object) -> bytes:

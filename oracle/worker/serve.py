@@ -12,7 +12,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import version
 from multiprocessing.connection import Connection
 from typing import BinaryIO
 
@@ -90,7 +89,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
         for role in forks.keys() & roles:
             forks.pop(role).close()
 
-    send(messages.HANDSHAKE + version("pytest-op-oracle").encode() + b"\n")
+    send(messages.HANDSHAKE + messages.protocol().encode() + b"\n")
     while header := requests.read(messages.LENGTH.size):
         request = wire.decode_message(
             requests.read(*messages.LENGTH.unpack(header)), messages.WorkerRequest

@@ -48,7 +48,7 @@ def run_script(route, job, feeds, stages=slice(None), **names):
     names["op"] = lambda **inputs: job.function(framework, None, **inputs)
     names["call"] = lambda _, fed, constants: names["op"](**dict(zip(job.names, fed, strict=True)))
     names["constants"] = {}
-    exec("\n".join(stage_lines([each.script for each in chosen], job)[stages]), names)
+    exec("\n".join(stage_lines(chosen, job)[stages]), names)
     return names
 
 
@@ -166,7 +166,7 @@ def test_only_a_scalar_loses_the_axis_that_core_ml_gives_it(job, monkeypatch):
     load = routes()["tf.coreml"][1].stages[-1]
     check(load.run((native, order), made)([x]), expected)
     names = run_script("tf.coreml", made, [x], slice(-1)) | {"product": (native, order)}
-    exec(load.script(made), names)
+    exec(stage_lines([load], made)[0], names)
     check(names["outputs"], expected)
 
 

@@ -45,7 +45,7 @@ def test_each_routes_script_computes_the_op(name, monkeypatch):
 def test_settings_are_written_in_and_speed_settings_are_not():
     def text(route, **settings):
         job = Job([CASE], print, settings)
-        return "\n".join(stage_lines([each.script for each in routes()[route][1].stages], job))
+        return "\n".join(stage_lines(routes()[route][1].stages, job))
 
     assert "iOS16" in text("torch.coreml", target="iOS16") and "CPU_ONLY" in text("tf.coreml")
     assert "get_default_pipeline" in text("torch.tvm", pipeline="fused")

@@ -7,7 +7,7 @@ from oracle.core.quantisation import SATURATION, UNFAIR, Evidence
 from oracle.core.verdict import Expected, Verdict
 from oracle.judge.quantised import compare_quantised
 from oracle.quantised import evidence, functions, onnx_graph, pair_sums, tflite_int16
-from oracle.quantised.graph import Node, Operand, Recording
+from oracle.quantised.graph import Operand, QuantisedNode, Recording
 from oracle.quantised.kernels import judge_node
 
 onnx = pytest.importorskip("onnx")
@@ -61,7 +61,7 @@ def scaled(stored_weight):
         "w": np.int8([stored_weight]),
         "y": np.float32([stored_weight]),
     }
-    nodes = [Node("mul", "Mul", "elementwise", np.multiply, [x, w], y)]
+    nodes = [QuantisedNode("mul", "Mul", "elementwise", np.multiply, [x, w], y)]
     return Recording(nodes, values, ["x"], ["y"], [values["y"]])
 
 
@@ -76,9 +76,9 @@ def test_a_weight_is_fair_within_half_a_quantum_of_the_sources(stored, fair):
 
 def test_an_op_between_a_dequantise_and_a_quantise_has_stayed_in_float():
     stored, real = Operand("q", np.dtype("int8"), 0.1), Operand("x", np.dtype("float32"))
-    read = Node("read", "DequantizeLinear", "convert", functions.identity, [stored], real)
-    moved = Node("move", "Transpose", "layout", np.transpose, [stored], stored)
-    pool = Node("pool", "MaxPool", "select", np.max, [real], real)
+    read = QuantisedNode("read", "DequantizeLinear", "convert", functions.identity, [stored], real)
+    moved = QuantisedNode("move", "Transpose", "layout", np.transpose, [stored], stored)
+    pool = QuantisedNode("pool", "MaxPool", "select", np.max, [real], real)
     assert evidence.stayed_in_float([moved, read, pool]) == "it stayed in float (MaxPool)"
     assert evidence.stayed_in_float([moved, read]) == ""
 
@@ -110,7 +110,7 @@ def test_a_cast_truncates_wraps_or_rounds_as_onnx_defines(given, right, wrong):
 )
 def test_a_16_bit_kernel_is_a_bug_only_beyond_a_stated_accuracy(op, off_by, outcome):
     x, y = (Operand(name, np.dtype("int16"), 2.0**-15) for name in "xy")
-    node = Node("layer", op, "elementwise", functions.identity, [x], y)
+    node = QuantisedNode("layer", op, "elementwise", functions.identity, [x], y)
     tflite_int16.set_accuracy(node)
     values = {"x": np.int16([100]), "y": np.int16([100 + off_by])}
     recording = Recording([node], values, ["x"], ["y"], [values["y"]], {"y": 0})

@@ -1,8 +1,8 @@
 """Reports made by hand, with one of everything that the page and the summaries show."""
 
 from oracle.core.cause import Cause
-from oracle.core.cell import Cell, Change, DtypeTally, Tally
-from oracle.core.finding import CaseInfo, Finding, Fixed, Input, Workaround
+from oracle.core.cell import Cell, DtypeTally, ReportChange, Tally
+from oracle.core.finding import CaseInfo, Finding, Input, PassingKnown, Workaround
 from oracle.core.verdict import Difference
 from oracle.report.records import Matrix, Summary
 
@@ -111,7 +111,11 @@ def sample():
         cell("upsample", "torch.coreml", wrong, shapes="dynamic"),
         cell("upsample", "torch.coreml", dtype="float16"),
         cell("upsample", "torch.tvm", refusal),
-        cell("conv2d", "torch.coreml", fixed=[Fixed("value", "groups=2", "Groups were dropped.")]),
+        cell(
+            "conv2d",
+            "torch.coreml",
+            fixed=[PassingKnown("value", "groups=2", "Groups were dropped.")],
+        ),
         cell("conv2d", "torch.tvm", crash),
         cell("add", "torch.coreml", overflow),
         cell("add", "torch.tvm", integers, sizes={"float32": (4, 8), "int64": (3, 3)}),
@@ -130,9 +134,9 @@ def sample():
         environment={"coreml": {"version": "9.0", "scipy": "1.17"}},
         labels={"coreml": CORE_ML, "tvm": "TVM"},
         changes=[
-            Change("version", "tvm", "0.26 to 0.27"),
-            Change("regression", "conv2d[torch.tvm-static]", "crash when stride=2"),
-            Change("fix", "conv2d[torch.coreml-static]", "value when groups=2"),
+            ReportChange("version", "tvm", "0.26 to 0.27"),
+            ReportChange("regression", "conv2d[torch.tvm-static]", "crash when stride=2"),
+            ReportChange("fix", "conv2d[torch.coreml-static]", "value when groups=2"),
         ],
         history=[
             Summary("2026-01-01T00:00:00", 1, {"pass": 10}, 3),

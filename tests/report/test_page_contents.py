@@ -10,8 +10,8 @@ from page_controls import TILES, address, choose
 from sample_matrix import SCRIPTS, cell, finding, matrix_of, sample
 
 from oracle.core.cause import Cause
-from oracle.core.cell import Change
-from oracle.core.finding import CaseInfo, Fixed, Input, Workaround
+from oracle.core.cell import ReportChange
+from oracle.core.finding import CaseInfo, Input, PassingKnown, Workaround
 from oracle.core.verdict import Difference
 from oracle.report import history, html
 from oracle.report.records import Matrix, Summary
@@ -96,7 +96,7 @@ def test_hostile_text_stays_text(show):
         **{"experiments": [text], "dtypes": [text], "ordinary_dtypes": [text]},
     )
     strings = dict.fromkeys(("dtype", "reference", "error", "source"), text)
-    changes, fixed = [Change("fix", text, text)], [Fixed("value", text, text)]
+    changes, fixed = [ReportChange("fix", text, text)], [PassingKnown("value", text, text)]
     cells = [
         cell(text, text, bad, status="broken", notes=[text], fixed=fixed, **strings),
         cell(text, text, changes=changes, aliases=[text]),

@@ -10,7 +10,7 @@ from oracle.cli import main
 from oracle.core.cell import Cell
 from oracle.core.finding import CaseInfo, Finding
 from oracle.errors import UsageError
-from oracle.plugin.progress import Progress
+from oracle.plugin.progress import CellCounter
 from oracle.report import changes, markdown
 from oracle.report.records import Matrix
 from oracle.report.store import Report, read
@@ -139,7 +139,7 @@ def test_text_stays_text_in_markdown():
 def test_progress_estimates_what_is_left(monkeypatch):
     now = [0]
     monkeypatch.setattr("time.monotonic", lambda: now[0])
-    progress = Progress()
+    progress = CellCounter()
     assert progress.line(1, 40) is None
     now[0] = 60
     assert progress.line(10, 40) == "oracle: 10 of 40 cells, about 3 min left"

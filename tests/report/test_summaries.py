@@ -7,7 +7,7 @@ import pytest
 from sample_matrix import cell, finding, matrix_of, sample
 
 from oracle.core.cause import Cause
-from oracle.core.finding import Fixed, Workaround
+from oracle.core.finding import PassingKnown, Workaround
 from oracle.core.host import Host
 from oracle.discovery import catalogue
 from oracle.discovery.names import catalogue_names
@@ -28,7 +28,7 @@ def large():
             f"op{number}",
             "torch.tvm",
             finding(cause=f"bug-{number}", component="tvm", workarounds=[Workaround("w", 2, 2)]),
-            fixed=[Fixed("value", "always", "")],
+            fixed=[PassingKnown("value", "always", "")],
             shapes=shapes,
         )
         for number in range(200)
@@ -51,7 +51,7 @@ def test_few_cells_are_printed_with_their_ordinary_result_first():
 def test_many_cells_fit_a_screen_and_keep_every_warning():
     matrix = large()
     matrix.host, matrix.notes = Host("Some CPU"), ["A note."]
-    matrix.cells[0].cached, matrix.cells[0].not_seen = 3, [Fixed("value", "always", "")]
+    matrix.cells[0].cached, matrix.cells[0].not_seen = 3, [PassingKnown("value", "always", "")]
     lines = printed(matrix)
     assert len(lines) <= 40
     assert lines[0].startswith("Ops by result on ordinary float32 or float16 cases")

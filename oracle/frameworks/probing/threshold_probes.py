@@ -48,9 +48,8 @@ def unrun_branch(probes: Sequence[Probe]) -> str:
     branches = {k: v for each in probes if each.reading for k, v in each.reading.branches.items()}
     for name, node in branches.items():
         for side in {True, False} - outcomes[name]:
-            where = f", at {node.line}" if node.line else ""
             return (
-                f"no input was found that takes the {str(side).lower()} branch of {name}{where}. "
-                "Pass one with --inputs"
+                f"no input was found that takes the {str(side).lower()} branch of "
+                f"{name}{node.at_line}. Pass one with --inputs"
             )
     return ""

@@ -8,7 +8,7 @@ import numpy as np
 from oracle.core.model import Node
 
 
-class Window(NamedTuple):
+class WindowFit(NamedTuple):
     # The window's span over the input's size, on the axis where that is largest.
     shortfall: float = 0.0
     # TensorFlow and ONNX's evaluator answer an input that is too small, though no runtime must.
@@ -22,15 +22,15 @@ def is_windowed(op: str) -> bool:
     return "conv" in op or "pool" in op or op == "spacetobatchnd"
 
 
-def read(node: Node, arguments: list[Any], result: np.ndarray, spatial: slice) -> Window:
+def read(node: Node, arguments: list[Any], result: np.ndarray, spatial: slice) -> WindowFit:
     image, given = arguments[0], node.attributes
     if not np.size(image) or np.ndim(image) < 3:
-        return Window()
+        return WindowFit()
     if not result.size:
-        return Window(fits=False)
+        return WindowFit(fits=False)
     sizes = np.array(image.shape[spatial])
     if node.op == "SpaceToBatchND":
-        return Window(float(np.max(2 * arguments[1] + 1) / sizes.min()))
+        return WindowFit(float(np.max(2 * arguments[1] + 1) / sizes.min()))
     kernel = given.get("kernel_shape") or given.get("kernel_size")
     if not kernel and len(arguments) > 1 and np.ndim(arguments[1]) == image.ndim:
         # Channels come last in TensorFlow's weights, and first in the others'.
@@ -43,7 +43,7 @@ def read(node: Node, arguments: list[Any], result: np.ndarray, spatial: slice) -
         for each in (kernel or given.get("ksize") or [], dilations, strides)
     )
     if not all(_fits_axes(each, len(sizes)) for each in (kernel, dilations, strides)):
-        return Window()
+        return WindowFit()
     spans = np.multiply(dilations, np.subtract(kernel, 1)) + 1
     fits = True
     if node.op in ("Conv", "MaxPool", "AveragePool") and "SAME" not in given.get("auto_pad", ""):
@@ -51,7 +51,7 @@ def read(node: Node, arguments: list[Any], result: np.ndarray, spatial: slice) -
         fits = bool((sizes + padding >= spans).all())
     steps = np.broadcast_to(strides, sizes.shape).tolist()
     phases = [(min(int(n) % step, 3), step) for n, step in zip(sizes, steps, strict=True)]
-    return Window(float((spans / sizes).max()), fits, phases)
+    return WindowFit(float((spans / sizes).max()), fits, phases)
 
 
 def _fits_axes(values: Any, count: int) -> bool:
