@@ -1,6 +1,5 @@
 """The right outputs of a whole model, and what a verdict on them would leave unproved."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,9 +15,8 @@ from oracle.judge import model_bound
 from oracle.judge.compare import compare
 from oracle.judge.exceptions import summary
 from oracle.judge.model_outputs import as_real
-from oracle.judge.rounding import plain_name
+from oracle.judge.op_table import BATCH_NORMS, arithmetic_of, plain_name
 
-RANDOM_OPS = re.compile("(stateless)?(rand|bernoulli|multinomial|truncatednormal).*|normal|uniform")
 # How many of the runs at which an export differs from its model are named.
 FEW_RUNS = 3
 
@@ -33,7 +31,7 @@ def whole_piece(model: SourceModel, observed: Observed) -> Piece:
     reference.probes = [*range(observed.given, len(case.runs))]
     piece = Piece(case, reference, held_out=observed.held_out, labels=observed.labels)
     piece.tried, piece.state = observed.tried, observed.state
-    drawn = next((node for node in graph.nodes if RANDOM_OPS.fullmatch(plain_name(node.op))), None)
+    drawn = next((node for node in graph.nodes if arithmetic_of(node.op) == "random"), None)
     reference.missing = f"{RANDOM} (see {drawn.name})" if drawn else observed.missing
     survey = Survey(case.precision)
     for run, outputs in enumerate([] if reference.missing else observed.outputs):
@@ -120,6 +118,6 @@ def _trains(node: Node) -> bool:
     if not any(given.get(flag) for flag in ("train", "training", "training_mode", "is_training")):
         return False
     # Without running statistics, a batch norm uses those of the batch in either mode.
-    if "batchnorm" in name:
+    if name in BATCH_NORMS:
         return "running_mean" not in given and "nostats" not in node.op.replace("_", "")
     return bool(given.get("p", given.get("dropout", 0)))

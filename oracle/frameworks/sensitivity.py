@@ -13,13 +13,7 @@ from oracle.core.verdict import Expected, Measured, Selection
 from oracle.frameworks.graph import Graph, Part
 from oracle.judge import model_bound, rounding
 from oracle.judge.model_outputs import as_real
-
-# Ops whose integer output selects from their first input -> the default axis. None flattens.
-SELECTING = {"topk": -1, "sort": -1, "argsort": -1, "kthvalue": -1, "max": 0, "min": 0}
-SELECTING |= {"median": 0, "argmax": 0, "argmin": 0}
-# Ops that leave indices as they are, in their order.
-KEEPING = {"identity", "cast", "to", "tocopy", "clone", "contiguous", "squeeze", "unsqueeze"}
-KEEPING |= {"reshape", "view", "flatten", "expanddims"}
+from oracle.judge.op_table import CASTS, RANKINGS, RESHAPES, plain_name
 
 
 @dataclass
@@ -34,13 +28,13 @@ class Survey:
     overflow: str = ""
 
     def __call__(self, node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
-        name = rounding.plain_name(node.op)
+        name = plain_name(node.op)
         inputs, outputs = ([*filter(rounding.is_inexact, x)] for x in (arguments.values(), results))
         if inputs and outputs:
             self.terms[node.name] = rounding.count_terms(node, inputs, outputs[0])
-        if name in KEEPING and node.inputs[0] in self.selections:
+        if name in CASTS | RESHAPES and node.inputs[0] in self.selections:
             self.selections[node.outputs[0]] = self.selections[node.inputs[0]]
-        elif name in SELECTING:
+        elif name in RANKINGS:
             self._note_selection(node, name, arguments, results)
         if self.precision != DEFAULT and not self.overflow:
             self._note_overflow(node, outputs)
@@ -53,7 +47,7 @@ class Survey:
             len(results) == 1 and not name.startswith("arg")
         ):
             return
-        axis = node.attributes.get("dim", node.attributes.get("axis", SELECTING[name]))
+        axis = node.attributes.get("dim", node.attributes.get("axis", RANKINGS[name]))
         if name in ("argmax", "argmin") and len(node.inputs) == 2:
             # TensorFlow passes the axis as an input.
             axis = int(arguments[node.inputs[1]])

@@ -6,7 +6,6 @@ Sizes are standard deviations, in units of `u`, the unit roundoff.
 
 import functools
 import math
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -14,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from oracle.core.model import Node
+from oracle.judge import op_table as ops
 
 # Errors are made this much larger than real ones. See `model_bound.PATTERNS`.
 AMPLIFICATION = 16
@@ -44,60 +44,33 @@ class Kernel(NamedTuple):
 
 EXACT = Kernel("none")
 SELECTS = Kernel("first")
-OTHER = Kernel(sums=True, extra=FUNCTION)
-# By the op's name in any framework, as `plain_name` gives it. The first match counts.
+# By the kinds of `op_table.ARITHMETIC`.
 KERNELS = {
-    "cat|concat|stack|(un)?pack|split.*|(strided)?slice.*|gather.*|index(select)?|embedding|take.*|"
-    "where|select|masked(fill|select|scatter)|clone|copy|identityn?|liftfreshcopy|.*dropout|cond|"
-    "reshape|flatten|(un)?squeeze|expand(dims)?|transpose|tile|repeat.*|broadcastto|flip|roll|"
-    "reverse.*|(constant|mirror|reflection|replication)?pad(nd|.d)?|tri[lu]u?|neg|abs|sign|relu6?|"
-    "clamp.*|clip.*|hardtanh|a?(max|min)|(max|min)imum|reduce(max|min)|.*maxpool.*|floor|ceil|"
-    "round|trunc|eq|ne|[lg][te]|(not)?equal|(less|greater).*|is(nan|inf|finite)|nonzero|any|all|"
-    "logical.*|(new)?(zeros|ones|full|empty)(like)?|zero|fill|eye(like)?|constant.*|onehot|"
-    "scalartensor|tocopy|cast(like)?|typeas|.*nearest.*|pixel(un)?shuffle|(depth|space|batch)to.*|"
-    "im2col|stopgradient|tensorlist(?!stack).*|sequence.*": EXACT,
-    "arg(max|min|sort)|topk|sort|kthvalue|median": SELECTS,
-    "a?range|linspace": Kernel("none", floor="typical", exact_on_short=True),
-    "(bias)?add|r?sub|mul|(real|floor)?div|(true|floor)divide|(f|floor)?mod|remainder|square|"
-    "squareddifference|leakyrelu|prelu|indexput|.*scatter.*|.*quant.*": Kernel(exact_on_short=True),
-    "(reduce|cum)?sum|addn": Kernel(sums=True, exact_on_short=True),
-    "exp2?|r?sqrt|reciprocal|inv|pow": Kernel("first", extra=FUNCTION),
+    "exact": EXACT,
+    "random": EXACT,
+    "ranking": SELECTS,
+    "range": Kernel("none", floor="typical", exact_on_short=True),
+    "one rounding": Kernel(exact_on_short=True),
+    "sum": Kernel(sums=True, exact_on_short=True),
+    "weighted sum": Kernel(sums=True),
+    "power": Kernel("first", extra=FUNCTION),
     "softmax": Kernel("first", sums=True, extra=FUNCTION),
-    "logsoftmax|.*logsumexp": Kernel("first", sums=True, extra=FUNCTION, floor="one"),
+    "log of a sum": Kernel("first", sums=True, extra=FUNCTION, floor="one"),
     # These are computed from terms near 1, so their error does not shrink with the result.
-    "(hard|log)?sigmoid|erfc?|softplus|[sc]?elu|expm1|log(1p|2|10)?|a?(sin|cos|tan)h?|atan2": (
-        Kernel("first", extra=FUNCTION, floor="one")
-    ),
-    "gelu|silu|(hard)?swish|mish": Kernel("first", extra=FUNCTION, floor="input"),
-    ".*(lstm|gru|rnn).*|.*while.*|loop|scan|(stateless)?if|tensorliststack": (
-        Kernel(sums=True, extra=FUNCTION, floor="one")
-    ),
-    "upsample.*|resize.*|gridsampl.*|affinegrid.*|roialign|cropandresize": (
-        Kernel("none", floor="typical", samples=True)
-    ),
-    ".*[fd]ft.*": Kernel(sums=True, extra=FUNCTION, floor="typical"),
-    ".*conv.*|linear|.*mm|.*matmul|einsum|.*mean|.*pool.*|.*batchnorm.*": Kernel(sums=True),
+    "function near 1": Kernel("first", extra=FUNCTION, floor="one"),
+    "gate": Kernel("first", extra=FUNCTION, floor="input"),
+    "recurrence": Kernel(sums=True, extra=FUNCTION, floor="one"),
+    "resampling": Kernel("none", floor="typical", samples=True),
+    "fourier": Kernel(sums=True, extra=FUNCTION, floor="typical"),
+    "compound": Kernel(sums=True, extra=FUNCTION),
 }
 
 
-@functools.cache
-def plain_name(op: str) -> str:
-    """ "aten.add_.Tensor", "Add" and "AddV2" are all "add"."""
-    name = op.split(".")[1] if "." in op else re.sub(r"V\d$", "", op)
-    return name.replace("_", "").lower()
-
-
 def kernel_of(node: Node) -> Kernel:
-    name = plain_name(node.op)
-    is_nearest = name == "resize" and node.attributes.get("mode", "nearest") == "nearest"
+    is_nearest = node.op == "Resize" and node.attributes.get("mode", "nearest") == "nearest"
     if node.computes_sizes or is_nearest or (node.is_view and not node.is_in_place):
         return EXACT
-    return _kernel_named(name)
-
-
-@functools.cache
-def _kernel_named(name: str) -> Kernel:
-    return next((kernel for names, kernel in KERNELS.items() if re.fullmatch(names, name)), OTHER)
+    return KERNELS[ops.arithmetic_of(node.op)]
 
 
 def is_inexact(value: Any) -> bool:
@@ -123,15 +96,16 @@ def overflow(array: np.ndarray, precision: str) -> float:
 
 def count_terms(node: Node, inputs: list[np.ndarray], output: np.ndarray) -> float:
     """About how many terms one element of the output is a sum of."""
-    name, first = plain_name(node.op), inputs[0]
+    name, first = ops.plain_name(node.op), inputs[0]
     sizes = sorted((each.size for each in inputs), reverse=True)
-    if "batchnorm" in name:
+    if name in ops.BATCH_NORMS:
         return 1
-    if re.search("conv|linear|mm$|matmul|einsum", name) and len(sizes) > 1:
+    if name in ops.CONVOLUTIONS | ops.PRODUCTS and len(sizes) > 1:
         # Exact for a product of matrices. A convolution has a weight for each term and channel.
-        per_channel = inputs[1].size / max(inputs[1].shape, default=1) if "conv" in name else 1
+        per_channel = inputs[1].size / max(inputs[1].shape, default=1)
+        per_channel = per_channel if name in ops.CONVOLUTIONS else 1
         return max(math.sqrt(sizes[0] * sizes[1] / output.size), per_channel)
-    if re.search("(group|instance)norm", name):
+    if name in ops.GROUP_NORMS:
         return first.size / len(first)
     if sizes[0] > output.size and len(inputs) == 1:
         return sizes[0] / output.size

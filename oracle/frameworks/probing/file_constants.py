@@ -5,18 +5,17 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from oracle.core.model import Constants
-from oracle.frameworks.probing import op_kinds
-from oracle.judge.rounding import plain_name
+from oracle.judge import op_table
 
 
 def summarised(arguments: Iterable[tuple[str, np.ndarray]]) -> Constants:
     """From each constant argument of each of its ops, with the op's name."""
     found = Constants()
     for op, array in arguments:
-        name = plain_name(op)
-        if name in op_kinds.DECIDING | {"topk"} and array.size == 1 and array.dtype.kind in "iuf":
+        name = op_table.plain_name(op)
+        if name in op_table.DECIDING | {"topk"} and array.size == 1 and array.dtype.kind in "iuf":
             found.numbers.append(float(array.item()))
-        elif name in op_kinds.READS and array.ndim > 1 and array.dtype.kind == "f":
+        elif name in op_table.READS and array.ndim > 1 and array.dtype.kind == "f":
             found.tables.append(_row_digests(array))
     return found
 

@@ -9,10 +9,13 @@ import numpy as np
 from oracle.core.model import Arrays, Node
 from oracle.core.precision import DEFAULT
 from oracle.frameworks.graph import Graph
-from oracle.frameworks.probing import op_kinds as ops
 from oracle.frameworks.probing import windows
 from oracle.generate.model_values import Role
-from oracle.judge.rounding import overflow, plain_name
+from oracle.judge import op_table as ops
+from oracle.judge.rounding import overflow
+
+DECISIONS = ops.DECIDING | ops.REMAINDERS | ops.BRANCHES | ops.LOGIC | ops.ROUNDINGS
+DECISIONS |= ops.FINITE_TESTS
 
 
 class Reading:
@@ -47,7 +50,7 @@ class Reading:
         graph.run(graph.whole, inputs, watch=self._watch)
 
     def _watch(self, node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
-        op = plain_name(node.op)
+        op = ops.plain_name(node.op)
         arrays = [each for each in results if isinstance(each, np.ndarray)]
         if arrays:
             self.shapes[node.name] = arrays[0].shape
@@ -55,19 +58,11 @@ class Reading:
         if op in ops.READS | ops.WRITES or op == "onehot":
             self._note_table(node, op, arguments, arrays[0])
         self._note_use(node, op, arguments)
-        if (
-            op
-            in ops.DECIDING
-            | ops.REMAINDERS
-            | ops.BRANCHES
-            | ops.LOGIC
-            | ops.ROUNDINGS
-            | ops.FINITE_TESTS
-        ):
+        if op in DECISIONS:
             self._note_decision(node, op, arguments, results[0])
         if op in ops.JOINS:
             self._note_join(arguments, arrays[0])
-        if arrays and windows.is_windowed(op):
+        if arrays and op in windows.OPS:
             window = windows.read(node, [*arguments.values()], arrays[0], self._spatial)
             self.shortfall = max(self.shortfall, window.shortfall)
             self.phases.update((node.name, *each) for each in enumerate(window.phases))

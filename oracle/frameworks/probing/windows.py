@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oracle.core.model import Node
+from oracle.judge.op_table import CONVOLUTIONS, MAX_POOLS, MEAN_POOLS
+
+# TensorFlow dilates a convolution by moving space to the batch.
+OPS = CONVOLUTIONS | MAX_POOLS | MEAN_POOLS | {"spacetobatchnd"}
 
 
 class WindowFit(NamedTuple):
@@ -15,11 +19,6 @@ class WindowFit(NamedTuple):
     fits: bool = True
     # For each axis: what the stride leaves over of the input, up to 3, and the stride.
     phases: Sequence[tuple[int, int]] = ()
-
-
-def is_windowed(op: str) -> bool:
-    """`op` is a plain name. TensorFlow dilates a convolution by moving space to the batch."""
-    return "conv" in op or "pool" in op or op == "spacetobatchnd"
 
 
 def read(node: Node, arguments: list[Any], result: np.ndarray, spatial: slice) -> WindowFit:
