@@ -4,6 +4,7 @@ One finding of each cause is run: the first that still shows, float32 before flo
 """
 
 import argparse
+import functools
 import random
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -47,7 +48,8 @@ def main() -> None:
         else:
             print(f"not seen | {name}", flush=True)
             continue
-        attribute(finding := finding_of(case, verdict, "", ""), runner, case)
+        finding = finding_of(case, verdict, "", "")
+        attribute(finding, runner.executor, verdict, functools.partial(runner.again, case))
         recorded = known.of_cause.component
         word = "same" if finding.component == recorded else "differs"
         counts[word := UNDECIDED if finding.component == UNDECIDED else word] += 1

@@ -17,8 +17,8 @@ from audit.driver import changes_of
 
 from oracle.errors import OracleError, UsageError
 from oracle.execute.pool import Pool
-from oracle.runs.check import Check
-from oracle.runs.fix import Fix
+from oracle.runs.fix import BUDGET, fix
+from oracle.runs.model_options import ModelOptions
 
 ROUTES = "torch.onnx.ort,torch.tvm,torch.export.coreml"
 
@@ -29,10 +29,10 @@ def main(names: list[str], routes: str, output: Path) -> None:
         pool.model("transformers.modeling_utils")
         for name in names:
             started = time.monotonic()
-            check = Check(f"{models.__file__}:{name}", None, routes, budget=Fix.BUDGET)
+            options = ModelOptions(f"{models.__file__}:{name}", None, routes, budget=BUDGET)
             try:
                 with tempfile.TemporaryDirectory() as folder:
-                    result = Fix(check, output / name).run(folder, pool)
+                    result = fix(options, output / name, folder, warm=pool)
             except (UsageError, OracleError) as error:
                 print(f"{name:<26} not run: {error}", flush=True)
                 continue

@@ -19,7 +19,8 @@ import numpy as np
 from oracle.core.model import InputPlan
 from oracle.execute.pool import Pool
 from oracle.report import check_text
-from oracle.runs.check import Check
+from oracle.runs.check import check
+from oracle.runs.model_options import ModelOptions
 
 PLANTED = Path(__file__).resolve().parent / "faulty_int8" / "planted_kernels.py"
 CALIBRATION = 16
@@ -134,9 +135,11 @@ def measure(name: str, size: int, seed: int, folder: Path, pool: Pool) -> bool:
     ):
         started = time.monotonic()
         # The input is not among those that it was calibrated on.
-        check = Check(str(file), None, None, InputPlan([{"x": data[:1]}]), str(source), settings)
+        options = ModelOptions(
+            str(file), None, None, InputPlan([{"x": data[:1]}]), str(source), settings
+        )
         with tempfile.TemporaryDirectory() as temporary:
-            matrix = check.run(temporary, pool)
+            matrix = check(options, temporary, pool)
         print(f"\n{name}, expecting {expected}: {time.monotonic() - started:.0f} s")
         print(*check_text.lines(matrix, None), sep="\n", flush=True)
         diagnosis = matrix.cells[0].diagnosis

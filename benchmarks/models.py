@@ -278,11 +278,12 @@ def main(names: list[str], root: str) -> None:
     os.environ["PLANTED_OPS"] = f"{root}/faults"
     from oracle.errors import UsageError
     from oracle.execute.pool import Pool
-    from oracle.runs.check import Check
+    from oracle.runs.check import check
+    from oracle.runs.model_options import ModelOptions
 
     def run(model: str, backends: str | None, **options: Any) -> list[Any]:
         with tempfile.TemporaryDirectory() as folder:
-            return Check(model, backends, budget=0, **options).run(folder, pool).cells
+            return check(ModelOptions(model, backends, budget=0, **options), folder, pool).cells
 
     pool = Pool({})
     pool.model("transformers.modeling_utils")

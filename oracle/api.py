@@ -5,14 +5,15 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oracle.errors import UsageError, unknown
 
 if TYPE_CHECKING:
-    from oracle.runs.check import Check
     from oracle.runs.fix import FixResult
+    from oracle.runs.model_options import ModelOptions
 
 
 def assert_equivalent(
@@ -40,15 +41,15 @@ def assert_equivalent(
     """
     __tracebackhide__ = True
     from oracle.report import check_text
+    from oracle.runs.check import check
 
     folder = None if report is None else Path(report)
     with _temporary_folder() as temporary:
-        check = _check(
+        options = _options(
             model, inputs, against, backends, routes, dynamic, precision, settings, python
         )
-        check.report, check.budget = folder, check.budget if budget is None else budget
-        check.trust = trust
-        matrix = check.run(temporary)
+        budget = options.budget if budget is None else budget
+        matrix = check(replace(options, report=folder, budget=budget, trust=trust), temporary)
     if not matrix.complete:
         raise KeyboardInterrupt("\n".join(check_text.lines(matrix, folder)))
     if not check_text.is_equivalent(matrix):
@@ -75,16 +76,17 @@ def fix(
     The result is true if all was verified, and `print` shows it. `rewrites` are files of your own.
     The other arguments are those of `assert_equivalent`. Bad input raises ValueError.
     """
+    from oracle.runs import fix as run
     from oracle.runs import plan
-    from oracle.runs.fix import Fix
 
     files = [rewrites] if isinstance(rewrites, str | os.PathLike) else rewrites
     with _temporary_folder() as temporary:
-        check = _check(model, inputs, None, backends, routes, dynamic, precision, settings, python)
-        check.budget = Fix.BUDGET if budget is None else budget
-        check.trust = trust
-        own = plan.parse_rewrites([os.fspath(each) for each in files], Path.cwd())
-        result = Fix(check, Path(output).expanduser(), own).run(temporary)
+        options = _options(
+            model, inputs, None, backends, routes, dynamic, precision, settings, python
+        )
+        options = replace(options, budget=run.BUDGET if budget is None else budget, trust=trust)
+        user_rewrites = plan.parse_rewrites([os.fspath(each) for each in files], Path.cwd())
+        result = run.fix(options, Path(output).expanduser(), temporary, user_rewrites)
     if not result.complete:
         raise KeyboardInterrupt(str(result))
     return result
@@ -100,7 +102,7 @@ def _temporary_folder() -> Iterator[str]:
             raise ValueError(str(error)) from None
 
 
-def _check(
+def _options(
     model: Any,
     inputs: Any,
     against: Any,
@@ -110,16 +112,16 @@ def _check(
     precision: str,
     settings: Mapping[str, Mapping[str, Any]] | None,
     python: Mapping[str, str] | None,
-) -> "Check":
+) -> "ModelOptions":
     from oracle.core.model import InputPlan
     from oracle.runs import check_options, plan
-    from oracle.runs.check import Check
+    from oracle.runs.model_options import ModelOptions
 
     if precision not in check_options.PRECISIONS:
         raise UsageError(unknown("precision", precision, check_options.PRECISIONS))
     source, sets = _source(model if against is None else against, inputs)
     commands = [f"{name}={command}" for name, command in (python or {}).items()]
-    return Check(
+    return ModelOptions(
         source if against is None else _converted(model),
         None if backends is None else _listed(backends),
         None if routes is None else _listed(routes),
@@ -131,15 +133,16 @@ def _check(
 
 
 def _source(model: Any, inputs: Any) -> tuple[Any, list[Any]]:
-    """The model as `Check` takes it, and its sets of inputs by name."""
+    """The model as `ModelOptions` takes it, and its sets of inputs by name."""
     from oracle.frameworks import live
+    from oracle.frameworks.signature import Signature
     from oracle.generate import model_inputs
-    from oracle.runs.check import LiveModel
+    from oracle.runs.model_options import LiveModel
 
     named = Mapping | str | os.PathLike
     listed = inputs if isinstance(inputs, list) else [] if inputs is None else [inputs]
     sets = [
-        live.arrays_of(each) if isinstance(each, Mapping) else model_inputs.read(Path(each))
+        Signature(each).inputs if isinstance(each, Mapping) else model_inputs.read(Path(each))
         for each in listed
         if isinstance(each, named)
     ]
@@ -149,11 +152,9 @@ def _source(model: Any, inputs: Any) -> tuple[Any, list[Any]]:
         return os.fspath(model), sets
     if not live.framework_of(model) or not listed:
         raise UsageError(f"pass {live.KINDS} with its inputs, or the path of a model")
-    return (
-        (LiveModel(model, sets[0]), sets)
-        if len(sets) == len(listed)
-        else (LiveModel(model, inputs), [])
-    )
+    if len(sets) != len(listed):
+        return LiveModel(model, inputs), []
+    return LiveModel(model, listed[0] if isinstance(listed[0], Mapping) else sets[0]), sets
 
 
 def _converted(model: Any) -> str:

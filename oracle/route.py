@@ -52,14 +52,8 @@ class Job:
     is_repro: bool = False
     # If set, the folder in which a stage saves the converted model, as `model` with its suffix.
     output: str = ""
-    # Whether an ONNX model is handed on as the path of a file, and not as bytes.
-    onnx_file: bool = False
     # For each output, a remark on how it was computed. A cell counts its cases by these.
     output_notes: list[str] = field(default_factory=list)
-    # What the user of the converted file must know to call it, such as the largest size it takes.
-    limits: list[str] = field(default_factory=list)
-    # Set by a runtime that keeps state between calls: it restores the state of the first call.
-    reset: Callable[[], None] = lambda: None
 
     @property
     def precision(self) -> str:
@@ -139,8 +133,25 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Runner:
+    """A converted model, loaded. A route's last stage returns one, or only its `run`."""
+
+    # From the feeds to the flat outputs.
+    run: Callable[[Sequence[np.ndarray]], Sequence[Any]]
+    _: KW_ONLY
+    # For a runtime that keeps state between calls: restores the state of the first call.
+    reset: Callable[[], object] = lambda: None
+    close: Callable[[], object] = lambda: None
+    # What the user of the converted file must know to call it, such as the largest size it takes.
+    limits: Sequence[str] = ()
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> Sequence[Any]:
+        return self.run(arrays)
+
+
+@dataclass(frozen=True)
 class Stage:
-    """One step of a route. The last one returns a function from feeds to flat outputs."""
+    """One step of a route. The last one returns a `Runner`."""
 
     name: str
     # (the previous stage's product, the job) -> product
@@ -160,10 +171,10 @@ class Stage:
     needs: tuple[str, ...] = ()
     # Whether the product is immutable and ignores settings, so that routes can share it.
     shared: bool = False
-    # Whether it also reads an ONNX model from a path, which saves copies of large weights.
-    takes_onnx_file: bool = False
-    # "program" if the product is a `torch.export` program, which an experiment can run in torch.
-    gives: Literal["", "program"] = ""
+    # "onnx" for the path of an ONNX file. A stage that does not say so has a serialised model.
+    takes: Literal["", "onnx"] = ""
+    # The same, or "program" for a `torch.export` program, which an experiment can run in torch.
+    gives: Literal["", "onnx", "program"] = ""
 
 
 @dataclass(frozen=True)
@@ -198,6 +209,8 @@ class Route:
     quantised: Quantised | None = None
     # Whether a buffer that the model writes to keeps its value for the next call.
     keeps_state: bool = False
+    # Whether its file holds a range for each dynamic size, which must cover all the runs.
+    needs_ranges: bool = False
 
     def in_precision(self, precision: str, is_file: bool = False) -> "Route":
         """The route with the stages that it has in this precision. A file is quantised already."""
@@ -244,6 +257,12 @@ class Backend:
     logged: str = ""
     # A pattern for the text that its errors all have. That is left out of a finding's message.
     boilerplate: str = ""
+    # A pattern for words of its own that mean a refusal, such as that it lacks an op.
+    refusals: str = ""
+    # Those of the files that `oracle fix` writes for it, such as ".tflite".
+    suffixes: tuple[str, ...] = ()
+    # The precision that its converter lowers a model to unless it is told not to, as we do.
+    usual_precision: str = DEFAULT
 
     def requirement_for(self, route: Route) -> str:
         """What to `pip install` for one route. Our own extras come in one for each source."""

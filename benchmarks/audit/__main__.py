@@ -10,7 +10,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from oracle.runs.fix import Fix
+from oracle.runs.fix import BUDGET
 
 from . import records, text
 from .driver import Driver
@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--output", type=Path, default=Path("reports/audit"), metavar="DIR")
     add("--shard", type=int, nargs=2, default=(1, 1), metavar=("I", "N"), help="every Nth pair")
     add("--again", action="store_true", help="also run the pairs that have a result in DIR")
-    add("--budget", type=float, default=Fix.BUDGET, metavar="SECONDS", help="for each search")
+    add("--budget", type=float, default=BUDGET, metavar="SECONDS", help="for each search")
     add("--pairs", type=Path, metavar="FILE.py", help="a file whose PAIRS replace the usual ones")
     return parser
 

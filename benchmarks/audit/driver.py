@@ -11,9 +11,9 @@ from oracle.core.fix import RouteFix
 from oracle.core.model import InputPlan
 from oracle.errors import OracleError, UsageError
 from oracle.execute.pool import Pool
-from oracle.runs.check import Check
 from oracle.runs.check_options import parse_dynamic
-from oracle.runs.fix import Fix
+from oracle.runs.fix import BUDGET, fix
+from oracle.runs.model_options import ModelOptions
 
 from .process import AuditorProcess
 from .records import Pair, Result
@@ -22,7 +22,7 @@ from .records import Pair, Result
 class Driver:
     """One pool of workers and one auditor serve all pairs, since imports cost more than most."""
 
-    def __init__(self, output: Path, budget: float = Fix.BUDGET) -> None:
+    def __init__(self, output: Path, budget: float = BUDGET) -> None:
         output.mkdir(parents=True, exist_ok=True)
         self._output, self._budget = output, budget
         self.pool = Pool({})
@@ -60,9 +60,11 @@ class Driver:
         # Only a framework that is already imported gets seeded.
         self.pool.model("torch" if pair.route.startswith("torch.") else "keras")
         plan = InputPlan(dynamic=parse_dynamic([axis.option for axis in pair.dynamic]))
-        check = Check(f"{pair.file}:{pair.name}", None, pair.route, plan, budget=self._budget)
+        options = ModelOptions(
+            f"{pair.file}:{pair.name}", None, pair.route, plan, budget=self._budget
+        )
         with tempfile.TemporaryDirectory() as temporary:
-            result = Fix(check, self._output / pair.name).run(temporary, self.pool)
+            result = fix(options, self._output / pair.name, temporary, warm=self.pool)
         if not result.complete:
             raise KeyboardInterrupt
         return result.routes[0]

@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from oracle.route import Backend, Job, Route, Stage
+from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import torch_model
 
 # The converter has no 64-bit types.
@@ -64,7 +63,7 @@ def _load(converted: tuple[Any, Any], job: Job) -> Any:
     signature, names = program.graph_signature, _output_names(program)
     # Only the runtime of macOS itself can leave the CPU, and only that one takes options.
     options = SpecializationOptions.cpu_only() if SpecializationOptions.is_supported() else None
-    # The model can run only inside `executable`, which stays open for as long as `run` is kept.
+    # The model can run only inside `executable`, which stays open until the runner is closed.
     loop, opened = asyncio.new_event_loop(), contextlib.AsyncExitStack()
     model = loop.run_until_complete(opened.enter_async_context(asset.executable(options)))
     function = model.load_function("main")
@@ -89,10 +88,12 @@ def _load(converted: tuple[Any, Any], job: Job) -> Any:
 
     reset()
     job.output_names = names
-    job.reset = reset
-    job.limits = [*_limits(names, written)]
-    weakref.finalize(run, lambda: (loop.run_until_complete(opened.aclose()), loop.close()))
-    return run
+    return Runner(
+        run,
+        reset=reset,
+        close=lambda: (loop.run_until_complete(opened.aclose()), loop.close()),
+        limits=[*_limits(names, written)],
+    )
 
 
 def _limits(names: list[str], written: list[str]) -> Iterator[str]:
@@ -126,4 +127,5 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[coreai]",
     label=lambda: "Core AI",
     boilerplate=BOILERPLATE,
+    suffixes=(".aimodel",),
 )

@@ -18,7 +18,7 @@ from oracle.backends.coreml_inputs import (
     traced_ranges,
 )
 from oracle.errors import unknown
-from oracle.route import Backend, Job, NoOutput, Quantised, Route, Stage
+from oracle.route import Backend, Job, NoOutput, Quantised, Route, Runner, Stage
 from oracle.stages import tf_model, torch_model
 
 NATIVE = sys.platform == "darwin"
@@ -139,7 +139,6 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     fed_as = job.names if order else inputs
     names = order if order and set(order) == set(declared) else declared
     job.output_names = names
-    job.limits = [*limits(description, fed_as, job)]
     predict: Callable[[Any], dict[str, Any]]
     if job.is_repro:
         predict = functools.partial(_predict, converted)
@@ -156,7 +155,7 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
         results = predict({n: np.atleast_1d(x).astype(t, "C") for n, x, t in fed if n in inputs})
         return [results[name] for name in names]
 
-    return run
+    return Runner(run, limits=[*limits(description, fed_as, job)])
 
 
 def _read_back(converted: Any, path: str) -> Any:
@@ -265,6 +264,7 @@ def _route(name: str, frontend: Frontend, *stages: Stage, tier: Any = "quick") -
         lowers_to=("float16",),
         narrows=NARROWS,
         inspection=_inspection,
+        needs_ranges=True,
         quantised=Quantised(
             int8.SCHEMES, (*stages, _convert(frontend), int8.QUANTISE, int8.examined(LOAD))
         ),
@@ -285,4 +285,6 @@ BACKEND = Backend(
     label=lambda: "Core ML" if NATIVE else "Core ML (converter, MIL interpreted)",
     aliases=("coremltools",),
     settings=("target", "float32"),
+    suffixes=(".mlpackage", ".mlmodel"),
+    usual_precision="float16",
 )

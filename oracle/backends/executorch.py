@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oracle.backends.executorch_inputs import BOUND, channels_last, limits, tensors
-from oracle.route import Backend, Job, Route, Stage
+from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import torch_model
 
 DELEGATED = "delegated to XNNPACK"
@@ -109,8 +109,6 @@ def _load(lowered: Lowered, job: Job) -> Any:
     loaded = [Runtime.get().load_program(buffer)]
     loaded[0].load_method("forward")
     job.output_names = [f"result {index}" for index in range(count)]
-    job.limits = [*limits(loaded[0].metadata("forward"), job), *_state_limits(written)]
-    job.reset = functools.partial(_reload, loaded, buffer) if written else job.reset
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         fed = tensors(arrays, channels_last(job))
@@ -120,7 +118,11 @@ def _load(lowered: Lowered, job: Job) -> Any:
         # An input that the model writes to comes back too, before the outputs.
         return [np.asarray(each) for each in results[-count:]]
 
-    return run
+    return Runner(
+        run,
+        reset=functools.partial(_reload, loaded, buffer) if written else lambda: None,
+        limits=[*limits(loaded[0].metadata("forward"), job), *_state_limits(written)],
+    )
 
 
 def _reload(loaded: list[Any], buffer: bytes) -> None:
@@ -144,7 +146,9 @@ LOAD = Stage("load", _load, needs=("executorch.runtime",), part="kernel")
 def _route(name: str, with_xnnpack: bool, tier: Any) -> Route:
     note = "a dynamic size is at most executorch.max_size: by default, twice the largest one run"
     stages = (*BOUNDED, _lower(with_xnnpack), LOAD)
-    return Route(name, "torch", stages, tier=tier, dynamic_note=note, keeps_state=True)
+    return Route(
+        name, "torch", stages, tier=tier, dynamic_note=note, keeps_state=True, needs_ranges=True
+    )
 
 
 BACKEND = Backend(
@@ -155,4 +159,6 @@ BACKEND = Backend(
     label=lambda: "ExecuTorch",
     settings=("max_size",),
     logged=LOGGED,
+    refusals="is not in Core ATen opset",
+    suffixes=(".pte",),
 )

@@ -6,10 +6,9 @@ from typing import Any
 
 from oracle.backends import iree, litert, onnxruntime, tvm
 from oracle.core.experiment import Experiment
-from oracle.route import Fault, Job, Route, Stage
+from oracle.core.verdict import Verdict
+from oracle.route import Fault, Job, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
-
-INVALID = "the graph is invalid"
 
 
 @dataclass(frozen=True)
@@ -22,20 +21,22 @@ class Runtime:
     defines: bool = False
 
 
-def _validate(serialised: bytes, job: Job) -> bytes:
+def _validate(onnx_file: str, job: Job) -> str:
     import onnx
 
     try:
-        onnx.checker.check_model(serialised, full_check=True)
+        onnx.checker.check_model(onnx_file, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        raise Fault("error", f"{INVALID}: {str(error).strip().splitlines()[0]}") from None
-    return serialised
+        raise Fault(
+            "error", f"the graph is invalid: {str(error).strip().splitlines()[0]}"
+        ) from None
+    return onnx_file
 
 
-def _evaluate(serialised: bytes, job: Job) -> Any:
+def _evaluate(onnx_file: str, job: Job) -> Any:
     from onnx.reference import ReferenceEvaluator
 
-    evaluator = ReferenceEvaluator(serialised)
+    evaluator = ReferenceEvaluator(onnx_file)
     return lambda arrays: evaluator.run(None, dict(zip(job.names, arrays, strict=True)))
 
 
@@ -48,7 +49,7 @@ def _decomposed(program: Any, job: Job) -> Any:
 
 def _unoptimised(stage: Stage) -> Stage:
     def run(product: Any, job: Job) -> Any:
-        # Not on a copy of the job, which would lose what the stage sets, such as its reset.
+        # Not on a copy of the job, which would lose what the stage sets.
         job.optimize = False
         try:
             return stage.run(product, job)
@@ -66,18 +67,31 @@ def _in_torch(module: Any, job: Job) -> Any:
             if not buffer.equal(value):
                 buffer.detach().copy_(value)
 
-    job.reset = reset
-    return torch_model.runner(module)
+    return Runner(torch_model.runner(module), reset=reset)
 
 
 def _own(name: str, package: str, run: Callable[[Any, Job], Any]) -> Runtime:
     return Runtime(name, (Stage("load", run),), package, defines=True)
 
 
+def _torch_or_onnxscript(verdict: Verdict, run_before: Callable[[Runtime], Verdict | None]) -> str:
+    """torch's exporter decomposes and promotes the ops, and onnxscript translates them."""
+    if verdict.stage == "convert":
+        lacks_op = verdict.exception == "DispatchError"
+        return "onnxscript" if lacks_op or "onnxscript" in verdict.packages else "torch"
+    result = run_before(DECOMPOSED)
+    if result and (result.silent or result.outcome == "pass"):
+        return "torch" if result.silent else "onnxscript"
+    return ""
+
+
+# A stage that runs the code of two packages -> what tells which of them is at fault, if it can.
+WITHIN = {to_onnx.FROM_PROGRAM: _torch_or_onnxscript}
+VALIDATE = Stage("check", _validate, takes="onnx", gives="onnx")
 ONNX = (
     Runtime(
         "ONNX's checker and evaluator",
-        (Stage("check", _validate), Stage("load", _evaluate, needs=("onnx.reference",))),
+        (VALIDATE, Stage("load", _evaluate, needs=("onnx.reference",), takes="onnx")),
         "onnx",
     ),
     Runtime(

@@ -8,18 +8,19 @@ import numpy as np
 
 from oracle.route import Backend, Job, Route, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
+from oracle.stages.onnx_files import with_shapes
 
 # IREE lowers float64 to float32 unless it is told not to.
 FLAGS = ["--iree-llvmcpu-target-cpu=generic", "--iree-input-demote-f64-to-f32=false"]
 
 
-def _import(serialised: bytes, job: Job) -> tuple[str, str, list[str]]:
+def _import(onnx_file: str, job: Job) -> tuple[str, str, list[str]]:
     """The model as MLIR, the name of its function, and the names of that function's inputs."""
     import onnx
     from iree.compiler import ir
     from iree.compiler.extras import onnx_importer
 
-    model = onnx.shape_inference.infer_shapes(onnx.load_from_string(serialised), data_prop=True)
+    model = with_shapes(onnx.load(onnx_file, format="protobuf"))
     info = onnx_importer.ModelInfo(model)
     module = info.create_module(context=ir.Context()).operation
     onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
@@ -45,7 +46,9 @@ def _compile(imported: tuple[str, str, list[str]], job: Job) -> Any:
     return run
 
 
-IMPORT = Stage("import", _import, needs=("onnx", "iree.compiler.extras.onnx_importer"))
+IMPORT = Stage(
+    "import", _import, needs=("onnx", "iree.compiler.extras.onnx_importer"), takes="onnx"
+)
 COMPILE = Stage("compile", _compile, needs=("iree.runtime",))
 FROM_TORCH = (torch_model.MODULE, torch_model.EXPORT, to_onnx.FROM_PROGRAM)
 FROM_TF = (tf_model.FUNCTION, tf_model.TRACE, to_onnx.FROM_TF)
@@ -58,4 +61,6 @@ BACKEND = Backend(
     module="iree-base-compiler",
     requirement="pytest-op-oracle[iree]",
     label=lambda: "IREE",
+    refusals=r"failed to legalize operation 'torch\.(operator|aten)",
+    suffixes=(".vmfb",),
 )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oracle.backends import litert_int8 as int8
-from oracle.route import Backend, Job, Quantised, Route, Stage
+from oracle.route import Backend, Job, Quantised, Route, Runner, Stage
 from oracle.stages import tf_model
 
 
@@ -25,8 +25,6 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
 
     # In a list, so that a reset can replace it.
     loaded = [start()]
-    job.limits = _state_limits(flatbuffer)
-    job.reset = functools.partial(_restart, loaded, start) if job.limits else job.reset
 
     def details() -> list[dict[str, Any]]:
         interpreter = loaded[0]
@@ -59,7 +57,7 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         outputs = details()[1]
         return [read(outputs[name]) for name in names]
 
-    return run
+    return Runner(run, **_state(flatbuffer, functools.partial(_restart, loaded, start)))
 
 
 def _restart(loaded: list[Any], start: Callable[[], Any]) -> None:
@@ -67,19 +65,21 @@ def _restart(loaded: list[Any], start: Callable[[], Any]) -> None:
     loaded[0] = start()
 
 
-def _state_limits(flatbuffer: bytes) -> list[str]:
-    """Empty if the file keeps no state."""
+def _state(flatbuffer: bytes, restart: Callable[[], None]) -> dict[str, Any]:
+    """The runner's `reset` and `limits`, if the file keeps state."""
     from ai_edge_litert import schema_py_generated as schema
 
     model = schema.Model.GetRootAs(flatbuffer)
     codes = [model.OperatorCodes(i).BuiltinCode() for i in range(model.OperatorCodesLength())]
     graphs = [model.Subgraphs(i) for i in range(model.SubgraphsLength())]
-    keeps = "from one call to the next: to start afresh,"
     if schema.BuiltinOperator.ASSIGN_VARIABLE in codes:
-        return [f"the file keeps its variables {keeps} make a new interpreter"]
-    if any(graph.Tensors(i).IsVariable() for graph in graphs for i in range(graph.TensorsLength())):
-        return [f"the file keeps a recurrent layer's state {keeps} call reset_all_variables()"]
-    return []
+        what, how = "its variables", "make a new interpreter"
+    elif any(each.Tensors(i).IsVariable() for each in graphs for i in range(each.TensorsLength())):
+        what, how = "a recurrent layer's state", "call reset_all_variables()"
+    else:
+        return {}
+    limit = f"the file keeps {what} from one call to the next: to start afresh, {how}"
+    return {"reset": restart, "limits": [limit]}
 
 
 LOAD = Stage(
@@ -103,4 +103,6 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[litert]",
     label=lambda: "LiteRT",
     aliases=("tflite",),
+    refusals=tf_model.TFLITE_REFUSALS,
+    suffixes=(".tflite",),
 )

@@ -1,7 +1,6 @@
 """ONNX Runtime on the CPU."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,19 +8,21 @@ import numpy as np
 from oracle.backends import onnxruntime_int8 as int8
 from oracle.route import Backend, Job, Quantised, Route, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
+from oracle.stages.onnx_files import save_onnx
 
 
-def _load(serialised: Any, job: Job) -> Any:
+def _load(onnx_file: str, job: Job) -> Any:
     import onnxruntime
 
-    if job.output and not job.onnx_file:
-        Path(job.output, "model.onnx").write_bytes(serialised)
-        serialised = f"{job.output}/model.onnx"
+    if job.output:
+        import onnx_ir
+
+        onnx_file = save_onnx(onnx_ir.load(onnx_file, "protobuf"), f"{job.output}/model.onnx")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     if not job.optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(onnx_file, options, ["CPUExecutionProvider"])
     job.output_names = [output.name for output in session.get_outputs()]
     # The legacy exporter drops inputs that the graph does not use.
     used = [each.name for each in session.get_inputs()]
@@ -40,7 +41,7 @@ LOAD = Stage(
     component="onnxruntime",
     part="kernel",
     optimiser="onnxruntime",
-    takes_onnx_file=True,
+    takes="onnx",
 )
 
 
@@ -62,4 +63,6 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[onnxruntime]",
     label=lambda: "ONNX Runtime",
     aliases=("ort",),
+    boilerplate=r"Load model from .*? failed:",
+    suffixes=(".onnx", ".onnx.data"),
 )

@@ -14,18 +14,16 @@ from oracle.stages.quantiser import is_static, per_channel, scheme
 SCHEMES = ("static_s8s8", "static_u8s8", "static_u8u8", "dynamic_s8", "dynamic_u8")
 
 
-def _quantise(serialised: bytes, job: Job) -> bytes:
-    import pathlib
+def _quantise(onnx_file: str, job: Job) -> str:
     import types
 
     import onnx
     from onnxruntime import InferenceSession, quantization
 
     # A model that is refused in float is refused here, in the same words.
-    InferenceSession(serialised, providers=["CPUExecutionProvider"])
-    model, file = onnx.load_from_string(serialised), pathlib.Path(job.folder, "model.onnx")
-    file.write_bytes(serialised)
-    quantization.quant_pre_process(file, file, skip_symbolic_shape=True)
+    InferenceSession(onnx_file, providers=["CPUExecutionProvider"])
+    model, file = onnx.load(onnx_file), f"{job.folder}/quantised.onnx"
+    quantization.quant_pre_process(onnx_file, file, skip_symbolic_shape=True)
     signed, unsigned = quantization.QuantType.QInt8, quantization.QuantType.QUInt8
     options = {
         "per_channel": per_channel(job),
@@ -45,15 +43,14 @@ def _quantise(serialised: bytes, job: Job) -> bytes:
             extra_options={"ForceQuantizeNoInputCheck": True},
             **options,
         )
-    serialised = file.read_bytes()
-    return serialised
+    return file
 
 
-def _load(serialised: bytes, job: Job) -> Any:
+def _load(onnx_file: str, job: Job) -> Any:
     import onnx
     import onnxruntime
 
-    def start(model: bytes, optimise: bool, saved: str = "") -> Any:
+    def start(model: str | bytes, optimise: bool, saved: str = "") -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         options.optimized_model_filepath = saved
@@ -64,7 +61,7 @@ def _load(serialised: bytes, job: Job) -> Any:
             model, options, ["CPUExecutionProvider"], disabled_optimizers=["NchwcTransformer"]
         )
 
-    session = start(serialised, job.optimize, f"{job.folder}/optimised.onnx")
+    session = start(onnx_file, job.optimize, f"{job.folder}/optimised.onnx")
     job.output_names = [output.name for output in session.get_outputs()]
     # More outputs would prevent fusions, so they are added to the graph that is already fused.
     optimised, opened = (onnx.load(f"{job.folder}/optimised.onnx") for _ in range(2))
@@ -94,5 +91,9 @@ def _load(serialised: bytes, job: Job) -> Any:
     return run
 
 
-QUANTISE = Stage("quantise", _quantise, component="onnxruntime", part="converter")
-LOAD = Stage("load", _load, component="onnxruntime", part="kernel", optimiser="onnxruntime")
+QUANTISE = Stage(
+    "quantise", _quantise, component="onnxruntime", part="converter", takes="onnx", gives="onnx"
+)
+LOAD = Stage(
+    "load", _load, component="onnxruntime", part="kernel", optimiser="onnxruntime", takes="onnx"
+)

@@ -1,12 +1,11 @@
 """OpenVINO on the CPU, from torch, ONNX and TensorFlow."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from oracle.route import Backend, Job, Route, Stage
+from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 
 # The CPU plugin has no 64-bit kernels: it converts such inputs, and converts the outputs back.
@@ -51,10 +50,10 @@ def _from_torch(program: Any, job: Job) -> Converted:
     return model, list(range(len(job.names))), range(len(model.outputs))
 
 
-def _from_onnx(serialised: bytes, job: Job) -> Converted:
+def _from_onnx(onnx_file: str, job: Job) -> Converted:
     import openvino as ov
 
-    model = ov.convert_model(io.BytesIO(serialised))
+    model = ov.convert_model(onnx_file)
     named = [each.names.intersection(job.names).pop() for each in model.inputs]
     return model, [job.names.index(name) for name in named], range(len(model.outputs))
 
@@ -88,21 +87,22 @@ def _compile(converted: Converted, job: Job) -> Any:
         ov.save_model(model, f"{job.output}/model.xml", compress_to_fp16=False)
         model = ov.Core().read_model(f"{job.output}/model.xml")
     compiled = ov.Core().compile_model(model, "CPU", CONFIG)
-    job.reset = compiled.reset_state if model.get_variables() else job.reset
-    job.limits = [NEEDS_HINT, KEEPS_STATE] if model.get_variables() else [NEEDS_HINT]
     job.output_names = [f"result {each}" for each in outputs]
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         results = compiled([arrays[place] for place in order])
         return [results[each] for each in outputs]
 
-    return run
+    return Runner(
+        run,
+        reset=compiled.reset_state if model.get_variables() else lambda: None,
+        limits=[NEEDS_HINT, KEEPS_STATE] if model.get_variables() else [NEEDS_HINT],
+    )
 
 
-FROM_TORCH, FROM_ONNX, FROM_TF = (
-    Stage("import", each, needs=("openvino",), part="converter")
-    for each in (_from_torch, _from_onnx, _from_tf)
-)
+FROM_TORCH = Stage("import", _from_torch, needs=("openvino",), part="converter")
+FROM_ONNX = Stage("import", _from_onnx, needs=("openvino",), part="converter", takes="onnx")
+FROM_TF = Stage("import", _from_tf, needs=("openvino",), part="converter")
 COMPILE = Stage("compile", _compile, needs=("openvino",), part="kernel")
 EXPORTED = (torch_model.MODULE, torch_model.EXPORT)
 TRACED = (tf_model.FUNCTION, tf_model.TRACE)
@@ -128,4 +128,5 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[openvino]",
     label=lambda: "OpenVINO",
     boilerplate=BOILERPLATE,
+    suffixes=(".xml", ".bin"),
 )

@@ -21,12 +21,12 @@ def _from_torch(program: Any, job: Job) -> Imported:
     return from_exported_program(program), None, None
 
 
-def _from_onnx(serialised: bytes, job: Job) -> Imported:
+def _from_onnx(onnx_file: str, job: Job) -> Imported:
     import onnx
     import tvm
     from tvm.relax.frontend.onnx import from_onnx
 
-    proto = onnx.load_from_string(serialised)
+    proto = onnx.load(onnx_file, format="protobuf")
     # An exporter may drop an unused input, and an old one lists the weights among the inputs.
     used = [each for each in proto.graph.input if each.name in job.names]
     # Left alone, the frontend reads a size of 0 as a symbol, and cannot tell that two symbols are
@@ -104,7 +104,9 @@ def _is_fused(job: Job) -> bool:
 
 
 FROM_TORCH = Stage("import", _from_torch, needs=("tvm.relax.frontend.torch",), part="converter")
-FROM_ONNX = Stage("import", _from_onnx, needs=("tvm.relax.frontend.onnx",), part="converter")
+FROM_ONNX = Stage(
+    "import", _from_onnx, needs=("tvm.relax.frontend.onnx",), part="converter", takes="onnx"
+)
 FROM_TFLITE = Stage(
     "import", _from_tflite, needs=("tflite", "tvm.relax.frontend.tflite"), part="converter"
 )
@@ -129,6 +131,8 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[tvm]",
     label=lambda: "TVM",
     settings=(*SETTINGS, "pipeline"),
+    refusals=tf_model.TFLITE_REFUSALS,
+    suffixes=(".so",),
     fast_note="TVM compiled at LLVM opt-level 0. "
     "Each new finding was confirmed alone, at the default level.",
 )

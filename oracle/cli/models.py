@@ -2,27 +2,30 @@
 
 import argparse
 import math
-import sys
 import tempfile
-import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from oracle.cli.statuses import INTERRUPTED
+from oracle.cli.steps import steps_shown
 from oracle.core.model import InputPlan
 from oracle.errors import UsageError
 from oracle.generate import model_inputs
 from oracle.report import check_text, scan_text
-from oracle.runs import check_options, plan
-from oracle.runs.check import Check
-from oracle.runs.fix import Fix
+from oracle.runs import check_options, fix, plan
+from oracle.runs.check import check
+from oracle.runs.model_options import ModelOptions
 from oracle.runs.scan import scan
 
 
 def add_commands(commands: Any) -> None:
     command = commands.add_parser("check", help="check a whole model, and name the ops at fault")
     _add_arguments(command, converts=True)
-    command.set_defaults(run=_check, report=Path("reports/check"), budget=Check.budget)
+    command.set_defaults(
+        run=partial(_run, _check), report=Path("reports/check"), budget=ModelOptions.budget
+    )
 
     command = commands.add_parser("fix", help="mend a model, convert it, and check the result")
     _add_arguments(command, converts=True)
@@ -30,13 +33,13 @@ def add_commands(commands: Any) -> None:
     command.add_argument(
         "--rewrites", action="append", default=[], metavar="FILE.py", help="your own rewrites"
     )
-    command.set_defaults(run=_fix, budget=Fix.BUDGET)
+    command.set_defaults(run=partial(_run, _fix), budget=fix.BUDGET)
 
     command = commands.add_parser("scan", help="forecast a model's blockers, converting nothing")
     _add_arguments(command, converts=False)
     unused: dict[str, Any] = dict.fromkeys(("against", "report"))
-    unused |= {"set": [], "setup": [], "python": [], "timeout": Check.timeout, "budget": 0}
-    command.set_defaults(run=_scan, **unused)
+    unused |= {"set": [], "setup": [], "python": [], "timeout": ModelOptions.timeout, "budget": 0}
+    command.set_defaults(run=partial(_run, _scan), **unused)
 
 
 def _add_arguments(command: argparse.ArgumentParser, converts: bool) -> None:
@@ -49,44 +52,46 @@ def _add_arguments(command: argparse.ArgumentParser, converts: bool) -> None:
     add("--precision", choices=check_options.PRECISIONS, default=check_options.PRECISIONS[0])
     add("--cases", action="store_true", help="match nodes with this project's specs too")
     add("--trust", action="store_true", help="load a file that may run code, or touch other files")
+    add("--verbose", "-v", action="store_true", help="show each step with its time")
     if converts:
         add("--against", metavar="SOURCE", help="check a converted file against its source")
         add("--set", action="append", default=[], metavar="BACKEND.SETTING=VALUE")
         add("--setup", action="append", default=[], metavar="BACKEND=FILE.py:FUNCTION")
         add("--python", action="append", default=[], metavar="BACKEND=COMMAND")
         add("--report", type=Path, metavar="DIR", help="for the page about the model as it is")
-        add("--timeout", type=float, default=Check.timeout, metavar="SECONDS")
+        add("--timeout", type=float, default=ModelOptions.timeout, metavar="SECONDS")
         add("--budget", type=float, metavar="SECONDS", help="for the search on each route")
 
 
-def _check(arguments: argparse.Namespace) -> int:
-    check = _check_of(arguments)
+def _run(command: Callable[..., int], arguments: argparse.Namespace) -> int:
+    options = _options(arguments)
     with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
-        matrix = check.run(folder)
-    print(*check_text.lines(matrix, check.report), sep="\n")
+        return command(arguments, options, folder)
+
+
+def _check(arguments: argparse.Namespace, options: ModelOptions, folder: str) -> int:
+    with steps_shown(arguments.verbose):
+        matrix = check(options, folder)
+    print(*check_text.lines(matrix, options.report), sep="\n")
     return int(not check_text.is_equivalent(matrix)) if matrix.complete else INTERRUPTED
 
 
-def _fix(arguments: argparse.Namespace) -> int:
-    own = plan.parse_rewrites(arguments.rewrites, Path.cwd())
-    fix = Fix(_check_of(arguments), arguments.output.expanduser(), own)
-    with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
-        result = fix.run(folder)
+def _fix(arguments: argparse.Namespace, options: ModelOptions, folder: str) -> int:
+    user_rewrites = plan.parse_rewrites(arguments.rewrites, Path.cwd())
+    with steps_shown(arguments.verbose):
+        result = fix.fix(options, arguments.output.expanduser(), folder, user_rewrites)
     print(result)
     return int(not result.verified) if result.complete else INTERRUPTED
 
 
-def _scan(arguments: argparse.Namespace) -> int:
-    with tempfile.TemporaryDirectory(prefix="oracle-") as folder:
-        print(*scan_text.lines(scan(_check_of(arguments), folder)), sep="\n")
+def _scan(arguments: argparse.Namespace, options: ModelOptions, folder: str) -> int:
+    with steps_shown(arguments.verbose):
+        forecast = scan(options, folder)
+    print(*scan_text.lines(forecast), sep="\n")
     return 0
 
 
-def _check_of(arguments: argparse.Namespace) -> Check:
-    def progress(text: str) -> None:
-        print(f"{time.monotonic() - started:4.0f} s  {text}", file=sys.stderr, flush=True)
-
-    started = time.monotonic()
+def _options(arguments: argparse.Namespace) -> ModelOptions:
     if not 0 < arguments.timeout < math.inf:
         raise UsageError("--timeout takes a number of seconds above 0")
     if not arguments.budget >= 0:
@@ -96,7 +101,7 @@ def _check_of(arguments: argparse.Namespace) -> Check:
         check_options.parse_dynamic(arguments.dynamic),
         arguments.precision,
     )
-    return Check(
+    return ModelOptions(
         arguments.model,
         arguments.backends,
         arguments.routes,
@@ -108,6 +113,5 @@ def _check_of(arguments: argparse.Namespace) -> Check:
         report=arguments.report and arguments.report.expanduser(),
         timeout=arguments.timeout,
         budget=arguments.budget,
-        progress=progress,
         trust=arguments.trust,
     )

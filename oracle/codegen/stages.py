@@ -58,6 +58,10 @@ def inline(function: Callable[..., Any], job: Job, product: str) -> tuple[list[s
         scope | {job_name: job}, assigned(definition) - {job_name}, job_name
     ).visit(definition)
     *body, result = definition.body
+    match result:
+        case ast.Return(ast.Call(ast.Name("Runner"), [run, *_])):
+            # A script needs only the function.
+            result.value = run
     text = "\n".join(map(ast.unparse, body))
     names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
     if job_name in names or not isinstance(result, ast.Return) or _returns_early(body):

@@ -66,6 +66,10 @@ class Case(msgspec.Struct, dict=True):
     def inputs(self, run: int) -> dict[str, np.ndarray]:
         return self.runs[run] | self.constants
 
+    def sequence(self, run: int) -> list[int]:
+        """The calls that are made from a reset to judge a run. It is the last of them."""
+        return [*self.history.get(run, ()), run]
+
     def laid_out(self, run: int) -> dict[str, np.ndarray]:
         """Copies of a run's inputs, each in its own layout."""
         return {n: laid_out(x, self.layouts.get(n, ())) for n, x in self.runs[run].items()}

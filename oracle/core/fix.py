@@ -22,8 +22,9 @@ class BlockerFix(Struct, kw_only=True):
     # What the changes add to the whole model: nodes, and seconds in the source framework.
     nodes: int = 0
     seconds: float = 0.0
-    # Each remedy that was tried in vain, and why.
+    # Each remedy that was tried in vain, and each that differs from the op, with the reasons.
     tried: list[str] = []
+    rejected: list[str] = []
 
 
 class RouteFix(Struct, kw_only=True):

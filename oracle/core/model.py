@@ -70,7 +70,7 @@ class InputPlan(Struct):
     # For `oracle fix`: a module keeps its signature.
     ships: bool = False
     # A quantised model gets only other sizes, since it is calibrated for values like the user's.
-    probes: Literal["all", "sizes", "none"] = "all"
+    probes: Literal["all", "sizes"] = "all"
     # That of the file that is held to the model, if there is one.
     converted: Interface | None = None
 
@@ -85,9 +85,9 @@ class Observed(Struct):
     missing: str = ""
     # For each run, the kinds of values that it has. Empty for the user's own.
     labels: list[str] = []
-    # How many of the first runs are the user's own, and how many of the last are for a final check.
-    given: int = 1
-    held_out: int = 0
+    # The runs that the oracle made up, and those of them that only a final check may see.
+    probes: list[int] = []
+    held_out: list[int] = []
     # What the runs cover, in one line.
     tried: str = ""
     # Why a pass would prove nothing.
@@ -101,7 +101,6 @@ class Observed(Struct):
 class Captured(Struct, tag=True):
     """A live model as files, which is the form in which it reaches a worker."""
 
-    observed: Observed
     # By their suffixes: each file, or how the stage that was to make it failed.
     files: dict[str, str]
     failures: dict[str, Verdict] = {}
@@ -112,6 +111,12 @@ class Captured(Struct, tag=True):
     def graph_file(self) -> str:
         """The file that is best for cutting into pieces."""
         return next(iter(self.files.values()))
+
+    def graph_files(self, suffix: str) -> list[str]:
+        """Those to cut pieces from in turn, for a route that starts from a file of this kind."""
+        # A trace has views that an export leaves out, and converters go wrong on them.
+        trace = self.files.get(".pt") if suffix != ".pt2" else None
+        return list(dict.fromkeys([self.graph_file, trace or self.graph_file]))
 
     def as_file(self, whole: "Piece", suffix: str) -> "Piece":
         """The model as that file, which it lacks if the stage that makes it failed."""
@@ -138,8 +143,11 @@ class Node(Struct):
     key: str = ""
     # Equal for nodes of one op whose inputs have the same dtypes and ranks.
     kind: str = ""
-    # Whether a result is beyond the range of the check's precision.
+    # Whether a result is beyond the range of the check's precision, and whether an input is.
     overflows: bool = False
+    reads_overflow: bool = False
+    # Whether it is a loop or a branch whose body is a graph of its own.
+    has_body: bool = False
     # Whether its weights are large.
     has_large_weights: bool = False
     # Whether its outputs share memory with its first input, and whether it writes to that.
@@ -152,6 +160,22 @@ class Node(Struct):
     def at_line(self) -> str:
         """For the end of a sentence about the node."""
         return f", at {self.line}" if self.line else ""
+
+
+class Cut(Struct):
+    """Which piece of a model is wanted."""
+
+    # Those of its nodes.
+    places: list[int]
+    static: bool = False
+    # False where only a conversion is tried, so that no output is compared.
+    judged: bool = True
+    # The values to return, if not those that the rest of the model reads.
+    outputs: list[str] = []
+    # Whether to return what every node gives, so that no later node can hide an error.
+    exposed: bool = False
+    # Whether to add runs on generated values, to prove a rewrite on.
+    varied: bool = False
 
 
 class Piece(Struct, tag=True):
@@ -167,12 +191,10 @@ class Piece(Struct, tag=True):
     # Why a pass would prove nothing, and why a wrong output would not be the backend's fault.
     unprovable: str = ""
     unstable: str = ""
-    # Whether an input is already beyond the range of the case's precision.
-    input_overflows: bool = False
     # For a quantised file: an `.npz` file for each run, with what its source computed.
     source_values: list[str] = []
-    # How many of the last runs are only for a final check, or for the proof of a rewrite.
-    held_out: int = 0
+    # The runs that are only for a final check, or for the proof of a rewrite.
+    held_out: list[int] = []
     # For a whole model, as in `Observed` and `Captured`.
     labels: list[str] = []
     tried: str = ""
@@ -195,11 +217,11 @@ class Piece(Struct, tag=True):
 
     @property
     def searched(self) -> "Piece":
-        """Without the runs that are held out."""
-        count = len(self.case.runs) - self.held_out
+        """Without the runs that are held out, which come last."""
+        count = min(self.held_out, default=len(self.case.runs))
         case = replace(self.case, runs=self.case.runs[:count])
         reference = replace(self.reference, runs=self.reference.runs[:count])
-        return replace(self, case=case, reference=reference, held_out=0)
+        return replace(self, case=case, reference=reference, held_out=[])
 
 
 class Layer(Struct):

@@ -94,6 +94,8 @@ class Verdict(Struct):
     run: int = 0
     # The file and function that raised the error.
     raised_in: str = ""
+    # The name of the error's class.
+    exception: str = ""
     # The top-level packages whose code the error passed through, outermost first.
     packages: list[str] = []
     # For wrong values: the largest finite error, over the largest right magnitude.
@@ -128,6 +130,12 @@ class Verdict(Struct):
     @property
     def silent(self) -> bool:
         return self.outcome in SILENT
+
+    @property
+    def problem(self) -> str:
+        """The message, after the kind and the stage of a failure."""
+        where = f"{self.outcome} at stage {self.stage}: " if self.failed else ""
+        return where + self.message
 
     @property
     def symptom(self) -> tuple[str, str, str]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from oracle.core.case import Case
-from oracle.core.experiment import Experiment
 from oracle.core.finding import Workaround
 from oracle.core.quantisation import PER_CHANNEL, SCHEME
 from oracle.core.verdict import Reference, Verdict
@@ -22,8 +21,6 @@ from oracle.worker import messages
 # A pack that fails is split into packs of this size, and those into single cases. Halving
 # would convert every case five more times when refusals are common.
 SMALL_PACK = 8
-# How often a case is run again, unchanged, to see that it always fails.
-REPEATS = 2
 
 
 @dataclass
@@ -89,16 +86,10 @@ class CaseRunner:
         known = self.finished.get(case.id)
         return known.edge if known else why_edge(case, self.reference(case))
 
-    def experiment(self, case: Case, experiment: Experiment | None) -> Verdict:
-        """Run the case anew. With None, the route is unchanged."""
+    def again(self, case: Case, executor: Executor) -> Verdict:
+        """Run the case anew, on an executor that may hold an experiment."""
         self.requested += 1
-        return self.executor.alone(self.subject, case, self.reference(case), experiment=experiment)
-
-    def passes_when_repeated(self, case: Case) -> bool:
-        """A hang is not waited for a second time, and so counts as failing always."""
-        if self.verdict(case).outcome == "timeout":
-            return False
-        return any(self.experiment(case, None).outcome == "pass" for _ in range(REPEATS))
+        return executor.alone(self.subject, case, self.reference(case))
 
     @property
     def spec(self) -> Spec:

@@ -4,9 +4,11 @@ A subject is a spec's call on some cases, a model, or a piece of a model.
 """
 
 import itertools
+import uuid
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +19,9 @@ from oracle.core.verdict import Reference, Verdict
 from oracle.errors import OracleError
 from oracle.execute.assess import assess, unjudgeable
 from oracle.execute.pool import Pool
-from oracle.execute.process import WorkerDied
+from oracle.execute.process import Fork, WorkerDied, answered
 from oracle.judge.exceptions import with_logged_reason
+from oracle.progress import log
 from oracle.route import Backend, Route
 from oracle.worker import messages
 
@@ -26,7 +29,15 @@ from oracle.worker import messages
 FULL_TIMEOUTS, SHORT_LIMIT = 5, 0.2
 
 
-@dataclass
+class HeadStart(NamedTuple):
+    """A conversion that ran on a model's first inputs, while its others were being found."""
+
+    # The name under which the worker holds the loaded model.
+    name: str
+    result: messages.RunResult
+
+
+@dataclass(frozen=True)
 class Executor:
     pool: Pool
     backend: Backend
@@ -35,10 +46,18 @@ class Executor:
     timeout: float
     # The spec's own settings for the backend, and those given for the whole run.
     own: Mapping[str, Any] = field(default_factory=dict)
-    overrides: dict[str, Any] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    experiment: Experiment | None = None
     # How many graphs have crashed their worker, and how many have run out of time.
-    crashes: int = 0
-    timeouts: int = 0
+    deaths: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def crashes(self) -> int:
+        return self.deaths["crash"]
+
+    @property
+    def timeouts(self) -> int:
+        return self.deaths["timeout"]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -61,7 +80,7 @@ class Executor:
         fast: bool = False,
         until: str = "",
         expects_crash: bool = False,
-        experiment: Experiment | None = None,
+        head_start: HeadStart | None = None,
         output: str = "",
         examine: Callable[[list[list[np.ndarray]]], None] = lambda outputs: None,
     ) -> Verdict:
@@ -74,12 +93,15 @@ class Executor:
         # With no reference, the source's own route still shows its refusal or its crash.
         if reason and not self.route.eager:
             return Verdict(outcome="unverified", message=reason)
-        request = messages.Run(
-            subject, self.route.name, [case], fast, self.overrides, until, experiment, output
-        )
-        # A hang that is known is waited for in full only once.
-        short = expects_crash and self.timeouts > 0
-        result = self._run(request, repeat=not expects_crash, short=short)
+        request = self._request(subject, [case], fast=fast, until=until, output=output)
+        request.resume = head_start.name if head_start else ""
+        result: messages.RunResult | messages.OracleFault
+        if head_start and head_start.result.failure and not head_start.result.runs:
+            result = head_start.result
+        else:
+            # A hang that is known is waited for in full only once.
+            short = expects_crash and self.timeouts > 0
+            result = self._run(request, repeat=not expects_crash, short=short)
         if isinstance(result, messages.OracleFault):
             raise OracleError(result.message + case_text(case))
         if until:
@@ -92,10 +114,7 @@ class Executor:
     ) -> list[Verdict]:
         """Empty if the graph as a whole failed, which says nothing of any one case."""
         ends = [0, *itertools.accumulate(len(reference.runs[0]) for _, reference in pack)]
-        request = messages.Run(
-            subject, self.route.name, [case for case, _ in pack], fast, self.overrides
-        )
-        result = self._run(request, repeat=False)
+        result = self._run(self._request(subject, [case for case, _ in pack], fast=fast), False)
         if (
             isinstance(result, messages.OracleFault)
             or result.failure
@@ -107,36 +126,47 @@ class Executor:
             for i, pair in enumerate(pack)
         ]
 
-    def outputs(self, subject: messages.Subject, case: Case) -> list[list[messages.Output]]:
-        """Those of each run that finished, unjudged."""
-        request = messages.Run(subject, self.route.name, [case], False, self.overrides)
-        result = self._run(request, repeat=False)
-        return result.runs if isinstance(result, messages.RunResult) else []
+    def unjudged(self, subject: messages.Subject, case: Case) -> messages.RunResult:
+        result = self._run(self._request(subject, [case]), repeat=True)
+        return answered(result)
 
-    def unjudged(
-        self, subject: messages.Subject, case: Case, experiment: Experiment | None = None
-    ) -> messages.RunResult:
-        """For a subject that the worker judges itself, since its values are too many to send."""
-        request = messages.Run(
-            subject, self.route.name, [case], False, self.overrides, "", experiment
-        )
-        result = self._run(request, repeat=True)
-        if isinstance(result, messages.OracleFault):
-            raise OracleError(result.message)
-        return result
+    def start(
+        self, subject: messages.Subject, case: Case, output: str
+    ) -> Callable[[], HeadStart | None]:
+        """Convert and run beside other work. The result waits for that, and None is a crash."""
+        request = self._request(subject, [case], output=output, hold=uuid.uuid4().hex)
+        fork = replace(self._fork, keep=True)
+        collect = fork.submit(request, self.timeout)
+
+        def wait() -> HeadStart | None:
+            try:
+                return HeadStart(request.hold, answered(self._described(collect(), fork)))
+            except WorkerDied as death:
+                # A crash is repeated before it is believed.
+                result = messages.RunResult(failure=death.failure)
+                return HeadStart("", result) if death.failure.outcome == "timeout" else None
+
+        return wait
+
+    @property
+    def _fork(self) -> Fork:
+        return self.pool.target(self.backend, self.route, private="setup" in self.settings)
+
+    def _request(self, subject: messages.Subject, cases: list[Case], **more: Any) -> messages.Run:
+        cases = [*map(self.route.source_case, cases)]
+        more |= {"settings": dict(self.overrides), "experiment": self.experiment}
+        return messages.Run(subject, self.route.name, cases, **more)
 
     def _run(
         self, request: messages.Run, repeat: bool, short: bool = False
     ) -> messages.RunResult | messages.OracleFault:
-        request.cases = [*map(self.route.source_case, request.cases)]
-        fork = self.pool.target(self.backend, self.route, private="setup" in self.settings)
+        fork = self._fork
         full = self.has_full_limit and not short
         try:
             reply = fork.request(request, self.timeout * (1 if full else SHORT_LIMIT))
         except WorkerDied as death:
             failure, hung = death.failure, death.failure.outcome == "timeout"
-            self.timeouts += hung
-            self.crashes += not hung
+            self.deaths[failure.outcome] += 1
             if death.used and repeat:
                 # An earlier graph may have damaged the fork's memory, so repeat it in a new one.
                 return self._run(request, repeat=False)
@@ -144,10 +174,15 @@ class Executor:
                 why = f"stopped at {SHORT_LIMIT:.0%} of the time limit, after other cases had hung"
                 failure = Verdict("unverified", "run", why)
             return messages.RunResult(failure=failure)
-        assert isinstance(reply, messages.RunResult | messages.OracleFault)
-        if isinstance(reply, messages.RunResult) and reply.failure and self.backend.logged:
-            printed = fork.worker.last_printed.decode(errors="replace")
-            reply.failure = with_logged_reason(reply.failure, self.backend.logged, printed)
+        return self._described(reply, fork)
+
+    def _described(self, reply: Any, fork: Fork) -> messages.RunResult | messages.OracleFault:
+        if isinstance(reply, messages.RunResult):
+            times = ", ".join(f"{stage} {each:.2f} s" for stage, each in reply.seconds.items())
+            log.debug("%s: %s", self.route.name, times)
+            if reply.failure and self.backend.logged:
+                printed = fork.worker.last_printed.decode(errors="replace")
+                reply.failure = with_logged_reason(reply.failure, self.backend.logged, printed)
         return reply
 
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,9 +15,10 @@ from oracle.core.host import Host
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError, UsageError
 from oracle.execute.canary import canary
-from oracle.execute.process import STARTUP_SECONDS, Fork, Worker, WorkerDied
+from oracle.execute.process import STARTUP_SECONDS, Fork, Worker, WorkerDied, answered
 from oracle.generate.build import build
 from oracle.generate.space import Space
+from oracle.progress import log
 from oracle.route import MODULES, Backend, Route
 from oracle.worker import messages
 
@@ -57,6 +59,9 @@ class Pool:
 
     def model(self, reader: str) -> Fork:
         """Where a user's model stays loaded. `reader` is the module that reads its file."""
+        if f"import {reader}" not in self._worker([sys.executable]).ready:
+            # A new fork shares the import.
+            self.unload_model()
         return Fork(self._local(reader), "model", keep=True)
 
     def rewriter(self, module: str) -> Fork:
@@ -161,7 +166,9 @@ class Pool:
         return self._workers[key]
 
     def _prepare(self, worker: Worker, request: messages.Prepare) -> messages.Ready:
+        started = time.monotonic()
         ready, backend = self._request(worker, request), backends().get(request.backend)
+        log.debug("imported %s in %.2f s", ", ".join(request.modules), time.monotonic() - started)
         assert isinstance(ready, messages.Ready)
         if ready.missing:
             hint = f' Run: pip install "{backend.requirement}"' if backend else ""
@@ -183,9 +190,6 @@ class Pool:
     @staticmethod
     def _request(worker: Worker | Fork, request: Any) -> messages.Reply:
         try:
-            reply = worker.request(request, STARTUP_SECONDS)
+            return answered(worker.request(request, STARTUP_SECONDS))
         except WorkerDied as death:
             raise OracleError(str(death)) from None
-        if isinstance(reply, messages.OracleFault):
-            raise OracleError(reply.message)
-        return reply

@@ -1,5 +1,6 @@
 """The parent's end of a worker."""
 
+import functools
 import math
 import os
 import select
@@ -9,14 +10,16 @@ import subprocess
 import tempfile
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from oracle.core import wire
 from oracle.core.verdict import Verdict
-from oracle.errors import UsageError
+from oracle.errors import OracleError, UsageError
+from oracle.progress import count, log
 from oracle.worker import messages
 
 # For starting Python and importing frameworks, perhaps from a cold disk.
@@ -49,9 +52,36 @@ class Fork:
     keep: bool = False
 
     def request(self, request: messages.Request, seconds: float) -> messages.Reply:
-        # The worker times its fork. The longer limit here is for a worker that itself hangs.
-        packed = messages.ForkRequest(self.name, wire.encode_message(request), seconds, self.keep)
-        return self.worker.request(packed, seconds + GRACE_SECONDS)
+        return self._reply(self._packed(request, seconds, waits=True), request, seconds)
+
+    def submit(self, request: messages.Request, seconds: float) -> Callable[[], messages.Reply]:
+        """The fork works beside the worker's others. The result waits for its reply."""
+        self.worker.request(self._packed(request, seconds, waits=False), STARTUP_SECONDS)
+        self.worker.busy.add(self.name)
+        return functools.partial(self._reply, messages.Collect(self.name), request, seconds)
+
+    def _packed(self, request: Any, seconds: float, waits: bool) -> messages.ForkRequest:
+        body = wire.encode_message(request)
+        return messages.ForkRequest(self.name, body, seconds, self.keep, waits)
+
+    def _reply(self, sent: messages.WorkerRequest, request: Any, seconds: float) -> messages.Reply:
+        started = time.monotonic()
+        try:
+            # The worker times its fork. The longer limit here is for a worker that itself hangs.
+            return self.worker.request(sent, seconds + GRACE_SECONDS)
+        finally:
+            self.worker.busy.discard(self.name)
+            waited = time.monotonic() - started
+            log.debug("%s fork: waited %.2f s for %s", self.name, waited, type(request).__name__)
+
+
+def answered(reply: messages.Reply) -> Any:
+    """The reply, unless it is an error, which is raised."""
+    if isinstance(reply, messages.BadModel):
+        raise UsageError(reply.message)
+    if isinstance(reply, messages.OracleFault):
+        raise OracleError(reply.message)
+    return reply
 
 
 class Worker:
@@ -64,7 +94,11 @@ class Worker:
         self._log = Path(self._folder.name, "stderr")
         self._buffer = bytearray()
         self._connected = False
+        # How many bytes of the log have gone to `printed`.
+        self._reported = 0
         self.last_printed = b""
+        # The forks whose replies are yet to be collected.
+        self.busy: set[str] = set()
         # That of the whole run, by `time.monotonic`.
         self.deadline = math.inf
         try:
@@ -91,18 +125,19 @@ class Worker:
         try:
             return self._request(request, seconds)
         finally:
-            self.last_printed = (
-                self._log.read_bytes()[-MOST_PRINTED:] if self._log.exists() else b""
-            )
-            if self.last_printed:
-                self._printed.append(self.last_printed)
+            printed = self._log.read_bytes() if self._log.exists() else b""
+            if new := printed[self._reported :]:
+                self._printed.append(new[-MOST_PRINTED:])
+            self.last_printed, self._reported = printed[-MOST_PRINTED:], len(printed)
 
     def _request(self, request: messages.WorkerRequest, seconds: float) -> messages.Reply:
         if not self._connected:
             self._handshake()
         assert self._process.stdin is not None
-        os.truncate(self._log, 0)
-        at = messages.Progress("start")
+        if not self.busy:
+            os.truncate(self._log, 0)
+            self._reported = 0
+        at = messages.Step("start")
         deadline = min(time.monotonic() + seconds, self.deadline)
         try:
             self._process.stdin.write(messages.frame(request))
@@ -110,9 +145,11 @@ class Worker:
             while True:
                 (length,) = messages.LENGTH.unpack(self._read(messages.LENGTH.size, deadline))
                 reply = wire.decode_message(self._read(length, deadline), messages.Reply)
-                if not isinstance(reply, messages.Progress):
+                if not isinstance(reply, messages.Step):
                     break
                 at = reply
+                if at.total:
+                    count(at.stage, at.run, at.total)
         except TimeoutError:
             failure = self._timeout(seconds, at)
             self.close()
@@ -171,11 +208,11 @@ class Worker:
         del self._buffer[:count]
         return data
 
-    def _timeout(self, seconds: float, at: messages.Progress) -> Verdict:
+    def _timeout(self, seconds: float, at: messages.Step) -> Verdict:
         message = f"no answer in {seconds:g} s{self._end_of_log()}"
         return Verdict("timeout", at.stage, message, run=at.run)
 
-    def _crash(self, status: int, at: messages.Progress) -> Verdict:
+    def _crash(self, status: int, at: messages.Step) -> Verdict:
         # A shell in between reports a signal as 128 and its number.
         number = -status if status < 0 else status - 128
         known = number in set(signal.Signals)

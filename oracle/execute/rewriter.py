@@ -8,9 +8,8 @@ from oracle.core.case import Case
 from oracle.core.change import Change
 from oracle.core.verdict import Reference
 from oracle.discovery.sources import Source
-from oracle.errors import OracleError, UsageError
 from oracle.execute.pool import Pool
-from oracle.execute.process import WorkerDied
+from oracle.execute.process import WorkerDied, answered
 from oracle.judge.compare import combine, compare
 from oracle.judge.model_outputs import as_real
 from oracle.route import MODULES
@@ -25,8 +24,7 @@ class Rewriter:
     # For the rewritten models.
     folder: str
     timeout: float
-    # The user's own files of rewrites.
-    own: Sequence[Source] = ()
+    user_rewrites: Sequence[Source] = ()
     # Whether each rewritten model is timed.
     timed: bool = True
 
@@ -44,7 +42,7 @@ class Rewriter:
             case,
             [*changes],
             self.folder,
-            [*self.own],
+            [*self.user_rewrites],
             all_options,
             with_outputs,
             self.timed,
@@ -55,18 +53,15 @@ class Rewriter:
             return messages.Edited(problem=str(death).partition("\n")[0])
 
     def script(self, rounds: list[list[Change]], functional: bool, original: str = "") -> str:
-        request = messages.WriteScript(self.source, rounds, functional, [*self.own], original)
+        request = messages.WriteScript(
+            self.source, rounds, functional, [*self.user_rewrites], original
+        )
         # The worker makes each round of changes again, to record the nodes that it reaches.
         return self._request(request, 1 + len(rounds)).text
 
     def _request(self, request: Any, edits: int = 1) -> Any:
         fork = self.pool.rewriter(MODULES.get(self.source, self.source))
-        reply = fork.request(request, edits * self.timeout)
-        if isinstance(reply, messages.BadModel):
-            raise UsageError(reply.message)
-        if isinstance(reply, messages.OracleFault):
-            raise OracleError(reply.message)
-        return reply
+        return answered(fork.request(request, edits * self.timeout))
 
 
 def why_not_equivalent(edited: messages.Edited, reference: Reference) -> str:

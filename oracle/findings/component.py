@@ -4,39 +4,64 @@ Each intermediate product of the route is run on other runtimes. The fault lies 
 product that is right and the first that is wrong. Turning optimisers off then narrows it further.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from oracle.backends import independent
-from oracle.core.case import Case
 from oracle.core.experiment import Experiment
 from oracle.core.finding import UNDECIDED, Finding, Part
 from oracle.core.verdict import GUARDED, Verdict
 from oracle.errors import OracleError
-from oracle.execute.case_runner import CaseRunner
-from oracle.stages import to_onnx
+from oracle.execute.executor import Executor
+
+# How often a case is run again, unchanged, to see that it always fails.
+REPEATS = 2
 
 
-def attribute(finding: Finding, runner: CaseRunner, case: Case) -> None:
-    """Set the finding's component and part, unless the experiments leave them open."""
-    search = _Search(runner, case, runner.verdict(case, alone=True))
-    finding.component, finding.part = search.blame()
-    finding.experiments = search.log
-    if not runner.passes_when_repeated(case):
+def attribute(
+    finding: Finding,
+    executor: Executor,
+    verdict: Verdict,
+    again: Callable[[Executor], Verdict],
+    passed: int = 1,
+) -> None:
+    """Set the finding's component and part, unless the experiments leave them open.
+
+    `again` runs the failing case. It enters the route after the `passed` stages, of which the
+    first only wraps a spec's call.
+    """
+    experiments = _Experiments(executor, verdict, again, passed)
+    finding.component, finding.part = experiments.blame()
+    finding.experiments = experiments.log
+    if not passes_when_repeated(verdict, lambda: again(executor)):
         return
     finding.intermittent, note = True, "again, unchanged: pass. The case fails only in some runs"
     # Each other case and each experiment is converted anew, so it may have passed by chance.
     if finding.clauses:
         finding.condition += ": a guess, since the case fails only in some runs"
-    if search.log:
+    if experiments.log:
         finding.component, finding.part = UNDECIDED, ""
         note += ", so the experiments above cannot name the component"
     finding.experiments.append(note)
 
 
-class _Search:
-    def __init__(self, runner: CaseRunner, case: Case, verdict: Verdict) -> None:
-        self.runner, self.case, self.verdict = runner, case, verdict
-        self.route, self.backend = runner.executor.route, runner.executor.backend
+def passes_when_repeated(failure: Verdict, again: Callable[[], Verdict]) -> bool:
+    """A hang is not waited for a second time, and so counts as failing always."""
+    return failure.outcome != "timeout" and any(again().outcome == "pass" for _ in range(REPEATS))
+
+
+class _Experiments:
+    def __init__(
+        self,
+        executor: Executor,
+        verdict: Verdict,
+        again: Callable[[Executor], Verdict],
+        passed: int,
+    ) -> None:
+        self.executor, self.verdict, self.again, self.passed = executor, verdict, again, passed
+        self.route, self.backend = executor.route, executor.backend
         self.log: list[str] = []
 
     def blame(self) -> tuple[str, Part]:
@@ -52,10 +77,11 @@ class _Search:
                 if unoptimised and unoptimised.outcome == "pass":
                     return optimiser, "optimiser"
         stages = [self.route.stages[count - 1] for count in suspects]
-        if stages == [to_onnx.FROM_PROGRAM] and (inside := self._torch_or_onnxscript(suspects[0])):
-            return inside, "exporter"
+        if len(stages) == 1 and (inside := independent.WITHIN.get(stages[0])):
+            component = inside(self.verdict, lambda each: self._run_on(each, suspects[0] - 1))
+            return (component, stages[0].part) if component else (UNDECIDED, "")
         components = {each.component or self.backend.module for each in stages}
-        if len(components) != 1 or stages == [to_onnx.FROM_PROGRAM]:
+        if len(components) != 1:
             return UNDECIDED, ""
         parts = {each.part for each in stages}
         return components.pop(), parts.pop() if len(parts) == 1 else ""
@@ -65,8 +91,7 @@ class _Search:
         names = [stage.name for stage in self.route.stages]
         failed = self.verdict.stage
         last = len(names) - names[::-1].index(failed) if failed in names else len(names)
-        # The first stage only wraps the spec's call.
-        first = min(2, last)
+        first = min(self.passed + 1, last)
         for count in range(first, last):
             is_right = self._is_product_right(count)
             if is_right is False:
@@ -74,8 +99,8 @@ class _Search:
                 break
             first = count + 1 if is_right else first
         suspects = range(first, last + 1)
-        # A stage that passes on its input, as TVM's does without a spec's pass, cannot be at fault.
-        idle = "transform" not in self.runner.executor.settings and failed != "transform"
+        # A stage that passes on its input, as one does with no pass of a spec, is not at fault.
+        idle = "transform" not in self.executor.settings and failed != "transform"
         return [count for count in suspects if not (idle and names[count - 1] == "transform")]
 
     def _is_product_right(self, count: int) -> bool | None:
@@ -93,14 +118,14 @@ class _Search:
                 continue
             if result.outcome == "pass":
                 return True
-            if result.message.startswith(independent.INVALID):
+            if result.stage == independent.VALIDATE.name:
                 return False
-            is_valid |= runtime.package == "onnx"
+            is_valid |= independent.VALIDATE in runtime.stages
             if result.silent:
                 others = [each for package, each in wrong.items() if package != runtime.package]
                 agrees = any(_same_result(result, each) for each in others)
-                # ONNX's evaluator shares some faults with runtimes, so the next one has a say.
-                if runtime.defines or (agrees and runtime.package != "onnx"):
+                # A format's evaluator shares faults with runtimes, so the next has a say.
+                if runtime.defines or (agrees and independent.VALIDATE not in runtime.stages):
                     return False
                 is_doubted |= agrees
                 wrong[runtime.package] = result
@@ -111,26 +136,16 @@ class _Search:
         # A runtime that says it lacks something for a valid graph has named itself.
         return True if is_valid and self.verdict.outcome == "unsupported" else None
 
-    def _torch_or_onnxscript(self, count: int) -> str:
-        """torch's exporter decomposes and promotes the ops, and onnxscript translates them."""
-        if self.verdict.stage == "convert":
-            lacks_op = self.verdict.message.startswith("DispatchError")
-            return "onnxscript" if lacks_op or "onnxscript" in self.verdict.packages else "torch"
-        result = self._run_on(independent.DECOMPOSED, count - 1)
-        if result and (result.silent or result.outcome == "pass"):
-            return "torch" if result.silent else "onnxscript"
-        return ""
-
     def _run_on(self, runtime: independent.Runtime, count: int) -> Verdict | None:
         needs = [module for stage in runtime.stages for module in stage.needs]
-        if not self.runner.executor.pool.can_import(self.backend, needs):
+        if not self.executor.pool.can_import(self.backend, needs):
             return None
         stage = self.route.stages[count - 1].name
         return self._try(Experiment(count, runtime.name), f"after `{stage}`, on {runtime.name}")
 
     def _try(self, experiment: Experiment, what: str) -> Verdict | None:
         try:
-            result = self.runner.experiment(self.case, experiment)
+            result = self.again(replace(self.executor, experiment=experiment))
         except OracleError as error:
             self.log.append(f"{what}: it could not be run ({_first_line(str(error))})")
             return None

@@ -7,11 +7,11 @@ import re
 import textwrap
 
 from oracle.codegen.stages import inline, lines_of
-from oracle.core.experiment import Experiment
 from oracle.core.model import Piece
 from oracle.execute.executor import Executor
 from oracle.frameworks.formats import format_of
 from oracle.route import Job
+from oracle.stages.onnx_files import with_handovers
 
 HEAD = '''"""Convert the model beside this file for {route}, into the current folder."""
 import os
@@ -23,17 +23,15 @@ if not (os.path.exists({name!r}) and os.path.samefile({name!r}, source)):
 """
 
 
-def convert_script(executor: Executor, whole: Piece, file: str, off: Experiment | None) -> str:
-    """`off` names the stage whose optimiser is off."""
-    route, form = executor.route, format_of(file)
+def convert_script(executor: Executor, whole: Piece, file: str) -> str:
+    route, form, off = executor.route, format_of(file), executor.experiment
     job = Job([route.source_case(whole.case)], lambda: None, executor.settings, output=".")
-    job.onnx_file = form.needs_onnx_file(file, route)
     assert form.load is not None
     lines, product = inline(form.load, job, "source")
     if setup := executor.settings.get("setup"):
         path, _, function = setup.rpartition(":")
         lines.insert(0, f"import runpy\nrunpy.run_path({path!r})[{function!r}]()")
-    for stage in form.later_stages(route):
+    for stage in with_handovers(form.later_stages(route), form.stages[0].gives):
         is_off = off is not None and stage is route.stages[off.count - 1]
         own = dataclasses.replace(job, optimize=not is_off)
         more, product = lines_of(stage, own, product)

@@ -7,29 +7,28 @@ import numpy as np
 from oracle.core.model import Layer
 from oracle.core.verdict import Expected
 from oracle.errors import OracleError
-from oracle.execute.piece_runner import PieceRunner, subject_of
+from oracle.execute.model_runner import subject_of
+from oracle.findings.cutter import Cutter
 from oracle.judge.model_bound import distance
-from oracle.worker import messages
 
 # Each costs the memory of its values. A larger model is sampled evenly.
 MOST_LAYERS = 48
 
 
-def error_by_layer(runner: PieceRunner, graph: messages.Nodes) -> list[Layer]:
+def error_by_layer(cutter: Cutter) -> list[Layer]:
     """Empty if the model does not run in this form."""
+    graph = cutter.graph
     count = len(graph.layers)
     spaced = np.linspace(0, count - 1, min(count, MOST_LAYERS)).round().astype(int)
     nodes = [graph.nodes[graph.layers[index]] for index in spaced]
     if len(nodes) < 2:
         return []
-    places = [place for place, node in enumerate(graph.nodes) if not node.computes_sizes]
     try:
-        piece = runner.piece(places, outputs=[node.outputs[0] for node in nodes])
+        piece = cutter.piece(cutter.places, outputs=[node.outputs[0] for node in nodes])
+        result = cutter.runner.executor.unjudged(subject_of(piece), piece.case)
     except OracleError:
         return []
-    runs = zip(
-        piece.reference.runs, runner.executor.outputs(subject_of(piece), piece.case), strict=False
-    )
+    runs = zip(piece.reference.runs, result.runs, strict=False)
     shares = [
         [_share(want, got.array) for want, got in zip(expected, outputs, strict=True)]
         for expected, outputs in runs

@@ -1,7 +1,6 @@
 """What the library of rewrites, and the backend's other routes, do for a finding or a blocker."""
 
 import dataclasses
-import itertools
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -33,8 +32,8 @@ class LibraryWorkarounds:
     # The search uses the first. What it finds is then tried on the others.
     failing: Sequence[tuple[Case, Reference]]
     fast: bool = False
-    own: Sequence[Source] = ()
-    # The limit for one graph. TVM can take minutes on an op that a rewrite has left in place.
+    user_rewrites: Sequence[Source] = ()
+    # The limit for one graph. A compiler can take minutes on an op that a rewrite has left.
     seconds: float = 15
 
     def find(self, failure: Verdict) -> list[Workaround]:
@@ -46,7 +45,12 @@ class LibraryWorkarounds:
         ):
             executor = self.executor
             rewriter = Rewriter(
-                executor.pool, self.source, folder, executor.timeout, self.own, timed=False
+                executor.pool,
+                self.source,
+                folder,
+                executor.timeout,
+                self.user_rewrites,
+                timed=False,
             )
             start = rewriter.edit(self.subject, self.failing[0][0], with_outputs=False)
             if found := self._rewritten(executor, rewriter, start, failure):
@@ -87,9 +91,7 @@ class LibraryWorkarounds:
             return self._run(executor, messages.ModelFile(attempt.edited.file), 0)
 
         search = RemedySearch(rewriter, *self.failing[0], run, decomposes_last=True)
-        found = next(
-            (x for x in itertools.islice(search.attempts(start, failure), TRIES) if x.passed), None
-        )
+        found = search.first(start, failure, TRIES)
         if not found and self.source == "torch" and EXPORT not in executor.route.stages:
             # A tracer loses writes through a view, and the functional form has none.
             found = Attempt([], start, failure)
@@ -121,7 +123,9 @@ class LibraryWorkarounds:
         return self._run(executor, messages.ModelFile(edited.file), place).outcome == "pass"
 
     def _run(self, executor: Executor, subject: messages.Subject, place: int) -> Verdict:
-        limited = dataclasses.replace(executor, timeout=min(executor.timeout, self.seconds))
+        # A workaround that crashes or hangs is not counted against the finding's own cell.
+        timeout, deaths = min(executor.timeout, self.seconds), executor.deaths.copy()
+        limited = dataclasses.replace(executor, timeout=timeout, deaths=deaths)
         verdict = limited.alone(subject, *self.failing[place], fast=self.fast, expects_crash=True)
         if verdict.outcome == "timeout":
             raise OutOfBudget

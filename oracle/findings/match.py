@@ -1,6 +1,8 @@
 """A node as a case of the catalogue: the known findings that it has, or is likely to have."""
 
+import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 from oracle.backends import routes
 from oracle.core import conditions
 from oracle.core.case import frozen
+from oracle.core.finding import UNDECIDED
 from oracle.core.model import Node
 from oracle.core.quantisation import INT8
 from oracle.core.verdict import Verdict
@@ -17,6 +20,7 @@ from oracle.discovery.names import specs_of
 from oracle.findings import known_files
 from oracle.findings.known import Known
 from oracle.generate.space import Point, Space
+from oracle.route import Route, Stage
 
 
 @dataclass
@@ -47,35 +51,51 @@ class Matcher:
             return [each for each in found if each.route == route]
 
         def shares(other: Known) -> bool:
-            last = routes()[other.route][1].stages
+            theirs, route = routes()[other.route]
             if self.source == "onnx":
-                return last[3:] == own.stages[3:] and other.of_cause.component == backend.module
-            return routes()[other.route][0] is backend and last[0] is own.stages[0]
+                is_own = other.of_cause.component == backend.module
+                return is_own and _after_onnx(route) == _after_onnx(own)
+            return theirs is backend and route.source == own.source
 
         return [*filter(shares, found)]
 
-    def finding_of(self, node: Node, verdict: Verdict, route: str) -> Known | None:
-        """The known finding that explains how a node failed alone."""
-        if not (entry := self.entry_of(node)):
-            return None
+    def finding_among(
+        self, nodes: Sequence[Node], verdict: Verdict, route: str, component: str = UNDECIDED
+    ) -> Known | None:
+        """The known finding that explains how these nodes failed, as one of them would alone.
+
+        Once experiments have named the `component`, a wrong result is matched as an error is.
+        """
+        found: dict[str, Known] = {}
+        for node in nodes:
+            entry = self.entry_of(node)
+            for each in self.on_route(entry, route) if entry else ():
+                is_identified = bool(each.error) or each.of_cause.component == component
+                if not (each.kind == verdict.outcome and each.error in verdict.signature):
+                    continue
+                if (is_identified or len(nodes) == 1) and self._holds(each, node, is_identified):
+                    found.setdefault(each.of_cause.id, each)
+        # A component can have two causes in one op, and the experiments do not tell them apart.
+        return (
+            next(iter(found.values()), None) if component == UNDECIDED or len(found) == 1 else None
+        )
+
+    def _holds(self, known: Known, node: Node, is_identified: bool) -> bool:
+        """For a finding that is otherwise identified, what the node does not tell need not hold."""
+        entry = self.entry_of(node)
+        assert entry is not None
         # An optional argument that the node lacks was omitted.
         optional = {n: None for n, c in entry.spec.params.items() if not callable(c) and None in c}
         told = optional | facts_of(node, self.precision)
-        for each in self.on_route(entry, route):
-            if each.kind != verdict.outcome or each.error not in verdict.signature:
-                continue
-            # An error's words identify it, so what the node does not tell need not hold.
-            condition = [
-                {
-                    s: x
-                    for s, x in clauses.items()
-                    if not each.error or conditions.split(s)[0] in told
-                }
-                for clauses in each.condition
-            ]
-            if conditions.holds(condition, _with_traits(entry, each, told, complete=False)):
-                return each
-        return None
+        condition = [
+            {
+                s: x
+                for s, x in clauses.items()
+                if not is_identified or conditions.split(s)[0] in told
+            }
+            for clauses in known.condition
+        ]
+        return conditions.holds(condition, _with_traits(entry, known, told, complete=False))
 
     def forecast(self, node: Node, route: str) -> list[Known]:
         """Those whose conditions hold, with the simplest choice for what the node does not tell."""
@@ -114,6 +134,10 @@ def facts_of(node: Node, precision: str) -> Point:
         facts |= {"mode": mode[1].replace("_", "-"), "antialias": bool(mode[2]) or None}
         facts |= {"size": given.get("output_size"), "scale_factor": given.get("scale_factors")}
     return facts
+
+
+def _after_onnx(route: Route) -> Sequence[Stage]:
+    return [*itertools.dropwhile(lambda stage: stage.takes != "onnx", route.stages)]
 
 
 def _with_traits(entry: Entry, known: Known, facts: Point, complete: bool) -> Point:

@@ -1,6 +1,7 @@
 """What differs for a finding in int8: whose fault it is, and how its repro checks a kernel."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,7 +28,9 @@ def attribute(finding: Finding, runner: CaseRunner, case: Case) -> None:
     if verdict.outcome == "timeout":
         return
     if last.optimiser and verdict.stage in (last.name, "run"):
-        result = runner.experiment(case, Experiment(len(route.stages)))
+        result = runner.again(
+            case, replace(runner.executor, experiment=Experiment(len(route.stages)))
+        )
         finding.experiments.append(f"with {last.optimiser}'s optimiser off: {result.outcome}")
         # Without the optimiser, nothing is fused into integer ops, so the best is `unverified`.
         if not result.failed:

@@ -1,5 +1,6 @@
 """Search the rewrites for some that make one failing graph pass. It serves ops and models alike."""
 
+import itertools
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
@@ -46,13 +47,29 @@ class RemedySearch:
     banned: Collection[str] = ()
     # Whether to try torch's decomposition only after the library, whose rewrites help more often.
     decomposes_last: bool = False
+    # The attempts that did not pass.
+    in_vain: list[Attempt] = field(default_factory=list)
     _seen: set[frozenset[Change]] = field(default_factory=set)
 
-    def attempts(self, start: messages.Edited, failure: Verdict) -> Iterator[Attempt]:
-        """First each change alone. Then more on top of those that changed the failure.
+    def first(
+        self, start: messages.Edited, failure: Verdict, tries: int, is_pattern: bool = False
+    ) -> Attempt | None:
+        """The first that passes. `start` is the graph with no change.
 
-        `start` is the graph with no change. The caller stops when it has seen enough.
+        Nodes that fail only together, as a pattern, get as many tries again at breaking that.
         """
+        attempts = itertools.islice(self._attempts(start, failure), tries)
+        breakers = itertools.islice(
+            self._pattern_breakers(start, failure), tries if is_pattern else 0
+        )
+        for attempt in itertools.chain(attempts, breakers):
+            if attempt.passed:
+                return attempt
+            self.in_vain.append(attempt)
+        return None
+
+    def _attempts(self, start: messages.Edited, failure: Verdict) -> Iterator[Attempt]:
+        """First each change alone. Then more on top of those that changed the failure."""
         waiting = [Attempt([], start, failure)]
         while waiting:
             before, further = waiting.pop(0), list[Attempt]()
@@ -70,8 +87,8 @@ class RemedySearch:
                         further.append(attempt)
             waiting[:0] = further
 
-    def pattern_breakers(self, start: messages.Edited, failure: Verdict) -> Iterator[Attempt]:
-        """For nodes that fail only together: each op in turn is parted from those that read it."""
+    def _pattern_breakers(self, start: messages.Edited, failure: Verdict) -> Iterator[Attempt]:
+        """Each op in turn is parted from those that read it."""
         before = Attempt([], start, failure)
         for change in start.options:
             if change.order == PATTERN_BREAKING and change.rewrite not in self.banned:

@@ -15,7 +15,9 @@ from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.execute.executor import Executor
 from oracle.findings import quantised
 from oracle.frameworks.formats import ModelFormat
+from oracle.frameworks.kernel_libraries import environment_for
 from oracle.route import Job
+from oracle.stages.onnx_files import with_handovers
 
 MOST_VALUES = 400
 NO_TELEMETRY = 'os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"'
@@ -49,14 +51,14 @@ class Script:
         lines = [IMPORTS[route.source], "", op, "", "def call(framework, feeds, constants):"]
         lines += [f"    return op(**dict(zip({[*self.case.runs[0]]}, feeds)), **constants)", ""]
         lines += [f"constants = {{{constants}}}"]
-        steps = stage_lines(route.stages, self._job)
+        steps = stage_lines([*with_handovers(route.stages)], self._job)
         return self._text(lines, steps, spell)
 
     def of_file(self, form: ModelFormat, path: str, spell: Callable[[np.ndarray], str]) -> str:
         """`path` is an expression for the model's file."""
         assert form.load is not None
         lines, product = inline(form.load, self._job, path)
-        stages = form.later_stages(self.executor.route)
+        stages = [*with_handovers(form.later_stages(self.executor.route), form.stages[0].gives)]
         return self._text(lines, stage_lines(stages, self._job, product), spell)
 
     @property
@@ -95,7 +97,9 @@ class Script:
         title = f"{self.title}: {verdict.outcome} at {verdict.stage}"
         body = "\n".join([*lines, *filter(None, steps), *check])
         head = [f'"""{title}. Exits non-zero while the fault exists."""']
-        head += ["import os", NO_TELEMETRY, *self._kernel_library()]
+        head += ["import os", NO_TELEMETRY]
+        for name, value in environment_for(self.executor.host.libraries).items():
+            head.append(f'os.environ.setdefault("{name}", "{value}")')
         head += ["import numpy as np"]
         if re.search(r"(?<![\w.'\"])(inf|nan)\b", body):
             head.append("from numpy import inf, nan")
@@ -109,11 +113,6 @@ class Script:
             elif name == "setup":
                 file, _, function = value.rpartition(":")
                 yield f"import runpy\nrunpy.run_path({file!r})[{function!r}]()"
-
-    def _kernel_library(self) -> Iterator[str]:
-        """The script must get the kernels that the route got, on whichever CPU it is run."""
-        if used := self.executor.host.libraries.get("tensorflow"):
-            yield f'os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "{int("onednn" in used)}")'
 
 
 def _without_repeats(text: str) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from oracle.backends import backends
 from oracle.core.finding import Finding
-from oracle.core.verdict import GUARDED
-from oracle.judge.exceptions import LOGGED, NO_MESSAGE
+from oracle.core.verdict import GUARDED, Verdict
+from oracle.judge.exceptions import with_logged_reason
 
 SECONDS = 900
 # Runs the script and records its exception, since frameworks print all kinds of words to stderr.
@@ -72,23 +73,27 @@ def _shows(finding: Finding, status: int, stderr: str, raised: Raised) -> bool:
         return died == finding.signature
     if finding.kind == "timeout":
         return "Timeout (" in stderr
-    if finding.emitted and "this MIL is wrong" in raised.text:
+    if finding.emitted and raised.name == "SystemExit":
+        # With no runtime, the script has looked at what the converter emitted.
         return True
     if finding.silent:
         return raised.name == "AssertionError" and raised.text.startswith(f"wrong {finding.kind}")
+    if not (raised.name and finding.signature):
+        return False
     if finding.signature == GUARDED:
-        return _in_order(finding.message.partition("this size:")[2].split()[:2], raised.text)
-    if LOGGED in finding.message:
-        return bool(raised.name) and _in_order(finding.signature.split(), stderr)
-    _, same_type, message = finding.message.partition(NO_MESSAGE)[0].partition(f"{raised.name}:")
-    if not (raised.name and same_type and finding.signature):
+        return _in_order(raised.text.split()[:2], finding.message)
+    patterns = [each.logged for each in backends().values() if each.logged]
+    logged = (with_logged_reason(Verdict("error"), each, stderr) for each in patterns)
+    if any(each.signature == finding.signature for each in logged):
+        return True
+    if raised.name not in finding.message:
         return False
     words = [word for word in finding.signature.split() if word != raised.name]
     if len(words) > 1:
         return _in_order(words, raised.text)
     # So few words fit many errors. It must be raised in the same place, with the same message.
     same_place = not finding.raised_in or finding.raised_in in raised.places
-    return same_place and _words(message)[:10] == _words(raised.text)[:10]
+    return same_place and _in_order(_words(raised.text)[:10], finding.message)
 
 
 def _in_order(words: list[str], text: str) -> bool:

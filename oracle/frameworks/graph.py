@@ -18,8 +18,8 @@ DUMMY_INPUT = "dummy"
 DUMMY_OUTPUT = "dummy_out"
 # Bytes of weights above which moving them costs more than converting the nodes.
 LARGE_WEIGHTS = 2**24
-# Bytes of a model's file above which copies of its weights are avoided.
-LARGE_FILE = 2**27
+# How many turns of a loop its body is tried on.
+TURNS = 2
 WIDER = {"f": "float64", "c": "complex128"}
 NARROWER = {"float64": "float32", "complex128": "complex64"}
 
@@ -64,6 +64,10 @@ class Graph(abc.ABC):
     ) -> Piece:
         """The part as a model of its own. `seen` has an example of each value."""
 
+    def body(self, node: Node, arguments: dict[str, Any]) -> tuple["Graph", list[Arrays]]:
+        """The graph that a branch or a loop runs on these arguments, and its first inputs."""
+        raise NotImplementedError
+
     @property
     def whole(self) -> Part:
         return Part(self.nodes, self.inputs, self.weights, self.outputs)
@@ -92,7 +96,10 @@ class Graph(abc.ABC):
     ) -> list[np.ndarray]:
         values: dict[str, Any] = dict(part.constants)
         for name, array in (inputs | part.constants).items():
-            if name not in self.weights or name in self.buffers:
+            if not isinstance(array, np.ndarray):
+                # A loop's body may be given a list of tensors.
+                values[name] = array
+            elif name not in self.weights or name in self.buffers:
                 values[name] = _widened(array.copy()) if wide else array.copy()
             if errors and name in inputs:
                 values[name] = errors.stored(values[name])
@@ -108,7 +115,9 @@ class Graph(abc.ABC):
                     values.update(zip(node.outputs, results, strict=True))
                 for name in {name for name in node.inputs if last[name] == node.name} - kept:
                     values.pop(name, None)
-        return [np.asarray(values[name]) for name in part.outputs]
+        results = [values[name] for name in part.outputs]
+        # A list of tensors stays as it is.
+        return [np.asarray(each) if np.isscalar(each) else each for each in results]
 
     def _step(
         self, node: Node, arguments: dict[str, Any], wide: bool, errors: Errors | None

@@ -1,6 +1,6 @@
 """Which kernel libraries a framework uses in this process."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 
 def _tensorflow() -> list[str]:
@@ -29,3 +29,9 @@ LIBRARIES: dict[str, Callable[[], list[str]]] = {
 
 def kernel_libraries(packages: Iterable[str]) -> dict[str, list[str]]:
     return {package: LIBRARIES[package]() for package in packages if package in LIBRARIES}
+
+
+def environment_for(libraries: Mapping[str, list[str]]) -> dict[str, str]:
+    """The variables that give a process these libraries, on whichever CPU it runs."""
+    used = libraries.get("tensorflow")
+    return {"TF_ENABLE_ONEDNN_OPTS": "1" if "onednn" in used else "0"} if used else {}

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -13,11 +13,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.case import laid_out, layout_of
-from oracle.core.model import Arrays, Captured, Declared, InputPlan
+from oracle.core.model import Captured, Declared, InputPlan
 from oracle.errors import UsageError, unknown
-from oracle.frameworks import interface, torch_export
-from oracle.frameworks.source_model import BFLOAT16
-from oracle.frameworks.torch_values import to_array
+from oracle.frameworks import interface
+from oracle.frameworks.observe import Observation
+from oracle.frameworks.signature import Signature
 from oracle.generate import model_inputs
 from oracle.judge.exceptions import summary
 
@@ -66,20 +66,13 @@ def from_function(target: str, project: str) -> tuple[Any, Any]:
 
 def capture(
     model: Any, example: Any, input_plan: InputPlan, suffixes: Collection[str], folder: str
-) -> Captured:
+) -> tuple[Captured, Observation]:
     """`example` says how the model is called. The planned inputs, if any, take its place."""
-    if is_torch := framework_of(model) == "torch":
-        names = torch_export.parameter_names(model)
-    else:
-        from oracle.frameworks import tf_models
-
-        names = tf_models.parameter_names(model)
-    if isinstance(example, Mapping):
-        own, positional = arrays_of(example), 0
-    else:
-        values = example if isinstance(example, tuple | list) else [example]
-        names += [f"input{index}" for index in range(len(names), len(values))]
-        own, positional = arrays_of(dict(zip(names, values, strict=False))), len(values)
+    is_torch = framework_of(model) == "torch"
+    # Each imports its framework.
+    adapter = importlib.import_module(f"{__package__}.{'torch_live' if is_torch else 'tf_models'}")
+    signature = Signature(example, adapter.parameter_names(model))
+    own = signature.inputs
     # The example gives names, dtypes and ranks; the sizes may be others.
     loose = {
         name: Declared(a.dtype.name, [f"{name}_{i}" for i in range(a.ndim)])
@@ -94,11 +87,7 @@ def capture(
         for each in input_plan.inputs
     ]
     input_plan = interface.with_dynamic_axes(replace(input_plan, inputs=sets or [own]))
-    if not is_torch:
-        return tf_models.capture(model, positional, input_plan, folder)
-    from oracle.frameworks import torch_live
-
-    return torch_live.capture(model, positional, input_plan, suffixes, folder)
+    return adapter.capture(model, signature, input_plan, suffixes, folder)
 
 
 @contextmanager
@@ -111,15 +100,6 @@ def left_as_it_was(model: Any) -> Iterator[None]:
 
     with state_restored(model, with_parameters=True):
         yield
-
-
-def arrays_of(tensors: Mapping[str, Any]) -> Arrays:
-    for name, value in tensors.items():
-        if not hasattr(value, "__array__"):
-            raise UsageError(f"the input {name!r} must be a tensor, not {type(value).__name__}")
-        if "bfloat16" in str(getattr(value, "dtype", "")):
-            raise UsageError(BFLOAT16)
-    return {n: to_array(x) if hasattr(x, "detach") else np.asarray(x) for n, x in tensors.items()}
 
 
 def _imported(file: Path) -> ModuleType:

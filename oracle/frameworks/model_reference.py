@@ -1,12 +1,12 @@
 """The right outputs of a whole model, and what a verdict on them would leave unproved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from oracle.core.model import Arrays, Node, Observed, Piece
 from oracle.core.precision import DEFAULT
-from oracle.core.verdict import Expected, Measured, Reference
+from oracle.core.verdict import Expected, Measured
 from oracle.errors import UsageError
 from oracle.frameworks.sensitivity import Survey, measure
 from oracle.frameworks.source_model import RANDOM, TRAINING, UNSTABLE, SourceModel, has_size_one
@@ -21,27 +21,34 @@ from oracle.judge.op_table import BATCH_NORMS, arithmetic_of, plain_name
 FEW_RUNS = 3
 
 
-def whole_piece(model: SourceModel, observed: Observed) -> Piece:
-    """The model's own outputs decide. Its graph refines them in float64, and gives the bounds."""
-    case = observed.case
+def add_references(piece: Piece, model: SourceModel, observed: Observed) -> Iterator[int]:
+    """Give the piece the right outputs of the runs that it lacks. It yields each before its work.
+
+    The model's own outputs decide. Its graph refines them in float64, and gives the bounds.
+    """
+    case, reference = observed.case, piece.reference
+    piece.case = case
     graph = model.graph(case.runs[0])
     if any(map(_trains, graph.nodes)):
         raise UsageError(TRAINING)
-    reference = Reference(name=f"{graph.source} in float64")
-    reference.probes = [*range(observed.given, len(case.runs))]
-    piece = Piece(case, reference, held_out=observed.held_out, labels=observed.labels)
+    reference.name, reference.probes = f"{graph.source} in float64", observed.probes
+    piece.held_out, piece.labels = observed.held_out, observed.labels
     piece.tried, piece.state = observed.tried, observed.state
-    drawn = next((node for node in graph.nodes if arithmetic_of(node.op) == "random"), None)
-    reference.missing = f"{RANDOM} (see {drawn.name})" if drawn else observed.missing
+    if drawn := next((node for node in graph.nodes if arithmetic_of(node.op) == "random"), None):
+        reference.missing = f"{RANDOM} (see {drawn.name})"
     survey = Survey(case.precision)
-    for run, outputs in enumerate([] if reference.missing else observed.outputs):
+    for run in range(len(reference.runs), 0 if reference.missing else len(observed.outputs)):
+        yield run
+        outputs = observed.outputs[run]
         try:
             expected = _measured(model, piece, run, outputs, survey)
         except Exception as error:
             # An export does not claim to hold where a dynamic size is 1, even in the first run.
             if run == 0 and not has_size_one(case.runs[0], case):
-                why = f"the model's graph cannot be run node by node: {summary(error)}"
-                return Piece(case, Reference(name=reference.name, missing=why))
+                reference.missing = (
+                    f"the model's graph cannot be run node by node: {summary(error)}"
+                )
+                return
             expected = []
         if not expected:
             reference.differing.append(run)
@@ -53,22 +60,21 @@ def whole_piece(model: SourceModel, observed: Observed) -> Piece:
         reference.runs.append(expected)
     if reference.differing:
         piece.mismatch = _frozen_note(observed, reference.differing)
-    if survey.overflow:
+    if survey.overflow and not reference.notes:
         reference.notes.append(survey.overflow)
     piece.unprovable = observed.unprovable or model_bound.why_unprovable(reference.runs)
-    return piece
 
 
 def measure_run(
     model: SourceModel,
-    inputs: Arrays,
-    earlier: Sequence[Arrays],
+    calls: Sequence[Arrays],
     paths: list[str],
     survey: Survey,
     patterns: Sequence[tuple[int, int]] = model_bound.PATTERNS,
 ) -> Measured:
-    graph = model.graph(inputs)
-    return measure(graph, graph.whole, inputs, paths, survey, earlier, patterns)
+    """The last of the calls, which start from a reset."""
+    graph = model.graph(calls[-1])
+    return measure(graph, graph.whole, calls[-1], paths, survey, calls[:-1], patterns)
 
 
 def _measured(
@@ -76,12 +82,12 @@ def _measured(
 ) -> list[Expected]:
     """Empty if the graph does not give the model's own outputs."""
     case, reference = piece.case, piece.reference
-    earlier = [case.runs[each] for each in case.history.get(run, ())]
+    calls = [case.runs[each] for each in case.sequence(run)]
     is_probe = run in reference.probes
     # In a lower precision the size of an error is judged too, and that needs the whole bound.
     choices = [model_bound.FIRST_PATTERNS] if is_probe and case.precision == DEFAULT else []
     for patterns in [*choices, model_bound.PATTERNS]:
-        measured = measure_run(model, case.runs[run], earlier, [*outputs], survey, patterns)
+        measured = measure_run(model, calls, [*outputs], survey, patterns)
         is_whole = patterns is model_bound.PATTERNS
         if is_whole and measured.is_unstable:
             if is_probe:

@@ -27,43 +27,61 @@ EARLIER_CALLS = (1, 2, 4, 8)
 WATCHED_CALLS = 6
 
 
-def observe(model: SourceModel, declared: Mapping[str, Declared], plan: InputPlan) -> Observed:
-    """Run a model on the user's inputs, and on as many probes as the plan asks for."""
-    _check_dtypes(declared)
-    ranges = model_inputs.size_ranges(plan.dynamic, declared)
-    sets = [model_inputs.checked(each, declared) for each in plan.inputs]
-    case = _empty_case(declared, model.ranges() | ranges, plan.precision)
-    for arrays in (model.example() or {}, *sets[:1]):
-        case.layouts |= {name: order for name, x in arrays.items() if (order := layout_of(x))}
+class Observation:
+    """A model's runs: at first on the user's inputs, and then on the probes too."""
 
-    def prepare(inputs: Arrays) -> Arrays:
-        inputs = interface.as_pixels_allow(inputs, plan.converted) if plan.converted else inputs
-        return {name: laid_out(x, case.layouts.get(name, ())) for name, x in inputs.items()}
+    def __init__(
+        self, model: SourceModel, declared: Mapping[str, Declared], plan: InputPlan
+    ) -> None:
+        _check_dtypes(declared)
+        self.model, self._declared, self._plan = model, declared, plan
+        ranges = model_inputs.size_ranges(plan.dynamic, declared)
+        sets = [model_inputs.checked(each, declared) for each in plan.inputs]
+        case = _empty_case(declared, model.ranges() | ranges, plan.precision)
+        for arrays in (model.example() or {}, *sets[:1]):
+            case.layouts |= {name: order for name, x in arrays.items() if (order := layout_of(x))}
+        self.observed, self._prober = Observed(case), Prober(model, plan.precision, self._prepared)
+        case.runs = [*map(self._prepared, sets or [first_inputs(self._prober, declared, ranges)])]
+        # Empty if the model has no right outputs, and once the probes have been added.
+        self._given = self._run_given()
+        for run, each in enumerate(self._given):
+            case.runs[run] = each.inputs
+            self.observed.outputs.append(each.outputs)
+            self.observed.labels.append("")
 
-    prober = Prober(model, plan.precision, prepare)
-    case.runs = [*map(prepare, sets or [first_inputs(prober, declared, ranges)])]
-    try:
-        given, again = [*map(prober.run, case.runs)], model.run(case.runs[0])
-    except NoReference as error:
-        return Observed(case, missing=str(error))
-    except UsageError:
-        raise
-    except Exception as error:
-        hint = "" if plan.inputs else ". They were generated: pass real ones with --inputs"
-        raise UsageError(f"the model fails on its inputs: {summary(error)}{hint}") from None
-    if not again:
-        raise UsageError("the model returns no tensor")
-    if not all(
-        np.array_equal(x, again[path], equal_nan=True) for path, x in given[0].outputs.items()
-    ):
-        return Observed(case, missing=RANDOM)
-    observed = Observed(case, [each.outputs for each in given], labels=[""] * len(given))
-    observed.given, case.runs = len(given), [each.inputs for each in given]
-    if plan.probes != "none":
-        _add_probes(
-            observed, ValueProbes(prober, given[0], plan.probes == "sizes"), declared, plan, given
-        )
-    return observed
+    def with_probes(self) -> Observed:
+        given, self._given, plan = self._given, [], self._plan
+        if given:
+            values = ValueProbes(self._prober, given[0], plan.probes == "sizes")
+            _add_probes(self.observed, values, self._declared, plan, given)
+        return self.observed
+
+    def _prepared(self, inputs: Arrays) -> Arrays:
+        converted, layouts = self._plan.converted, self.observed.case.layouts
+        inputs = interface.as_pixels_allow(inputs, converted) if converted else inputs
+        return {name: laid_out(x, layouts.get(name, ())) for name, x in inputs.items()}
+
+    def _run_given(self) -> list[Probe]:
+        runs = self.observed.case.runs
+        try:
+            given, again = [*map(self._prober.run, runs)], self.model.run(runs[0])
+        except NoReference as error:
+            self.observed.missing = str(error)
+            return []
+        except UsageError:
+            raise
+        except Exception as error:
+            hint = (
+                "" if self._plan.inputs else ". They were generated: pass real ones with --inputs"
+            )
+            raise UsageError(f"the model fails on its inputs: {summary(error)}{hint}") from None
+        if not again:
+            raise UsageError("the model returns no tensor")
+        first = given[0].outputs.items()
+        if not all(np.array_equal(x, again[path], equal_nan=True) for path, x in first):
+            self.observed.missing = RANDOM
+            return []
+        return given
 
 
 def _add_probes(
@@ -94,8 +112,8 @@ def _add_probes(
     alike = [each.inputs for each in (*given, *found) if shapes_of(each.inputs) == shapes]
     _add_sequences(observed, values.prober.model, alike)
     for probe in held_out:
+        observed.held_out.append(len(observed.case.runs))
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
-    observed.held_out = len(held_out)
     for guard in filter(lambda each: each.line, sizes.crossed):
         runs = enumerate(map(shapes_of, observed.case.runs))
         taken = observed.branches.setdefault(guard.line, [])
@@ -106,6 +124,7 @@ def _add_probes(
 
 
 def _add(observed: Observed, inputs: Arrays, outputs: Arrays, label: str) -> None:
+    observed.probes.append(len(observed.case.runs))
     observed.case.runs.append(inputs)
     observed.outputs.append(outputs)
     observed.labels.append(label)
@@ -135,7 +154,7 @@ def _add_sequences(observed: Observed, model: SourceModel, alike: Sequence[Array
 
 def _tried(observed: Observed, probes: Sequence[Probe], guards: int, is_own: bool) -> str:
     """One line for the verdict."""
-    case, given = observed.case, observed.given
+    case, given = observed.case, len(observed.case.runs) - len(observed.probes)
     start = f"your {given} inputs" if given > 1 else "your input" if is_own else "a generated input"
     parts = [", ".join(dict.fromkeys(label for each in probes for label in each.labels))]
     spans: dict[tuple[int, ...], str] = {}

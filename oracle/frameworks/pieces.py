@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from oracle.core.case import Case
 from oracle.core.finding import Input
-from oracle.core.model import Arrays, Node, Piece
+from oracle.core.model import Arrays, Cut, Node, Piece
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Reference
 from oracle.errors import OracleError
@@ -24,7 +24,7 @@ from oracle.judge.rounding import is_inexact, overflow
 class Pieces:
     def __init__(self, graph: Graph, case: Case) -> None:
         self.graph, self.params, self.precision = graph, case.params, case.precision
-        self._layouts = case.layouts
+        self._layouts, self._runs = case.layouts, case.runs
         # Exporters specialise a size of 1, so the run that is traced must not have one.
         runs = sorted(case.runs, key=lambda run: has_size_one(run, case))
         recorded = [*filter(None, map(self._record, case.runs[:1] if graph.is_recorded else runs))]
@@ -42,10 +42,8 @@ class Pieces:
             node.key = repr((node.op, node.attributes, kinds))
             node.tensors = [*filter(None, map(self._described, node.inputs))]
             node.kind = repr((node.op, [(x.dtype, len(x.shape), x.constant) for x in node.tensors]))
-            results = [values[n] for values in self._seen for n in node.outputs if n in values]
-            node.overflows = self.precision != DEFAULT and any(
-                is_inexact(each) and overflow(each, self.precision) for each in results
-            )
+            node.overflows = self._overflow(node.outputs)
+            node.reads_overflow = self._overflow({*node.inputs} - self._constant)
 
     @property
     def layers(self) -> list[int]:
@@ -58,33 +56,36 @@ class Pieces:
             and is_inexact(self._seen[0].get(node.outputs[0]))
         ]
 
-    def cut(
-        self,
-        places: Collection[int],
-        folder: str,
-        static: bool,
-        judged: bool,
-        outputs: list[str],
-        varied: bool = False,
-    ) -> Piece:
-        """Without `outputs`, the piece returns what the rest of the model reads."""
-        part = self._part(places)
-        part = part._replace(outputs=outputs or part.outputs)
-        if places and not part.outputs:
+    def inside(self, name: str) -> "Pieces":
+        """Those of the body of a branch or a loop, on what it got in the first run."""
+        calls = []
+
+        def watch(node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
+            if node.name == name:
+                calls.append(self.graph.body(node, arguments))
+
+        self.graph.run(self.graph.whole, self._runs[0], watch=watch)
+        body, runs = calls[0]
+        return Pieces(body, Case(self.params, {}, runs))
+
+    def cut(self, cut: Cut, folder: str) -> Piece:
+        part = self._part(cut.places, cut.exposed)
+        part = part._replace(outputs=cut.outputs or part.outputs)
+        if cut.places and not part.outputs:
             raise OracleError("it gives no tensor, only a list of them")
         runs: list[Arrays] = []
-        for values in self._seen[:1] if static else self._seen:
+        for values in self._seen[:1] if cut.static else self._seen:
             run = {name: values[name] for name in part.feeds}
             if not any(all(np.array_equal(run[n], other[n]) for n in run) for other in runs):
                 runs.append(run)
         reference, is_unstable = Reference(name=f"{self.graph.source} in float64"), False
         paths = flat_paths(len(part.outputs))[: len(part.outputs)]
-        for run in runs if judged else ():
+        for run in runs if cut.judged else ():
             measured = measure(self.graph, part, run, paths, Survey(self.precision))
             reference.runs.append(measured.expected)
             is_unstable |= measured.is_unstable
         seen, recorded = self._seen[0], len(runs)
-        for run in model_values.varied(runs[0]) if varied and part.feeds else ():
+        for run in model_values.varied(runs[0]) if cut.varied and part.feeds else ():
             # An index may have left its range.
             with suppress(Exception):
                 measured = measure(self.graph, part, run, paths, Survey(self.precision))
@@ -100,8 +101,8 @@ class Pieces:
         case = Case(self.params, part.constants, runs, _symbols(runs))
         case.layouts = {name: order for name, order in self._layouts.items() if name in part.feeds}
         piece = self.graph.emit(part, case, reference, seen, folder)
-        piece.unstable, piece.held_out = UNSTABLE if is_unstable else "", len(runs) - recorded
-        piece.input_overflows = any(overflow(a, self.precision) for a in runs[0].values())
+        piece.unstable = UNSTABLE if is_unstable else ""
+        piece.held_out = [*range(recorded, len(runs))]
         return piece
 
     def _record(self, run: Arrays) -> tuple[set[str], Arrays] | None:
@@ -123,6 +124,11 @@ class Pieces:
             return None
         return ran, values
 
+    def _overflow(self, names: Collection[str]) -> bool:
+        """Whether any of these values is beyond the range of the check's precision."""
+        arrays = (values.get(name) for values in self._seen for name in names)
+        return self.precision != DEFAULT and any(overflow(each, self.precision) for each in arrays)
+
     def _unbranched(self, node: Node) -> Node:
         if node.op != "cond":
             return replace(node, branch=[])
@@ -130,7 +136,7 @@ class Pieces:
         taken = [name for name in node.inputs[1:] if name in self._seen[0]]
         return replace(node, op="identity", branch=[], inputs=taken)
 
-    def _part(self, places: Collection[int]) -> Part:
+    def _part(self, places: Collection[int], exposed: bool) -> Part:
         inside = {self.nodes[place].name for place in places}
         needed: set[str] = set()
         nodes: list[Node] = []
@@ -156,7 +162,7 @@ class Pieces:
             for name in node.outputs
             if not node.computes_sizes
             and name in self._seen[0]
-            and (name in wanted or name in self.graph.outputs or name not in needed)
+            and (exposed or name in wanted or name in self.graph.outputs or name not in needed)
         ]
         return Part(nodes, [name for name in outside if name not in constants], constants, outputs)
 
@@ -169,7 +175,7 @@ class Pieces:
 
     def _type(self, name: str) -> list[Any]:
         arrays = [values.get(name) for values in self._seen]
-        return [each if each is None else (each.dtype.name, each.shape) for each in arrays]
+        return [(x.dtype.name, x.shape) if isinstance(x, np.ndarray) else None for x in arrays]
 
 
 def _symbols(runs: Sequence[Arrays]) -> dict[str, list[tuple[int, str]]]:

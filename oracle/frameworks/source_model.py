@@ -65,9 +65,9 @@ class SourceModel(abc.ABC):
         """Inputs that the file itself holds."""
         return None
 
-    def for_routes(self, file: str, case: Case, folder: str) -> str:
-        """The file that the routes convert. `file` is the one that this was read from."""
-        return file
+    def for_routes(self, case: Case, folder: str) -> str:
+        """A new file for the routes to convert. Empty if its own will do."""
+        return ""
 
 
 def flat_paths(count: int) -> list[str]:

@@ -4,23 +4,28 @@ import graphlib
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+# TensorFlow has no public way to open the body of a loop or a branch.
+from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
+
 from oracle.core.case import Case
 from oracle.core.model import Arrays, Node, Piece
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
-from oracle.frameworks.graph import DUMMY_INPUT, Graph, Part, mark_sizes
+from oracle.frameworks.graph import DUMMY_INPUT, TURNS, Graph, Part, mark_sizes
 from oracle.frameworks.source_model import BFLOAT16
 
 # Ops through which a graph computes a shape.
 SIZE_ARITHMETIC = {"StridedSlice", "Pack", "Unpack", "ConcatV2", "GatherV2", "Prod", "Cast"}
 SIZE_ARITHMETIC |= {"AddV2", "Sub", "Mul", "FloorDiv", "FloorMod", "Maximum"}
 FLOATS = (tf.float16, tf.float32)
+LOOPS, BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
 
 
 class TfGraph(Graph):
@@ -67,6 +72,25 @@ class TfGraph(Graph):
             np.array(each) if each.dtype.is_numpy_compatible else each
             for each in self._functions[key](*tensors)
         ]
+
+    def body(self, node: Node, arguments: dict[str, Any]) -> tuple[Graph, list[Arrays]]:
+        op, _ = self._ops[node.name]
+        values, is_loop = (
+            [arguments[self._names[each.name]] for each in op.inputs],
+            op.type in LOOPS,
+        )
+        which = "body" if is_loop else "then_branch" if values.pop(0) else "else_branch"
+        functions = {each.signature.name: each for each in self._empty.library.function}
+        with op.graph.as_default():
+            inner = function_def_to_graph(functions[op.get_attr(which).name])
+        inputs = {f"argument_{place}": each for place, each in enumerate(inner.inputs)}
+        body, runs = TfGraph(inner, inputs, inner.outputs), [dict(zip(inputs, values, strict=True))]
+        # A turn may be past the loop's end.
+        with suppress(Exception):
+            while is_loop and len(runs) < TURNS:
+                results = body.run(body.whole, runs[-1])
+                runs.append(dict(zip(inputs, results, strict=True)))
+        return body, runs
 
     def emit(
         self, part: Part, case: Case, reference: Reference, seen: Arrays, folder: str
@@ -118,10 +142,13 @@ class TfGraph(Graph):
         attributes = {
             each.name: _plain(op.get_attr(each.name))
             for each in op.op_def.attr
-            if each.type in ("int", "float", "bool", "string", "list(int)")
+            if each.type in ("int", "float", "bool", "string", "list(int)", "func")
         }
         outputs = [*map(self._name, results)]
-        self.nodes.append(Node(name, op.type, reads, outputs, attributes, name.rpartition("/")[0]))
+        module, has_body = name.rpartition("/")[0], op.type in (*LOOPS, *BRANCHES)
+        self.nodes.append(
+            Node(name, op.type, reads, outputs, attributes, module, has_body=has_body)
+        )
         self._ops[name] = op, results
 
     def _function(self, op: Any, results: list[Any], dtypes: list[Any], wide: bool) -> Any:
@@ -180,4 +207,9 @@ def _bare(op: Any, name: str, inputs: Sequence[str]) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.7g}"
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+    # A function is known by its name.
+    return (
+        value.decode(errors="replace")
+        if isinstance(value, bytes)
+        else getattr(value, "name", value)
+    )

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from oracle.core.tree import leaves
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks.graph import Graph
-from oracle.frameworks.observe import observe
+from oracle.frameworks.observe import Observation
+from oracle.frameworks.signature import Signature
 from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.tf_graph import TfGraph
 from oracle.generate.model_inputs import Declared, declared_by
@@ -42,7 +43,7 @@ class TfModel(SourceModel):
     def graph(self, inputs: Arrays) -> Graph:
         return self._frozen
 
-    def for_routes(self, file: str, case: Case, folder: str) -> str:
+    def for_routes(self, case: Case, folder: str) -> str:
         return self._frozen.emit(self._frozen.whole, case, Reference(), {}, folder).file
 
     @functools.cached_property
@@ -124,25 +125,26 @@ def parameter_names(model: Any) -> list[str]:
     return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
-def capture(model: Any, positional: int, input_plan: InputPlan, folder: str) -> Captured:
-    names = [*input_plan.inputs[0]]
-
+def capture(
+    model: Any, signature: Signature, input_plan: InputPlan, suffixes: Collection[str], folder: str
+) -> tuple[Captured, Observation]:
     def call(*feeds: Any) -> Any:
+        args, keywords = signature.bind(feeds)
         if _is_keras(model):
-            return keras_call(model, None if positional else names)(*feeds)
-        return model(*feeds) if positional else model(**dict(zip(names, feeds, strict=True)))
+            return keras_call(model, [*keywords])(*args, *keywords.values())
+        return model(*args, **keywords)
 
-    signature = getattr(model, "input_signature", None) or ()
+    specs = getattr(model, "input_signature", None) or ()
     unknown = [
         Dynamic(name, axis)
-        for name, spec in zip(parameter_names(model), signature, strict=False)
-        if name in names and isinstance(spec, tf.TensorSpec) and spec.shape.rank
+        for name, spec in zip(parameter_names(model), specs, strict=False)
+        if name in signature.inputs and isinstance(spec, tf.TensorSpec) and spec.shape.rank
         for axis, size in enumerate(spec.shape)
         if size is None
     ]
     source = TfModel(call, declared_by(input_plan.inputs[0], [*unknown, *input_plan.dynamic]))
-    observed = observe(source, source.declared(input_plan), input_plan)
-    return Captured(observed, {".pb": source.for_routes("", observed.case, folder)})
+    observation = Observation(source, source.declared(input_plan), input_plan)
+    return Captured({".pb": source.for_routes(observation.observed.case, folder)}), observation
 
 
 def plain_name(name: str) -> str:

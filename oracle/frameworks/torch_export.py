@@ -1,7 +1,6 @@
 """Export a torch module, and save the program with what the oracle needs to read it back."""
 
-import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oracle.core.model import Arrays, Dynamic
@@ -18,15 +17,8 @@ SCOPE = "oracle-scope"
 STAGES = {".pt2": torch_model.EXPORT, ".pt": torch_model.TRACE, ".onnx": to_onnx.LEGACY}
 
 
-def parameter_names(module: Any) -> list[str]:
-    if schema := getattr(module.forward, "schema", None):
-        return [each.name for each in schema.arguments[1:]]
-    parameters = inspect.signature(module.forward).parameters.values()
-    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-
-
-def export(module: Any, positional: int, given: Arrays, dynamic: Sequence[Dynamic]) -> Any:
-    """The first `positional` inputs are passed by position, and the others by their names."""
+def export(module: Any, bind: Callable[..., Any], given: Arrays, dynamic: Sequence[Dynamic]) -> Any:
+    """`bind` gives the arguments and the keywords for the inputs, as `Signature.bind` does."""
     import torch
 
     ranks = {name: each.ndim for name, each in given.items()}
@@ -41,7 +33,7 @@ def export(module: Any, positional: int, given: Arrays, dynamic: Sequence[Dynami
             axis: torch.export.Dim.DYNAMIC if axis in required[name] else torch.export.Dim.AUTO
             for axis in axes[name]
         }
-    args, keywords = tuple(tensors.values())[:positional], dict([*tensors.items()][positional:])
+    args, keywords = bind([*tensors.values()])
     # Outputs of a library's own classes could not be loaded without that library.
     plain = module.register_forward_hook(lambda module, args, result: in_plain_containers(result))
     with plain, torch.no_grad(), whole_stack_traces():

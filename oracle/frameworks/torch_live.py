@@ -1,5 +1,6 @@
 """A live torch module: run as it is, and written as each file that a route starts from."""
 
+import inspect
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +10,14 @@ import torch
 from msgspec.structs import replace
 
 from oracle.core.case import Case, laid_out, layout_of
-from oracle.core.model import Arrays, Captured, Declared, InputPlan, Observed
+from oracle.core.model import Arrays, Captured, Declared, Dynamic, InputPlan
 from oracle.errors import UsageError
 from oracle.frameworks import torch_export
 from oracle.frameworks.graph import Graph
-from oracle.frameworks.observe import observe
+from oracle.frameworks.observe import Observation
 from oracle.frameworks.probing.probe import Prober
 from oracle.frameworks.probing.value_probes import ValueProbes
+from oracle.frameworks.signature import Signature
 from oracle.frameworks.source_model import TRAINING, NoReference, SourceModel, Writes
 from oracle.frameworks.torch_branches import TracedBranches
 from oracle.frameworks.torch_export import STAGES
@@ -31,16 +33,24 @@ from oracle.route import Job
 
 
 class LiveModule(SourceModel):
-    def __init__(self, module: Any, positional: int, input_plan: InputPlan) -> None:
-        """The first `positional` inputs are passed by position, and the others by their names."""
-        self.module, self._positional = module, positional
-        self._names, self._dynamic = [*input_plan.inputs[0]], input_plan.dynamic
+    def __init__(self, module: Any, signature: Signature, input_plan: InputPlan) -> None:
+        self.module, self._signature, self._dynamic = module, signature, input_plan.dynamic
         # Its export or its trace, once there is one.
         self.captured: SourceModel | None = None
+        # The lists and dicts among its arguments that a call has changed.
+        self._changed: set[str] = set()
 
     def call(self, *tensors: Any) -> Any:
-        named = list(zip(self._names, tensors, strict=True))
-        return self.module(*tensors[: self._positional], **dict(named[self._positional :]))
+        args, keywords = self._signature.bind(tensors)
+        result = self.module(*args, **keywords)
+        self._changed.update(self._signature.changed(tensors, args, keywords))
+        return result
+
+    def export(self, inputs: Arrays, dynamic: Sequence[Dynamic], keeps_signature: bool) -> Any:
+        if keeps_signature:
+            return torch_export.export(self.module, self._signature.bind, inputs, dynamic)
+        flat = Flat(self.module, self.call)
+        return torch_export.export(flat, lambda tensors: (tuple(tensors), {}), inputs, dynamic)
 
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         own = model_inputs.declared_by(input_plan.inputs[0], input_plan.dynamic)
@@ -61,14 +71,15 @@ class LiveModule(SourceModel):
         return outputs_of(self.module, self.call, inputs, earlier)
 
     def writes(self, calls: Sequence[Arrays]) -> Writes:
-        return writes_of(self.module, self.call, calls)
+        writes = writes_of(self.module, self.call, calls)
+        return writes._replace(inputs=sorted({*writes.inputs, *self._changed}))
 
     def guards_at(self, inputs: Arrays) -> Sequence[Guard]:
         # Any size may be fixed on that side, and what fixes it is a guard too.
         dynamic = [replace(each, is_required=False) for each in self._dynamic]
         with suppress(Exception), state_restored(self.module):
-            program = torch_export.export(self.module, self._positional, inputs, dynamic)
-            return ExportedModel(program, self._names).guards
+            program = self.export(inputs, dynamic, self._signature.is_flat)
+            return ExportedModel(program, [*inputs]).guards
         return ()
 
     def graph(self, inputs: Arrays) -> Graph:
@@ -89,15 +100,22 @@ class Flat(torch.nn.Module):
         return tuple(tensors_in(self.call(*args)).values())
 
 
+def parameter_names(module: Any) -> list[str]:
+    if schema := getattr(module.forward, "schema", None):
+        return [each.name for each in schema.arguments[1:]]
+    parameters = inspect.signature(module.forward).parameters.values()
+    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+
+
 def capture(
-    module: Any, positional: int, input_plan: InputPlan, suffixes: Collection[str], folder: str
-) -> Captured:
+    module: Any, signature: Signature, input_plan: InputPlan, suffixes: Collection[str], folder: str
+) -> tuple[Captured, Observation]:
     if any(each.training and _is_random_or_adapts(each) for each in module.modules()):
         raise UsageError(TRAINING)
     given = input_plan.inputs[0]
-    live = LiveModule(module, positional, input_plan)
-    flat, captured = Flat(module, live.call), Captured(Observed(Case({}, {}, [given])), {})
-    captured.observed.case.layouts = {name: layout_of(array) for name, array in given.items()}
+    live = LiveModule(module, signature, input_plan)
+    flat, captured = Flat(module, live.call), Captured({})
+    case = Case({}, {}, [given], layouts={name: layout_of(x) for name, x in given.items()})
 
     def write(suffix: str, make: Callable[[str], Any]) -> Any:
         try:
@@ -110,17 +128,20 @@ def capture(
         return made
 
     def export(file: str) -> Any:
-        exported, count = (module, positional) if input_plan.ships else (flat, len(given))
-        program = torch_export.export(exported, count, example, input_plan.dynamic)
+        program = live.export(example, input_plan.dynamic, keeps_signature)
         torch_export.save(program, file, [*given], scope)
         return program
 
     def convert(file: str) -> None:
         # Not under `no_grad`, where some layers call fused ops that no converter has.
-        product = STAGES[Path(file).suffix].run(flat, Job([captured.observed.case], live.call, {}))
-        Path(file).write_bytes(product) if isinstance(product, bytes) else product.save(file)
+        stage = STAGES[Path(file).suffix]
+        product = stage.run(flat, Job([case], live.call, {}, folder=folder))
+        if stage.gives != "onnx":
+            product.save(file)
 
-    example, scope = _exportable(live, input_plan), "" if input_plan.ships else "model"
+    # Converters take only tensors, so any other argument is part of the graph.
+    keeps_signature = input_plan.ships and signature.is_flat
+    example, scope = _exportable(live, input_plan), "" if keeps_signature else "model"
     if program := write(".pt2", export):
         live.captured = ExportedModel(program, [*given], scope)
         live.guards = live.captured.guards
@@ -140,10 +161,11 @@ def capture(
             f"torch.export fails on the model: {captured.failures['.pt2'].message}{hint}"
         )
     live.captured = live.captured or ScriptModel(captured.files[".pt"])
-    captured.observed = observe(live, live.declared(input_plan), input_plan)
+    observation = Observation(live, live.declared(input_plan), input_plan)
+    case = observation.observed.case
     if ".onnx" in suffixes:
         write(".onnx", convert)
-    return captured
+    return captured, observation
 
 
 def _exportable(live: LiveModule, input_plan: InputPlan) -> Arrays:

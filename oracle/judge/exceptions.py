@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Collection
 from pathlib import Path
 from types import TracebackType
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -28,8 +29,7 @@ REFUSAL = re.compile(
     r"lowering|implementation|translation)\b.{0,30}\b(found|registered)|"
     r"could not find (an implementation|device)|only (available|supported)|available only|"
     r"no available version|can be output from traced functions|^kernel '.*' not found|"
-    r"needs_flex_ops|constraints violated|neither a custom op nor a flex op|NotImplemented|"
-    r"is not in Core ATen opset|failed to legalize operation 'torch\.(operator|aten)",
+    r"constraints violated|NotImplemented",
     re.IGNORECASE,
 )
 # How a source framework says that it has no kernel for a dtype, a layout or this device.
@@ -38,13 +38,16 @@ MISSING_KERNEL = re.compile(
     r"integral|integers?|bool(ean)?|complex|nchw|nhwc)\b|\bDT_",
     re.IGNORECASE,
 )
-# In a message, this comes before the reason that a runtime printed.
-LOGGED = "; it logged: "
-# In place of a message that is empty, this comes before the line that raised.
-NO_MESSAGE = "no message, from "
-# How IREE says that a signal ended its compiler.
-IREE_SIGNAL = re.compile(r"(?<=Error code: -)\d+(?= Diagnostics)")
+# How a library says that a signal ended a program that it ran.
+EXIT_SIGNAL = re.compile(r"(?<=Error code: -)\d+\b")
 NOISE = re.compile(r"\x1b\[[0-9;]*m|(\S*/)+(?=[\w.]+\.(cc|cpp|h|py))")
+
+
+class ErrorWords(NamedTuple):
+    """Patterns for a backend's errors: the text that they all have, and its words for a refusal."""
+
+    boilerplate: str = ""
+    refusals: str = ""
 
 
 def root(error: BaseException) -> BaseException:
@@ -88,22 +91,26 @@ def _entries(error: BaseException) -> list[TracebackType]:
 
 def is_missing_kernel(error: BaseException) -> bool:
     """Whether a source framework lacks a kernel. It refuses a misspelt argument in like words."""
-    return kind_of(error) == "unsupported" and bool(MISSING_KERNEL.search(summary(error)))
+    return bool(REFUSAL.search(text := summary(error)) and MISSING_KERNEL.search(text))
 
 
-def verdict_of(error: BaseException, stage: str, run: int, boilerplate: str = "") -> Verdict:
+def verdict_of(
+    error: BaseException, stage: str, run: int, words: ErrorWords | None = None
+) -> Verdict:
+    boilerplate, refusals = words or ErrorWords()
     text = summary(error, boilerplate)
     entries = _entries(root(error))
     codes = [entry.tb_frame.f_code for entry in entries]
     where = f"{Path(codes[-1].co_filename).name}:{codes[-1].co_name}" if codes else ""
     modules = (entry.tb_frame.f_globals.get("__name__", "") for entry in entries)
     packages = [*dict.fromkeys(module.partition(".")[0] for module in modules)]
-    message = IREE_SIGNAL.sub(lambda found: f"{found[0]} ({signal.strsignal(int(found[0]))})", text)
+    message = EXIT_SIGNAL.sub(lambda found: f"{found[0]} ({signal.strsignal(int(found[0]))})", text)
     if entries and not str(root(error)):
-        message += f"{NO_MESSAGE}{where}: {traceback.extract_tb(entries[-1])[0].line}"
-    return Verdict(
-        kind_of(error, boilerplate), stage, message, signature(text), run, where, packages=packages
-    )
+        message += f"no message, from {where}: {traceback.extract_tb(entries[-1])[0].line}"
+    is_refused = REFUSAL.search(text) or (refusals and re.search(refusals, text, re.IGNORECASE))
+    kind: Kind = "unsupported" if is_refused else "error"
+    name = type(root(error)).__name__
+    return Verdict(kind, stage, message, signature(text), run, where, name, packages)
 
 
 def with_logged_reason(failure: Verdict, pattern: str, printed: str) -> Verdict:
@@ -114,13 +121,9 @@ def with_logged_reason(failure: Verdict, pattern: str, printed: str) -> Verdict:
     return replace(
         failure,
         outcome="unsupported" if REFUSAL.search(reason) else failure.outcome,
-        message=f"{failure.message}{LOGGED}{reason}",
+        message=f"{failure.message}; it logged: {reason}",
         signature=signature(reason.replace("(", " ").replace(")", " ").replace("_", " ")),
     )
-
-
-def kind_of(error: BaseException, boilerplate: str = "") -> Kind:
-    return "unsupported" if REFUSAL.search(summary(error, boilerplate)) else "error"
 
 
 def summary(error: BaseException, boilerplate: str = "") -> str:

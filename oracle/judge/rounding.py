@@ -84,7 +84,7 @@ def typical(array: np.ndarray) -> float:
     return float(np.median(sizes.astype("float64"))) if sizes.size else 0.0
 
 
-def overflow(array: np.ndarray, precision: str) -> float:
+def overflow(array: Any, precision: str) -> float:
     """The largest magnitude, if that is beyond the range of `precision`. Otherwise 0."""
     if not is_inexact(array):
         return 0.0

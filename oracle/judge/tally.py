@@ -11,7 +11,8 @@ from oracle.core.finding import Finding
 from oracle.core.verdict import Verdict
 
 
-def tally(cell: Cell, verdicts: Sequence[Verdict]) -> None:
+def tally(cell: Cell, verdicts: Sequence[Verdict], counts: bool = True) -> None:
+    """Without `counts`, as for a model, a note does not say how many cases it is about."""
     whole = _count(verdicts, cell.findings)
     cell.status, cell.cases, cell.passed, cell.unverified = structs.astuple(whole)
     passes = [each for each in verdicts if each.outcome == "pass"]
@@ -20,7 +21,7 @@ def tally(cell: Cell, verdicts: Sequence[Verdict]) -> None:
         reasons["no value was compared, since the outputs are empty or NaN"] = len(passes)
     cell.worst = round(max((each.worst for each in passes), default=0.0), 4)
     cell.reference = ", or ".join(sorted({each.reference for each in verdicts} - {""}))
-    cell.notes += [f"{count} unverified: {why}" for why, count in reasons.most_common(3)]
+    cell.notes += [f"{n} unverified: {why}" if counts else why for why, n in reasons.most_common(3)]
     if losses := [each.loss for each in passes if each.loss is not None]:
         cell.loss = float(f"{statistics.median(losses):.3g}")
         cell.notes.append(f"honest loss: the median error is {cell.loss:.2%} of the result")

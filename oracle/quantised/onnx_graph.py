@@ -25,14 +25,9 @@ UNREADABLE = "it reads a type that NumPy lacks, such as bfloat16. Use float16 or
 
 
 def is_quantised(model: Any) -> bool:
-    """Also if the oracle cannot compute those ops, since float32's bounds would blame them."""
-    bodies = [model.graph, *model.functions]
-    while bodies:
-        for node in bodies.pop().node:
-            if node.op_type in QUANTISED_OPS:
-                return True
-            bodies += [each.g for each in node.attribute if each.HasField("g")]
-    return False
+    """Of an `onnx_ir.Model`. Ops that the oracle cannot compute count, or they would be blamed."""
+    graphs = [model.graph, *model.functions.values()]
+    return any(node.op_type in QUANTISED_OPS for each in graphs for node in each.all_nodes())
 
 
 def constants_of(model: Any) -> dict[str, Array]:

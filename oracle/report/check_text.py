@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from oracle.core.finding import Finding
+from oracle.core.finding import UNDECIDED, Finding
+from oracle.core.verdict import Verdict
 from oracle.report import diagnosis_text, words
 from oracle.report.records import Matrix
 
@@ -14,6 +15,11 @@ def is_equivalent(matrix: Matrix) -> bool:
 
 def verdict_words(status: str) -> str:
     return {"pass": "equivalent", "unverified": "NOT VERIFIED"}.get(status, "NOT EQUIVALENT")
+
+
+def verdict_line(verdict: Verdict) -> str:
+    problem = verdict.message.partition("\n")[0][:300]
+    return ": ".join(filter(None, [verdict_words(verdict.outcome), problem]))
 
 
 def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
@@ -47,6 +53,7 @@ def fields(finding: Finding) -> list[tuple[str, str]]:
         ("inputs", words.inputs_text(finding.case)),
         *words.blocker_fields(finding),
         ("problem", f"{finding.kind} at stage {finding.stage}: {finding.message}"),
+        ("fault in", "" if finding.component == UNDECIDED else words.component_text(finding)),
         ("known", f"{finding.reason} {finding.link}".strip()),
         ("instead", "\n".join(words.workaround_lines(finding))),
     ]

@@ -9,18 +9,16 @@ from pathlib import Path
 
 import msgspec
 
+from oracle.backends import backends
 from oracle.core.fix import FORMAT, RouteFix
 from oracle.errors import UsageError
+from oracle.frameworks.formats import formats
 from oracle.report import fix_text
 from oracle.report.folder import check_folder, replace_all, uninterrupted
 
 RECORD, UNVERIFIED = "report.json", "UNVERIFIED"
 # What may be written, so that a clash shows before the work and not after it.
 USUAL = ("fix.py", "convert.py", "report.txt", RECORD, UNVERIFIED)
-SUFFIXES = (
-    *(".pt2", ".pt", ".pb", ".onnx", ".onnx.data", ".so", ".mlpackage", ".mlmodel", ".tflite"),
-    *(".vmfb", ".xml", ".bin", ".pte", ".aimodel"),
-)
 
 
 def read(folder: Path) -> RouteFix | None:
@@ -53,6 +51,8 @@ def write(
     `converted` is the folder that holds the verified file. `model` is the user's input.
     """
     files: dict[str, bytes | Path] = {f"model{source.suffix.lower()}": source}
+    # Large weights are beside their model.
+    files |= {each.name: each for each in source.parent.glob(f"model{source.suffix}.data")}
     files |= _files_in(converted) if converted else {UNVERIFIED: f"{result.problem}\n".encode()}
     files |= {name: text.encode() for name, text in scripts.items()}
     result.files = dict.fromkeys([*files, "report.txt"], "")
@@ -96,7 +96,9 @@ def _replaceable(folder: Path, model: str, names: tuple[str, ...] = ()) -> set[s
     """Our own files. Raise a usage error if another has one of `names`, or a usual name."""
     check_folder(folder, "--output")
     ours = _ours(folder, model)
-    taken = {*USUAL, *(f"model{each}" for each in SUFFIXES), *(Path(n).parts[0] for n in names)}
+    suffixes = [suffix for each in backends().values() for suffix in each.suffixes]
+    suffixes += [each.suffixes[0] for each in formats().values() if each.load]
+    taken = {*USUAL, *(f"model{each}" for each in suffixes), *(Path(n).parts[0] for n in names)}
     for name in sorted(_files_in(folder).keys() - ours):
         if Path(name).parts[0] in taken:
             raise UsageError(

@@ -73,14 +73,13 @@ def _fields(fix: BlockerFix) -> Iterator[str]:
     fields = {"source": places, "problem": fix.problem.splitlines()[:1]}
     if fix.cause:
         fields["cause"] = [f"{fix.cause}: {fix.title}"]
-    tried = [*dict.fromkeys(fix.tried)]
     if changes := {each.rewrite: each for each in fix.changes}.values():
         cost = f"{fix.nodes:+} nodes and {1000 * fix.seconds:+.2g} ms in the source framework"
         fields["remedy"] = [f"{each.rewrite}: {each.summary}" for each in changes]
         costs = [each.cost for each in changes if each.cost not in ("", "none")]
         fields["cost"] = ["; ".join([cost, *costs])]
-        fields["tried"] = [each for each in tried if ": rejected: " in each][:FEW_TRIES]
-    else:
-        fields["tried"] = tried[:FEW_TRIES] or [NO_REWRITE]
+    elif fix.tried or not fix.rejected:
+        fields["tried"] = [*dict.fromkeys(fix.tried)][:FEW_TRIES] or [NO_REWRITE]
+    fields["rejected"] = [*dict.fromkeys(fix.rejected)][:FEW_TRIES]
     for label, texts in fields.items():
         yield from (f"    {'' if i else label:<9}{text}" for i, text in enumerate(texts))

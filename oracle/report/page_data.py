@@ -38,7 +38,7 @@ def of(matrix: Matrix, scripts: Mapping[str, str], render: Callable[..., str]) -
         for cell in missing
     ]
     every = [*matrix.shown, *missing]
-    found = {_source(cell) for cell in every}
+    found = {cell.source for cell in every}
     return {
         "ordinary": ordinary,
         "sources": {s: SOURCES.get(s, s) for s in (*SOURCES, *sorted(found)) if s in found},
@@ -52,15 +52,9 @@ def of(matrix: Matrix, scripts: Mapping[str, str], render: Callable[..., str]) -
     }
 
 
-def _source(cell: Cell) -> str:
-    """A report of release 0.1 has no source, but its built-in routes are named after theirs."""
-    first = cell.route.partition(".")[0]
-    return cell.source or (first if first in SOURCES else "other")
-
-
 def _route(matrix: Matrix, cell: Cell) -> Json:
     label = words.label(matrix, cell.backend)
-    return {"name": cell.route, "source": _source(cell), "backend": cell.backend, "label": label}
+    return {"name": cell.route, "source": cell.source, "backend": cell.backend, "label": label}
 
 
 def _ops(cells: list[Cell]) -> list[Json]:

@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from oracle.core.cause import Cause
 from oracle.core.cell import Cell, ReportChange
 from oracle.core.host import Host
+from oracle.route import MODULES
 
 FORMAT = 1
 
@@ -67,3 +68,9 @@ class Matrix(Struct, kw_only=True):
     @property
     def compared_values(self) -> bool:
         return any(cell.compared_values for cell in self.cells)
+
+
+def source_by_name(route: str) -> str:
+    """For a cell that does not state its source. The built-in routes are named after theirs."""
+    first = route.partition(".")[0]
+    return first if first in MODULES else "other"

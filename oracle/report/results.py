@@ -7,7 +7,7 @@ from typing import Literal
 from oracle.core.cell import Cell, Tally
 from oracle.core.finding import Finding
 from oracle.core.precision import DEFAULT
-from oracle.report.records import Matrix
+from oracle.report.records import Matrix, source_by_name
 
 # In place of a dtype: the cases of every dtype.
 ALL = "all"
@@ -83,7 +83,7 @@ def dtypes(cell: Cell) -> list[str]:
 
 
 def has_ordinary(matrix: Matrix) -> bool:
-    """False for a report of release 0.1, which does not tell ordinary cases from edge cases."""
+    """False where no cell tells ordinary cases from edge cases, as in a model's report."""
     return any(cell.ordinary is not None for cell in matrix.cells)
 
 
@@ -93,7 +93,7 @@ def missing_cells(matrix: Matrix) -> list[Cell]:
     cells = []
     for parts in filter(None, map(CELL_NAME.fullmatch, matrix.missing)):
         route, twin = parts["route"], ran.get(parts["route"])
-        backend, source = (twin.backend, twin.source) if twin else (route, "")
+        backend, source = (twin.backend, twin.source) if twin else (route, source_by_name(route))
         shapes: Literal["static", "dynamic"] = (
             "static" if parts["shapes"] == "static" else "dynamic"
         )

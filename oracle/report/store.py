@@ -13,7 +13,7 @@ from oracle.core.case import Case
 from oracle.core.cell import Cell, CellHistory, CellResult, Record
 from oracle.core.host import Host
 from oracle.errors import UsageError
-from oracle.report.records import FORMAT, Matrix
+from oracle.report.records import FORMAT, Matrix, source_by_name
 
 MATRIX, CASES = "matrix.json", "cases.zip"
 CASES_FORMAT = 1
@@ -141,11 +141,18 @@ def read(folder: Path, finished: bool = True, with_cases: bool = False) -> Repor
 def read_matrix(folder: Path) -> Matrix:
     path = folder / MATRIX
     try:
-        return _decode(path.read_text("utf-8-sig"), Matrix, FORMAT)
+        return _migrated(_decode(path.read_text("utf-8-sig"), Matrix, FORMAT))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (ValueError, msgspec.DecodeError) as error:
         raise UsageError(f"{path}: {error}") from None
+
+
+def _migrated(matrix: Matrix) -> Matrix:
+    """Fields that an earlier release did not write get their defaults, unless that is done here."""
+    for cell in matrix.shown:
+        cell.source = cell.source or source_by_name(cell.route)
+    return matrix
 
 
 def _read_cases(path: Path, report: Report) -> None:

@@ -1,6 +1,7 @@
 """What differs between the kinds of graph when a model's file is rewritten."""
 
 import abc
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from oracle.core.rewrite import Rewrite
 from oracle.frameworks import torch_export
 from oracle.frameworks.graph import source_line
 from oracle.rewrites.applied import Log
+from oracle.stages.onnx_files import with_shapes
 
 Changes = Sequence[tuple[Rewrite, Sequence[str]]]
 # Called with the place of a change, and each node that it replaces.
@@ -117,26 +119,29 @@ class OnnxEditor(Editor):
         return onnx.load(file, format="protobuf")
 
     def write(self, model: Any, file: str, inputs: list[str]) -> None:
-        Path(file).write_bytes(model.SerializeToString())
+        from oracle.rewrites.onnx_model import save_model
+
+        save_model(model, file)
 
     def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
-        from oracle.rewrites.onnx_model import replacement_nodes, with_shapes
+        from oracle.rewrites.onnx_model import graphs_in, replacement_nodes
+
+        def applies(graphs: Any, node: Any, rewrite: Rewrite) -> bool:
+            return bool(replacement_nodes(model, graphs, node, rewrite.function))
 
         model = with_shapes(model)
-        for node in model.graph.node:
-            if node.op_type not in ("Constant", "Identity"):
-
-                def applies(rewrite: Rewrite, node: Any = node) -> bool:
-                    return bool(replacement_nodes(model, node, rewrite.function))
-
-                yield f"onnx.{node.op_type}", f"onnx.{node.op_type}", applies
+        for graphs in graphs_in(model.graph):
+            for node in graphs[0].node:
+                if node.op_type not in ("Constant", "Identity"):
+                    op = f"onnx.{node.op_type}"
+                    yield op, op, functools.partial(applies, graphs, node)
 
     def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         from oracle.frameworks.onnx_graph import node_of
         from oracle.rewrites.onnx_model import rewrite_model
 
         def on_node(place: int, proto: Any) -> None:
-            node = node_of(proto, proto.name or proto.op_type)
+            node = node_of(proto)
             note(place, Site(node.name, node.module, node.line))
 
         return rewrite_model(

@@ -1,22 +1,23 @@
 """Apply rewrites to an ONNX model. `fix.py` holds these functions too."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 
 from oracle.rewrites.applied import Log
+from oracle.stages.onnx_files import save_onnx, with_shapes
 
 
 class Op:
     """The node that is to be replaced. Calling it, as `op("Add", x, 1)`, adds a new node."""
 
-    def __init__(self, node: Any, graph: Any, opset: int) -> None:
-        self.node, self.opset = node, opset
+    def __init__(self, node: Any, graphs: Sequence[Any], opset: int) -> None:
+        """`graphs` are the node's own, and those around it."""
+        self.node, self.opset, self._graphs = node, opset, graphs
         self.nodes: list[Any] = []
         self.attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-        self._graph = graph
 
     def __call__(self, op_type: str, *inputs: Any, **attributes: Any) -> str:
         """An input is the name of a value, or anything that NumPy can make an array of."""
@@ -32,38 +33,46 @@ class Op:
 
     def shape(self, name: str) -> list[int | None] | None:
         """As far as it can be inferred."""
-        graph = self._graph
-        for each in (*graph.input, *graph.value_info, *graph.output):
-            if each.name == name and each.type.tensor_type.HasField("shape"):
+        for each in self._named(name, "input", "value_info", "output"):
+            if each.type.tensor_type.HasField("shape"):
                 dims = each.type.tensor_type.shape.dim
                 return [d.dim_value if d.HasField("dim_value") else None for d in dims]
-        return next((list(each.dims) for each in graph.initializer if each.name == name), None)
+        return next((list(each.dims) for each in self._named(name, "initializer")), None)
 
     def dtype(self, name: str) -> int | None:
         """A member of `onnx.TensorProto.DataType`, if it can be inferred."""
-        graph = self._graph
-        for each in (*graph.input, *graph.value_info, *graph.output):
-            if each.name == name:
-                return each.type.tensor_type.elem_type or None
-        return next((each.data_type for each in graph.initializer if each.name == name), None)
+        for each in self._named(name, "input", "value_info", "output"):
+            return each.type.tensor_type.elem_type or None
+        return next((each.data_type for each in self._named(name, "initializer")), None)
 
     def is_read(self, name: str) -> bool:
         """Whether it is the input of a node."""
-        return any(name in each.input for each in self._graph.node)
+        return any(name in each.input for each in self._graphs[0].node)
 
     def is_constant(self, name: str) -> bool:
-        constants = [each.output[0] for each in self._graph.node if each.op_type == "Constant"]
-        return name in constants or any(each.name == name for each in self._graph.initializer)
+        nodes = [each for graph in self._graphs for each in graph.node if name in each.output]
+        return any(x.op_type == "Constant" for x in nodes) or bool(self._named(name, "initializer"))
+
+    def _named(self, name: str, *fields: str) -> list[Any]:
+        lists = [getattr(graph, field) for graph in self._graphs for field in fields]
+        return [each for listed in lists for each in listed if each.name == name]
 
 
-def with_shapes(model: Any) -> Any:
-    return onnx.shape_inference.infer_shapes(model, data_prop=True)
+def graphs_in(*graphs: Any) -> Iterator[tuple[Any, ...]]:
+    """Each body of a branch or a loop in the first graph, and then that one, with those around."""
+    for node in graphs[0].node:
+        for each in node.attribute:
+            if each.HasField("g"):
+                yield from graphs_in(each.g, *graphs)
+    yield graphs
 
 
-def replacement_nodes(model: Any, node: Any, rewrite: Callable[..., Any]) -> list[Any]:
+def replacement_nodes(
+    model: Any, graphs: Sequence[Any], node: Any, rewrite: Callable[..., Any]
+) -> list[Any]:
     """Nodes that compute the node's outputs. Empty if the rewrite does not apply."""
     opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-    result = rewrite(op := Op(node, model.graph, opset), *node.input)
+    result = rewrite(op := Op(node, graphs, opset), *node.input)
     if result is NotImplemented:
         return []
     results = [result] if isinstance(result, str) else result
@@ -78,20 +87,29 @@ def rewrite_model(
     log: Log | None = None,
 ) -> Any:
     """Each change is a rewrite, and the ops that it is for. Returns a new model."""
-    model, nodes, is_changed = with_shapes(model), [], False
+    model, is_changed = with_shapes(model), False
     log = {} if log is None else log
-    for node in model.graph.node:
-        found: list[Any] = []
-        op, is_new = f"onnx.{node.op_type}", "_rewritten_" in node.name
-        if not is_new:
-            log.setdefault(op, {}).setdefault(node.output[0], False)
-        for place, (rewrite, calls) in enumerate(changes):
-            if op in calls and not is_new and (found := replacement_nodes(model, node, rewrite)):
-                note(place, node)
-                log[op][node.output[0]] = is_changed = True
-                break
-        nodes += found or [onnx.NodeProto.FromString(node.SerializeToString())]
-    needed, kept = {each.name for each in model.graph.output}, []
+    for graphs in graphs_in(model.graph):
+        nodes = []
+        for node in graphs[0].node:
+            found: list[Any] = []
+            op, is_new = f"onnx.{node.op_type}", "_rewritten_" in node.name
+            if not is_new:
+                log.setdefault(op, {}).setdefault(node.output[0], False)
+            for place, (rewrite, calls) in enumerate([] if is_new else changes):
+                if op in calls and (found := replacement_nodes(model, graphs, node, rewrite)):
+                    note(place, node)
+                    log[op][node.output[0]] = is_changed = True
+                    break
+            nodes += found or [onnx.NodeProto.FromString(node.SerializeToString())]
+        del graphs[0].node[:]
+        graphs[0].node.extend(needed_nodes(nodes, graphs[0].output))
+    # More shapes may be known now, so the changes may apply to more nodes.
+    return rewrite_model(model, changes, note, log) if is_changed else model
+
+
+def needed_nodes(nodes: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+    needed, kept = {each.name for each in outputs}, []
     for node in reversed(nodes):
         # A branch or a loop reads values by name, so all that comes before one is kept.
         if any(each.HasField("g") for each in node.attribute):
@@ -99,7 +117,10 @@ def rewrite_model(
         if not needed.isdisjoint(node.output):
             needed.update(node.input)
             kept.append(node)
-    del model.graph.node[:]
-    model.graph.node.extend(reversed(kept))
-    # More shapes may be known now, so the changes may apply to more nodes.
-    return rewrite_model(model, changes, note, log) if is_changed else model
+    return kept[::-1]
+
+
+def save_model(model: Any, path: str) -> None:
+    import onnx_ir
+
+    save_onnx(onnx_ir.from_proto(model), path)

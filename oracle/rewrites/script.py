@@ -40,7 +40,7 @@ TEMPLATES = {
         '''def fix(model):
     """Given an `onnx.ModelProto`, the mended one."""
     return apply_rounds(model, rewrite_model, ROUNDS, EXPECTED)''',
-        "onnx.save(fix(onnx.load(source)), target)",
+        "save_model(fix(onnx.load(source)), target)",
     ),
 }
 UNCHANGED = 'def fix(program):\n    """The graph needs no change."""\n    return program'

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from oracle.core import conditions, wire
 from oracle.core.case import Case
@@ -13,7 +14,7 @@ from oracle.core.verdict import SILENT
 from oracle.execute.case_runner import CaseRunner, chunks
 from oracle.findings import quantised
 from oracle.findings.causes import assign_cause
-from oracle.findings.component import attribute
+from oracle.findings.component import attribute, passes_when_repeated
 from oracle.findings.describe import Described, describe_group
 from oracle.findings.explain import Explainer, FailureGroup
 from oracle.findings.known import Known
@@ -177,7 +178,10 @@ class CellRun:
             self.run_cases(list(batch), "replayed")
         worse = [c for c in passed if is_news(c) and runner.verdict(c, alone=True).failed]
         # With the same versions, a case that fails only in some runs had passed by chance.
-        if not upgraded and all(map(runner.passes_when_repeated, worse)):
+        if not upgraded and all(
+            passes_when_repeated(runner.verdict(c), partial(runner.again, c, runner.executor))
+            for c in worse
+        ):
             return {}
         explainer = Explainer(runner, self.space, [], self.deadline, "regression")
         explainer.assign_all(self.cases[case.id] for case in worse)
@@ -196,8 +200,12 @@ class CellRun:
         if group.known:
             return group.known.of_cause
         if time.monotonic() < self.deadline and group.gate != "unchanged":
-            blame = quantised.attribute if self.space.schemes else attribute
-            blame(finding, self.runner, described.case)
+            runner, case = self.runner, described.case
+            if self.space.schemes:
+                quantised.attribute(finding, runner, case)
+            else:
+                again = partial(runner.again, case)
+                attribute(finding, runner.executor, runner.verdict(case, alone=True), again)
         return assign_cause(finding, self.cell, self.space.facts(described.case.params), self.known)
 
     def _candidates(self, keep: Callable[[Point], bool] = bool) -> Iterator[Point]:

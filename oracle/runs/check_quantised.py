@@ -20,14 +20,17 @@ from oracle.worker import messages
 
 @dataclass
 class QuantisedCheck(RouteCheck):
-    # Seconds for measuring what each layer costs.
-    budget: float = 0
+    def __post_init__(self) -> None:
+        route = self.runner.executor.route.in_precision(INT8, is_file=True)
+        self.runner = self.runner.changed(route=route)
+
+    def explain(self) -> None:
+        """Its diagnosis has named the node already."""
 
     def judge(self) -> Verdict:
         started, executor = time.monotonic(), self.runner.executor
-        executor.route = executor.route.in_precision(INT8, is_file=True)
-        self._say("each layer, on the inputs that it received")
-        verdict, self.cell.diagnosis = self._diagnose(self.budget)
+        self.runner.say("each layer, on the inputs that it received")
+        verdict, self.cell.diagnosis = self._diagnose(self.options.budget)
         if verdict.signature == UNFAIR and (optimiser := executor.route.stages[-1].optimiser):
             plain, _ = self._diagnose(0, Experiment(len(executor.route.stages)))
             if plain.outcome == "pass":
@@ -36,7 +39,7 @@ class QuantisedCheck(RouteCheck):
                 )
         self.verdict = replace(verdict, notes=[*verdict.notes, *self.whole.reference.notes])
         self.cell.seconds += time.monotonic() - started
-        self._say(self.cell.diagnosis.answer if self.cell.diagnosis else verdict.message)
+        self.runner.say(self.cell.diagnosis.answer if self.cell.diagnosis else verdict.message)
         return self.verdict
 
     def result(self) -> tuple[CellResult, list[Described]]:
@@ -65,15 +68,15 @@ class QuantisedCheck(RouteCheck):
     def _diagnose(
         self, budget: float, experiment: Experiment | None = None
     ) -> tuple[Verdict, Diagnosis | None]:
-        """That of the worst set of inputs."""
-        whole, executor = self.whole, self.runner.executor
+        """The verdict on the worst set of inputs. `budget` is for measuring each layer's cost."""
+        whole, executor = self.whole, self.runner.changed(experiment=experiment).executor
         if whole.reference.missing:
             return Verdict("unverified", message=whole.reference.missing), None
         # The measuring must end well before the time limit does.
         subject = messages.ModelFile(
             whole.file, whole.source_values, min(budget, executor.timeout / 2)
         )
-        result = executor.unjudged(subject, whole.case, experiment)
+        result = executor.unjudged(subject, whole.case)
         if result.failure:
             return result.failure, None
         if not whole.source_values:

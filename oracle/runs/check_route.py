@@ -1,66 +1,81 @@
 """One model on one route: its verdict, and then what makes it fail."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from oracle.core.cell import Cell, CellResult
 from oracle.core.model import Layer, Piece
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError, UsageError
-from oracle.execute.piece_runner import DISPUTED, PieceRunner
-from oracle.findings.blockers import BlockerSearch
+from oracle.execute.executor import HeadStart
+from oracle.execute.model_runner import DISPUTED, ModelRunner
+from oracle.findings.blockers import Culprits
 from oracle.findings.budget import OutOfBudget
+from oracle.findings.cutter import Cutter
 from oracle.findings.describe import Described
-from oracle.findings.describe_blockers import describe_blockers, describe_whole
+from oracle.findings.describe_blockers import describe_blocker, describe_whole
 from oracle.findings.layers import error_by_layer
+from oracle.findings.match import Matcher
+from oracle.findings.search import Search
 from oracle.judge.tally import tally
-from oracle.report.check_text import verdict_words
-from oracle.worker import messages
+from oracle.report.check_text import verdict_line
+from oracle.runs.model_options import ModelOptions
 
 
 @dataclass
 class RouteCheck:
     cell: Cell
-    runner: PieceRunner
+    runner: ModelRunner
     # What the route gets. It has no file if the module could not be traced or exported.
     whole: Piece
-    progress: Callable[[str], None]
+    options: ModelOptions
     # Files to cut pieces from, in turn, until one shows a blocker.
-    graph_files: list[str]
-    # The project whose own specs may be run, if any.
-    project: Path | None
+    graph_files: list[str] = field(default_factory=list)
+    # The model's file for its repro script, if not that of `whole`.
+    repro: str = ""
+    # The folder in which the converted file is saved, if it is wanted.
+    output: str = ""
+    head_start: HeadStart | None = None
     verdict: Verdict | None = None
+    search: Search = field(default_factory=Search)
     layers: list[Layer] = field(default_factory=list)
-    _repro: Piece | None = None
-    _search: BlockerSearch | None = None
+    _stand_in: Piece | None = None
+    _culprits: Culprits | None = None
     _blockers: list[Described] | None = None
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.runner.format.framework, self.cell.dtype, self.options.project)
+
+    @property
+    def has_nodes_at_fault(self) -> bool:
+        """Where the graph itself differs from the model, none of its nodes is."""
+        assert self.verdict is not None
+        return self.verdict.failed and self.verdict.run not in self.whole.reference.differing
 
     def judge(self) -> Verdict:
         started = time.monotonic()
         if self.verdict is None:
-            self._say("the whole model")
-            self.verdict = self.runner.run_whole(self.whole)
-        self.runner.failed_at = self.verdict.stage
+            if not self.head_start:
+                self.runner.say("converting the whole model")
+            self.verdict = self.runner.run_whole(self.whole, self.output, self.head_start)
         self.cell.seconds += time.monotonic() - started
-        problem = self.verdict.message.partition("\n")[0]
-        self._say(verdict_words(self.verdict.outcome) + f": {problem}" * bool(problem))
+        self.runner.say(verdict_line(self.verdict))
         return self.verdict
 
-    def explain(self, budget: float, with_layers: bool) -> None:
-        """Search for blockers, for about `budget` seconds at most."""
-        assert self.verdict is not None
-        if not self.graph_files or not (self.verdict.failed or self.verdict.signature == DISPUTED):
+    def explain(self) -> None:
+        """Search for blockers, for about the budget at most."""
+        verdict, budget, started = self.verdict, self.options.budget, time.monotonic()
+        assert verdict is not None
+        if not (self.graph_files and (self.has_nodes_at_fault or verdict.signature == DISPUTED)):
             return
-        if self.verdict.run in self.whole.reference.differing:
-            # The graph itself is wrong there, so none of its nodes is at fault.
-            return
-        started = time.monotonic()
         try:
             if not budget and self.whole.file:
                 raise OutOfBudget
-            self._explain(self.verdict, started + budget, with_layers)
+            self._explain(verdict, started + budget)
         except OutOfBudget:
             self.cell.notes.append(
                 f"the search stopped at its budget of {budget:g} s, so there may be more "
@@ -73,64 +88,61 @@ class RouteCheck:
 
     def result(self) -> tuple[CellResult, list[Described]]:
         """All that is known by now. It needs no worker, so it also serves after Ctrl-C."""
-        assert self.verdict is not None
-        cell, executor, described = self.cell, self.runner.executor, []
+        cell, executor, verdict, described = self.cell, self.runner.executor, self.verdict, []
+        assert verdict is not None
         result = executor.pool.stamp(CellResult(cell), executor.backend, executor.route)
-        if self.verdict.failed:
-            described.append(
-                describe_whole(self.runner, self.whole, self._repro or self.whole, self.verdict)
-            )
-            if self._blockers is None and self._search:
-                self._blockers = describe_blockers(self.runner, self._search, self.project, False)
-        described += self._blockers or ()
+        if verdict.failed:
+            repro = self._stand_in or replace(self.whole, file=self.repro or self.whole.file)
+            described.append(describe_whole(self.runner, self.whole, repro, verdict))
+        described += self._described(runs=False) if self._blockers is None else self._blockers
         for each in described:
             each.add_to(result)
-        cell.notes[:0] = [*self._search.notes, *self._search.unfinished] if self._search else ()
+        cell.notes[:0] = self._culprits.notes if self._culprits else ()
         if first := next((each for each in self.layers if each.share > 1), None):
             cell.notes.append(f"the first layer that diverges is {first.node} ({first.op})")
-        tally(cell, [self.verdict])
-        cell.notes = [note.removeprefix("1 unverified: ") for note in cell.notes]
-        cell.notes += self.verdict.limits
-        cell.tried = self.whole.tried if self.verdict.stage in ("", "run") else ""
-        cell.probes, cell.seconds = max(self.runner.runs - 1, 0), round(cell.seconds, 2)
+        tally(cell, [verdict], counts=False)
+        cell.notes += verdict.limits
+        cell.tried = self.whole.tried if verdict.stage in ("", "run") else ""
+        cell.probes, cell.seconds = self.search.pieces, round(cell.seconds, 2)
         cell.reference = self.whole.reference.name
         return result, described
 
-    def _explain(self, verdict: Verdict, deadline: float, with_layers: bool) -> None:
-        runner = self.runner
-        for runner.graph_file in self.graph_files:
-            graph: messages.Nodes = runner.model.request(runner.recording)
-            search = self._search = BlockerSearch(graph.nodes, runner.cut, self._say, deadline)
-            if not (self.whole.file or self._repro):
-                self._stand_in(search.places)
+    def _explain(self, verdict: Verdict, deadline: float) -> None:
+        for file in self.graph_files:
+            cutter = self.search.cutter(self.runner, file, verdict, deadline)
+            culprits = self._culprits = Culprits(self.search, cutter)
+            if not (self.whole.file or self._stand_in):
+                self._cut_a_stand_in(cutter)
             if not verdict.failed:
                 # Only to name the node that the evaluator and the backend disagree on.
-                return search.try_each_node()
-            if (
-                graph.header
-                and not verdict.silent
-                and search.cut([]).verdict.symptom == verdict.symptom
-            ):
-                return search.notes.append(
-                    f"the backend fails on any model of {graph.header}, so no node is at fault: "
+                culprits.add(next(self.search.rounds(cutter, cutter.places, verdict, ["key"])))
+                return
+            header = "" if verdict.silent else cutter.graph.header
+            if header and self.search.run(cutter, []).verdict.symptom == verdict.symptom:
+                culprits.conclusion = (
+                    f"the backend fails on any model of {header}, so no node is at fault: "
                     "export the model for an opset that the backend supports"
                 )
-            search.run(verdict)
-            if search.candidates:
+                return
+            culprits.find(verdict)
+            if culprits.found:
                 break
         if time.monotonic() < deadline:
-            self._say("describing the blockers")
-            self._blockers = describe_blockers(runner, search, self.project, True)
-        if with_layers and verdict.silent and time.monotonic() < deadline:
-            self._say("the error layer by layer")
-            self.layers = error_by_layer(runner, graph)
+            self.runner.say("describing the blockers")
+            self._blockers = self._described(runs=True)
+        if self.options.report and verdict.silent and time.monotonic() < deadline:
+            self.runner.say("the error layer by layer")
+            self.layers = error_by_layer(cutter)
 
-    def _stand_in(self, places: list[int]) -> None:
+    def _described(self, runs: bool) -> list[Described]:
+        """The blockers, the confirmed ones first."""
+        found = self._culprits.found.values() if self._culprits else ()
+        ordered = sorted(found, key=lambda each: not each.confirmed)
+        return [describe_blocker(each, self.matcher, runs) for each in ordered]
+
+    def _cut_a_stand_in(self, cutter: Cutter) -> None:
         """The repro of a module that never became a file holds all its nodes instead."""
         try:
-            self._repro = self.runner.piece(places, judged=False)
+            self._stand_in = cutter.piece(cutter.places, judged=False)
         except OracleError as error:
             self.cell.notes.append(f"the whole model has no repro: {str(error).splitlines()[0]}")
-
-    def _say(self, text: str) -> None:
-        self.progress(f"{self.cell.route}: {text}")

@@ -66,6 +66,12 @@ def for_module() -> list[Target]:
     ]
 
 
+def for_framework(framework: str) -> list[Target]:
+    """Those for a live model of "torch" or "tf". An empty name stands for either."""
+    usable = for_module() if framework != "tf" else []
+    return usable if framework == "torch" else usable + for_file(formats()[".pb"])
+
+
 def is_named(target: Target, named: str | None) -> bool:
     return not {target.name, "all"}.isdisjoint(_names(named))
 
@@ -109,9 +115,7 @@ def refuse_early(framework: str, asked: Wanted, precision: str, elsewhere: Colle
 
     `framework` is empty for a function, which may return a model of either one.
     """
-    usable = for_module() if framework != "tf" else []
-    if framework != "torch":
-        usable += for_file(formats()[".pb"])
+    usable = for_framework(framework)
     what = {"torch": "a torch module", "tf": "a TensorFlow graph"}.get(framework, "a model")
     choose(usable, asked, what, precision)
     for backend in asked.required:

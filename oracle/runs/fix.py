@@ -1,29 +1,34 @@
 """Mend one model for some backends, and write what is to ship."""
 
+import dataclasses
 import shutil
-import tempfile
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from oracle.core.fix import RouteFix
-from oracle.core.model import Captured, Piece
 from oracle.core.precision import DEFAULT
 from oracle.discovery.sources import Source
 from oracle.errors import UsageError
-from oracle.execute.executor import Executor
-from oracle.execute.piece_runner import LoadedModel, PieceRunner
 from oracle.execute.pool import Pool
 from oracle.execute.rewriter import Rewriter
 from oracle.findings.convert_script import convert_script
-from oracle.findings.match import Matcher
+from oracle.frameworks.formats import format_of
 from oracle.report import fix_folder, fix_text
 from oracle.report.folder import check_folder
 from oracle.runs import check_routes, plan
-from oracle.runs.check import Check
+from oracle.runs.check import CheckReport
+from oracle.runs.check_route import RouteCheck
 from oracle.runs.check_routes import Target
-from oracle.runs.fix_route import Mending
+from oracle.runs.fix_route import RouteFixer
+from oracle.runs.model_options import ModelOptions
+from oracle.runs.open_model import OpenModel
+from oracle.runs.source_file import source_of
+
+# The default of `ModelOptions.budget` here, since a search must also find remedies.
+BUDGET = 600.0
 
 
 @dataclass
@@ -57,114 +62,82 @@ class FixResult:
         return "\n".join([*lines, *self.notes])
 
 
-@dataclass
-class Fix:
-    # The model, and all that a check of it takes.
-    check: Check
-    output: Path
-    # The user's own files of rewrites.
-    own: Sequence[Source] = ()
-    # The default of `Check.budget`.
-    BUDGET = 600.0
-
-    def run(self, folder: str, warm: Pool | None = None) -> FixResult:
-        """`folder` is for temporary files."""
-        check, result = self.check, FixResult(self.output)
-        if check.against is not None or check.is_converted:
-            raise UsageError("only a source model can be mended: pass that, without --against")
-        wanted = check.wanted()
-        check_folder(self.output, "--output")
-        with nullcontext(warm) if warm else closing(Pool(check.commands)) as pool:
-            if check.report:
-                check.run(tempfile.mkdtemp(dir=folder), pool)
-            check.input_plan.ships = True
-            worker = LoadedModel(pool, [], folder, check.timeout)
-            source = check.source(worker)
-            is_program = source.file.lower().endswith(".pt2")
-            usable = check_routes.for_module() if is_program else source.targets
-            precision = check.input_plan.precision
-            choice = check_routes.choose(usable, wanted, source.description, precision)
-            chosen, result.notes = choice.targets, choice.left_out
-            plan.require_installed([each.route.name for each in chosen], check.commands)
-            for target in chosen:
-                fix_folder.check_ours(self.output / target.name, check.file)
-            original = check.open(worker, source, "", chosen).source
-            try:
-                for target in chosen:
-                    for each in [target, *self._stand_ins(target, usable)]:
-                        self._mend(each, target, worker, original, source.captured, result)
-                        if result.routes[-1].verified:
-                            break
-            except KeyboardInterrupt:
-                result.complete = False
-                result.notes.append("interrupted: run it again for a whole result")
-            pool.release()
-        return result
-
-    def _stand_ins(self, target: Target, usable: Sequence[Target]) -> list[Target]:
-        """The backend's other routes, unless routes were named."""
-        precision, elsewhere = (
-            self.check.input_plan.precision,
-            target.backend.name in self.check.commands,
-        )
-        return [
-            each
-            for each in (usable if self.check.routes is None else ())
-            if each.backend is target.backend and each != target
-            if precision in (DEFAULT, *each.route.lowers_to)
-            if not plan.missing_modules(each.route, source_only=elsewhere)
-        ]
-
-    def _mend(
-        self,
-        target: Target,
-        asked: Target,
-        worker: LoadedModel,
-        original: Piece,
-        captured: Captured | None,
-        result: FixResult,
-    ) -> None:
-        check, backend, folder = self.check, target.backend, self.output / target.name
-        fix_folder.check_ours(folder, check.file)
-        executor = Executor(worker.pool, backend, target.route, check.timeout)
-        executor.overrides = dict(check.settings.get(backend.name, {}))
-        ready = worker.pool.prepare(backend, target.route)
-        runner = PieceRunner(worker, original, original.file, executor)
-        rewriter = Rewriter(worker.pool, runner.framework, worker.folder, check.timeout, self.own)
-        found = RouteFix(
-            route=target.name,
-            backend=backend.name,
-            label=f"{ready.label} {ready.versions['version']}".strip(),
-            precision=original.case.precision,
-            instead_of=asked.name * (target != asked),
-        )
-        # First, so that a file of rewrites that cannot be loaded stops the run at once.
-        rewriter.script([], False)
-        matcher = Matcher(runner.framework, found.precision, check.project)
-
-        def say(text: str) -> None:
-            check.progress(f"{target.name}: {text}")
-
-        mending = Mending(found, runner, rewriter, matcher, original, say)
-        if captured and target.suffix not in ("", ".pt2"):
-            mending.trace_first(captured, target.suffix)
+def fix(
+    options: ModelOptions,
+    output: Path,
+    folder: str,
+    user_rewrites: Sequence[Source] = (),
+    warm: Pool | None = None,
+) -> FixResult:
+    """`folder` is for temporary files."""
+    if options.against is not None or options.is_converted:
+        raise UsageError("only a source model can be mended: pass that, without --against")
+    options = dataclasses.replace(options, input_plan=replace(options.input_plan, ships=True))
+    wanted, result = options.wanted(), FixResult(output)
+    check_folder(output, "--output")
+    report = CheckReport(options)
+    with source_of(options, wanted, folder, warm) as source:
+        form, pool = format_of(source.file), source.worker.pool
+        # A route that does not export can be given a program, as a module.
+        usable = check_routes.for_module() if form.builder else source.targets
+        choice = check_routes.choose(usable, wanted, source.description, source.plan.precision)
+        result.notes = choice.left_out
+        for target in choice.targets:
+            fix_folder.check_ours(output / target.name, options.file)
+        rewriter = Rewriter(pool, form.framework, folder, options.timeout, user_rewrites)
+        if user_rewrites:
+            # First, so that a file that cannot be loaded stops the run at once.
+            rewriter.script([], False)
+        model = OpenModel(options, source)
+        checks = model.open(choice.targets)
         try:
-            mending.run(check.budget)
+            for target, check in zip(choice.targets, checks, strict=True):
+                _fix_route(check, "", rewriter, result)
+                for other in _stand_ins(target, usable, options):
+                    if not result.routes[-1].verified:
+                        _fix_route(model.check(other), target.name, rewriter, result)
         except KeyboardInterrupt:
-            found.notes.append("interrupted: this is what had been done by then")
-            result.complete = False
-        mending.finish()
-        scripts = {
-            "fix.py": rewriter.script(mending.rounds, found.functional, original.file),
-            "convert.py": convert_script(executor, original, mending.file, mending.experiment),
-        }
-        converted = Path(mending.converted) if found.verified else None
-        if converted and mending.file != original.file and not (found.functional or mending.rounds):
-            # The module's own trace is the source here, and its export is written all the same.
-            shutil.copy(original.file, converted)
-        result.folders[found.route] = fix_folder.write(
-            folder, found, Path(mending.file), converted, scripts, check.file
-        )
-        result.routes.append(found)
-        if not result.complete:
-            raise KeyboardInterrupt
+            result.complete = report.matrix.complete = False
+            result.notes.append("interrupted: run it again for a whole result")
+        if options.report:
+            report.finish(checks, pool)
+    return result
+
+
+def _stand_ins(target: Target, usable: Sequence[Target], options: ModelOptions) -> list[Target]:
+    """The backend's other routes, unless routes were named."""
+    is_elsewhere = target.backend.name in options.commands
+    return [
+        each
+        for each in (usable if options.routes is None else ())
+        if each.backend is target.backend and each != target
+        if options.input_plan.precision in (DEFAULT, *each.route.lowers_to)
+        if not plan.missing_modules(each.route, source_only=is_elsewhere)
+    ]
+
+
+def _fix_route(check: RouteCheck, instead_of: str, rewriter: Rewriter, result: FixResult) -> None:
+    """It writes the route's folder, after Ctrl-C too."""
+    options, folder, is_interrupted = check.options, result.output / check.runner.name, False
+    fix_folder.check_ours(folder, options.file)
+    fixer = RouteFixer(check, rewriter, instead_of)
+    try:
+        fixer.run(explains=bool(options.report) and not instead_of)
+    except KeyboardInterrupt:
+        fixer.notes.append("interrupted: this is what had been done by then")
+        is_interrupted = True
+    record, last = fixer.finish()
+    original, executor = check.runner.source, last.on(check.runner).executor
+    scripts = {
+        "fix.py": rewriter.script([*last.rounds], last.functional, original.file),
+        "convert.py": convert_script(executor, original, last.file),
+    }
+    converted = Path(fixer.converted) if record.verified else None
+    if converted and last.file != original.file and not (last.functional or last.rounds):
+        # The module's own trace is the source here, and its export is written all the same.
+        shutil.copy(original.file, converted)
+    written = fix_folder.write(folder, record, Path(last.file), converted, scripts, options.file)
+    result.folders[record.route] = written
+    result.routes.append(record)
+    if is_interrupted:
+        raise KeyboardInterrupt

@@ -1,243 +1,233 @@
-"""Mend one model for one route, until the converted file passes or nothing more helps."""
+"""Go on from a route's check: mend the model until its converted file passes, or nothing helps."""
 
+import dataclasses
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from oracle.core.change import Change, Site
-from oracle.core.experiment import Experiment
 from oracle.core.fix import BlockerFix, RouteFix
-from oracle.core.model import Captured, Node, Piece
+from oracle.core.model import Node
 from oracle.core.precision import DEFAULT
 from oracle.core.rewrite import SUFFIXES
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError
-from oracle.execute.piece_runner import PieceRunner
+from oracle.execute.bounds import complete_bounds
 from oracle.execute.rewriter import Rewriter, why_not_equivalent
 from oracle.findings.budget import OutOfBudget
-from oracle.findings.match import Matcher
-from oracle.findings.mend import Mender
-from oracle.findings.settings import keep_float32, optimisers
-from oracle.findings.suspects import SuspectSearch
+from oracle.findings.candidate import FLOAT32, Candidate
+from oracle.findings.model_remedies import ModelRemedies
+from oracle.frameworks.formats import format_of
 from oracle.generate.model_inputs import shapes_of, shapes_text
-from oracle.report.check_text import verdict_words
-from oracle.stages.torch_model import EXPORT
+from oracle.report.check_text import verdict_line
+from oracle.runs.check_route import RouteCheck
 from oracle.worker import messages
 
+UNREACHED = "it reaches no node, as inside a loop or a branch of TensorFlow's"
 
-@dataclass
-class Mending:
-    result: RouteFix
-    runner: PieceRunner
-    rewriter: Rewriter
-    matcher: Matcher
-    # The original, with the runs of the search and then those of the final check.
-    original: Piece
-    progress: Callable[[str], None]
-    # The model as it is now, and the changes that made it so. Those of a round apply at once.
-    file: str = ""
-    rounds: list[list[Change]] = field(default_factory=list)
-    # The stage whose optimiser is off, if one is.
-    experiment: Experiment | None = None
-    # The folder that holds the last converted file, and the verdict on that.
-    converted: str = ""
-    verdict: Verdict = field(
-        default_factory=lambda: Verdict("unverified", message="it was not run")
-    )
-    _converted_from: str = ""
-    # For a module on a route that traces, and how the tracer failed on it, if it did.
-    _is_a_module: bool = False
-    _trace_failure: Verdict | None = None
-    # The changes to the model as it is now that are known to mend some error.
-    _options: list[Change] = field(default_factory=list)
 
-    def trace_first(self, captured: Captured, suffix: str) -> None:
-        """For a route that traces. It starts from the module's own trace, as a check does."""
-        traced = captured.as_file(self.original, suffix)
-        self.original = replace(self.original, frozen=traced.frozen)
-        self.file, self._trace_failure = traced.file, captured.failures.get(suffix)
-        self._is_a_module = True
+class RouteFixer:
+    def __init__(self, check: RouteCheck, rewriter: Rewriter, instead_of: str) -> None:
+        self._check, self._runner, self._rewriter = check, check.runner, rewriter
+        self._instead_of, self._before = instead_of, ""
+        # With the runs of the search, and then those of the final check.
+        self._original = replace(check.runner.source, frozen=check.whole.frozen)
+        self._remedies = ModelRemedies(check.search, rewriter, check.matcher)
+        # A route that traces starts from the module's own trace, as in a check.
+        self._candidate = self._first = Candidate(
+            check.whole.file or self._original.file, check.runner.executor.overrides
+        )
+        self._unchanged = messages.Edited()
+        # The last candidate that was converted, the verdict on it, and the folder with its file.
+        self._judged: Candidate | None = None
+        self._verdict = Verdict("unverified", message="it was not run")
+        self.converted = check.output
+        self.notes: list[str] = []
 
-    def run(self, budget: float) -> None:
-        """After Ctrl-C too, `finish` may be called."""
-        self.file = self.file or self.original.file
-        if self._trace_failure:
-            self.verdict = self._trace_failure
-        else:
-            self._convert()
-        self.result.before = self._problem
-        if self._fails:
-            self.file = self.original.file
-        self.result.traces_export = self._is_a_module and self.file.endswith(".pt2")
-        # Where the graph itself differs from the model, no change to its nodes can help.
-        if not self._fails or self.verdict.run in self.original.reference.differing:
+    def run(self, explains: bool) -> None:
+        """`explains` first finds the blockers, for a report. After Ctrl-C too, call `finish`."""
+        check, budget = self._check, self._check.options.budget
+        self._verdict, self._judged = check.judge(), self._first if check.whole.file else None
+        self._before = self._problem
+        if explains:
+            check.explain()
+        if not (self._fails and check.has_nodes_at_fault):
             return
+        self._candidate = dataclasses.replace(self._first, file=self._original.file)
         try:
-            if self.file.lower().endswith(SUFFIXES[self.runner.framework]):
+            if self._original.file.lower().endswith(SUFFIXES[self._rewriter.source]):
                 self._rewrite(time.monotonic() + budget)
             else:
-                self.result.notes.append("TorchScript cannot be rewritten: pass the module instead")
+                self.notes.append("TorchScript cannot be rewritten: pass the module instead")
             self._without_an_optimiser()
         except OutOfBudget:
-            self.result.notes.append(f"stopped at the budget of {budget:g} s: raise --budget")
+            self.notes.append(f"stopped at the budget of {budget:g} s: raise --budget")
         except OracleError as error:
-            self.result.notes.append(f"the search failed: {str(error).splitlines()[0]}")
+            self.notes.append(f"the search failed: {str(error).splitlines()[0]}")
 
-    def finish(self) -> None:
+    def finish(self) -> tuple[RouteFix, Candidate]:
         """The final check is the last conversion's, on the runs that the search did not see."""
-        result, original = self.result, self.original
-        result.verified = self.verdict.outcome == "pass" and bool(original.held_out)
-        result.problem, result.worst = self._problem, self.verdict.worst
-        held_out = original.case.runs[len(original.searched.case.runs) :]
-        result.checked_on = [shapes_text(shapes_of(each)) for each in held_out]
-        result.reference, result.tried = original.reference.name, original.tried
-        result.notes += [*original.reference.notes, *self.verdict.kernels, *self.verdict.limits]
-        if original.mismatch and not result.verified:
-            result.notes.append(original.mismatch)
-        if result.verified and not os.listdir(self.converted):
-            result.notes.append("this backend saves no file: convert.py has its calls")
-        if self.verdict.outcome == "pass" and not original.held_out:
-            result.problem = "the model rejects all the inputs that were made for the final check"
-        elif self.verdict.failed and not self._fails:
-            result.problem = f"only on the inputs of the final check: {result.problem}"
-        if (self.rounds or result.functional) and not result.verified:
-            edited = self.rewriter.edit(
-                messages.ModelFile(self.file), original.case, all_options=False
-            )
+        original, verdict, last, problem = (
+            self._original,
+            self._verdict,
+            self._candidate,
+            self._problem,
+        )
+        verified = verdict.outcome == "pass" and bool(original.held_out) and last is self._judged
+        notes = self.notes + [
+            f"the rewrite {name} was rejected: {why}" for name, why in self._remedies.banned.items()
+        ]
+        notes += [*original.reference.notes, *verdict.kernels, *verdict.limits]
+        if original.mismatch and not verified:
+            notes.append(original.mismatch)
+        if verified and not os.listdir(self.converted):
+            notes.append("this backend saves no file: convert.py has its calls")
+        if verdict.outcome == "pass" and not original.held_out:
+            problem = "the model rejects all the inputs that were made for the final check"
+        elif verdict.failed and not self._fails:
+            problem = f"only on the inputs of the final check: {problem}"
+        if (last.rounds or last.functional) and not verified:
+            subject = messages.ModelFile(last.file)
+            edited = self._rewriter.edit(subject, original.case, all_options=False)
             if why := self._why_not_equivalent(edited):
-                result.notes.append(f"the changes were rejected, and none is written: {why}")
-                self.file, self.rounds = original.file, []
-                result.mended, result.functional = [], False
+                notes.append(f"the changes were rejected, and none is written: {why}")
+                last = dataclasses.replace(self._first, file=original.file)
+        executor = self._runner.executor
+        ready = executor.pool.prepare(executor.backend, executor.route)
+        record = RouteFix(
+            route=self._runner.name,
+            backend=executor.backend.name,
+            label=f"{ready.label} {ready.versions['version']}".strip(),
+            precision=original.case.precision,
+            verified=verified,
+            before=self._before,
+            problem=problem,
+            functional=last.functional,
+            traces_export=self._needs_builder(last) and not self._check.options.file,
+            mended=[*last.mended],
+            unmended=[fix for _, fix in self._remedies.unmended] if self._fails else [],
+            settings=[*last.told],
+            instead_of=self._instead_of,
+            checked_on=[shapes_text(shapes_of(original.case.runs[x])) for x in original.held_out],
+            tried=original.tried,
+            worst=verdict.worst,
+            reference=original.reference.name,
+            nodes=(self._unchanged.nodes, last.edited.nodes),
+            seconds=(self._unchanged.seconds, last.edited.seconds),
+            notes=notes,
+        )
+        return record, last
 
     @property
     def _fails(self) -> bool:
         """On the runs that the search may see."""
-        return self.verdict.failed and self.verdict.run < len(self.original.searched.case.runs)
+        return self._verdict.failed and self._verdict.run not in self._original.held_out
 
     @property
     def _problem(self) -> str:
-        verdict, runs = self.verdict, self.original.case.runs
-        if verdict.outcome == "pass":
-            return ""
-        where = f"{verdict.outcome} at stage {verdict.stage}: " if verdict.failed else ""
-        if verdict.failed and shapes_of(runs[verdict.run]) != shapes_of(runs[0]):
-            where += f"at {shapes_text(shapes_of(runs[verdict.run]))}: "
-        return where + verdict.message.partition("\n")[0]
+        verdict, runs = self._verdict, self._original.case.runs
+        if verdict.failed and (shapes := shapes_of(runs[verdict.run])) != shapes_of(runs[0]):
+            verdict = replace(verdict, message=f"at {shapes_text(shapes)}: {verdict.message}")
+        return "" if verdict.outcome == "pass" else verdict.problem.partition("\n")[0]
 
-    def _convert(self) -> None:
-        self.progress("converting the whole model")
+    def _needs_builder(self, candidate: Candidate) -> bool:
+        """Whether it is an exported program on a route that traces."""
+        return not format_of(candidate.file).passed_stages(self._runner.executor.route)
+
+    def _convert(self, candidate: Candidate) -> None:
+        self._runner.say("converting the whole model")
         # Until the new verdict is in, the old one must not vouch for another file.
-        self.verdict = Verdict("unverified", message="its conversion was interrupted")
+        self._verdict = Verdict("unverified", message="its conversion was interrupted")
+        self._candidate = self._judged = candidate
         shutil.rmtree(self.converted, ignore_errors=True)
-        self.converted = tempfile.mkdtemp(dir=self.rewriter.folder)
-        whole, self._converted_from = replace(self.original, file=self.file), self.file
-        self.verdict = self.runner.run_whole(whole, self.converted, self.experiment)
-        problem = self.verdict.message.partition("\n")[0][:200]
-        self.progress(verdict_words(self.verdict.outcome) + f": {problem}" * bool(problem))
+        self.converted = tempfile.mkdtemp(dir=self._rewriter.folder)
+        whole = replace(self._original, file=candidate.file)
+        self._verdict = candidate.on(self._runner).run_whole(whole, self.converted)
+        self._runner.say(verdict_line(self._verdict))
 
     def _rewrite(self, deadline: float) -> None:
-        search = SuspectSearch(self.runner, self.progress, deadline)
-        search.check_time()
-        mender = Mender(self.runner, self.rewriter, self.matcher, search, self.progress)
-        start = self._edit(self.file, [])
+        if time.monotonic() >= deadline:
+            raise OutOfBudget
+        start = self._unchanged = self._edit(self._candidate.file, [])
         if why := self._why_not_equivalent(start):
-            return self.result.notes.append(f"the model's graph cannot be rewritten: {why}")
-        self.result.nodes, self.result.seconds = (start.nodes,) * 2, (start.seconds,) * 2
-        self._options = start.options
-        is_torch = self.runner.framework == "torch"
-        self.file, self.result.functional = (start.file if is_torch else self.file), is_torch
-        if is_torch and EXPORT not in self.runner.executor.route.stages:
+            return self.notes.append(f"the model's graph cannot be rewritten: {why}")
+        candidate = dataclasses.replace(self._candidate, edited=start)
+        if self._rewriter.source == "torch":
+            candidate = dataclasses.replace(candidate, file=start.file, functional=True)
+        self._candidate = candidate
+        if self._needs_builder(candidate):
             # A tracer loses writes through a view, and the functional form has none.
-            self._convert()
-        try:
-            while self._fails and self._next_remedy(mender):
-                self._convert()
-            if self._fails and self.file != self._converted_from:
-                # The functional form alone may be enough.
-                self._convert()
-        finally:
-            self.result.unmended = [*mender.unmended.values()] * self.verdict.failed
-            self.result.notes += [
-                f"the rewrite {n} was rejected: {x}" for n, x in mender.banned.items()
-            ]
+            self._convert(candidate)
+        while self._fails and (following := self._next(self._candidate, deadline)):
+            self._convert(following)
+        if self._fails and self._candidate.functional and self._candidate is not self._judged:
+            # The functional form alone may be enough.
+            self._convert(self._candidate)
 
-    def _next_remedy(self, mender: Mender) -> bool:
-        """Change the model or a setting. False once nothing more can be done."""
-        while remedies := mender.by_error(self._options, self.verdict):
-            if self._apply(remedies, mender):
-                return True
-        self.runner.graph_file = self.file
-        nodes = self.runner.model.request(self.runner.recording).nodes
-        if self._keep_float32([each for each in nodes if each.overflows]):
-            return True
-        while remedies := mender.next_remedies(nodes, self.verdict):
-            if self._apply(remedies, mender):
-                return True
-        return self._keep_float32(mender.wrong_alone(nodes))
+    def _next(self, candidate: Candidate, deadline: float) -> Candidate | None:
+        """With a change to the model or to a setting. None once nothing more can be done."""
+        remedies, verdict = self._remedies, self._verdict
+        while found := remedies.by_error(candidate.edited.options, verdict):
+            if following := self._applied(candidate, found):
+                return following
+        cutter = remedies.search.cutter(
+            candidate.on(self._runner), candidate.file, verdict, deadline
+        )
+        if following := self._in_float32(candidate, [x for x in cutter.nodes if x.overflows]):
+            return following
+        while found := remedies.by_search(cutter, verdict):
+            if following := self._applied(candidate, found):
+                return following
+        return self._in_float32(candidate, remedies.wrong_alone(cutter.nodes))
 
-    def _edit(self, file: str, changes: list[Change]) -> messages.Edited:
-        case = self.original.searched.case
-        return self.rewriter.edit(messages.ModelFile(file), case, changes, all_options=False)
-
-    def _apply(self, remedies: list[BlockerFix], mender: Mender) -> bool:
-        """False if a rewrite turns out wrong in the model. It is banned, and nothing changes."""
-        file, rounds, sites = self.file, [], dict[Change, list[Site]]()
+    def _applied(self, candidate: Candidate, remedies: list[BlockerFix]) -> Candidate | None:
+        """None if a rewrite turns out wrong in the model. It is then banned."""
+        edited, rounds, sites = candidate.edited, list[list[Change]](), dict[Change, list[Site]]()
         for depth in range(max(len(each.changes) for each in remedies)):
-            changes = [
-                *dict.fromkeys(c for each in remedies for c in each.changes[depth : depth + 1])
-            ]
-            self.progress(f"applying {', '.join(dict.fromkeys(each.rewrite for each in changes))}")
+            changes = [*dict.fromkeys(c for x in remedies for c in x.changes[depth : depth + 1])]
+            self._runner.say(f"applying {', '.join(dict.fromkeys(x.rewrite for x in changes))}")
+            file = edited.file if rounds else candidate.file
             edited = self._edit(file, changes)
             if why := self._why_not_equivalent(edited):
-                wrong = next(
-                    (each for each in changes[:-1] if self._is_wrong(file, each)), changes[-1]
-                )
-                mender.forget(wrong.rewrite, why, remedies)
-                return False
-            file, sites = edited.file, sites or dict(zip(changes, edited.sites, strict=True))
+                alone = (x for x in changes[:-1] if self._why_not_equivalent(self._edit(file, [x])))
+                self._remedies.ban(next(alone, changes[-1]).rewrite, why, remedies)
+                return None
+            if not rounds and not any(edited.sites):
+                self._remedies.ban(changes[0].rewrite, UNREACHED, remedies)
+                return None
+            sites = sites or dict(zip(changes, edited.sites, strict=True))
             rounds.append(changes)
-        self.file, self.rounds = file, [*self.rounds, *rounds]
-        result, self._options = self.result, edited.options
-        added = edited.nodes - result.nodes[1], edited.seconds - result.seconds[1]
-        result.nodes = result.nodes[0], edited.nodes
-        result.seconds = result.seconds[0], edited.seconds
-        for each in remedies:
-            # Two suspects may have one remedy, and it is told once.
-            if found := sites.pop(each.changes[0], None):
-                count = len(found)
-                # One that was not found on a piece has only the whole model to tell its cost.
-                nodes, seconds = (each.nodes * count, each.seconds * count) if each.sites else added
-                result.mended.append(replace(each, sites=found, nodes=nodes, seconds=seconds))
-        return True
+        return candidate.rewritten(remedies, rounds, sites, edited)
 
-    def _is_wrong(self, file: str, change: Change) -> bool:
-        return bool(self._why_not_equivalent(self._edit(file, [change])))
-
-    def _why_not_equivalent(self, edited: messages.Edited) -> str:
-        self.runner.bounds.complete(self.original.reference, edited.outputs, {})
-        return why_not_equivalent(edited, self.original.reference)
-
-    def _keep_float32(self, nodes: list[Node]) -> bool:
-        executor, result = self.runner.executor, self.result
-        added = keep_float32(executor, nodes, result.precision) if self.verdict.silent else []
-        result.settings += added
-        return bool(added)
+    def _in_float32(self, candidate: Candidate, nodes: Sequence[Node]) -> Candidate | None:
+        precision, backend = self._original.case.precision, self._runner.executor.backend
+        can_help = self._verdict.silent and precision != DEFAULT and FLOAT32 in backend.settings
+        return candidate.keeping_float32(nodes, precision) if can_help else None
 
     def _without_an_optimiser(self) -> None:
-        # Core ML lowers the precision in one of its optimiser's passes.
-        if not self._fails or self.result.precision != DEFAULT:
+        """Not the last stage's: that is an option of the session, which a file does not carry."""
+        # A converter may lower the precision in one of its optimiser's passes.
+        if not self._fails or self._original.case.precision != DEFAULT:
             return
-        failure = self.verdict
-        found = optimisers(self.runner.executor, self.runner.framework, failure)
-        for package, self.experiment in found.items():
-            self._convert()
-            if not self._fails:
-                self.result.unmended = []
-                self.result.settings.append(f"the optimiser of {package} is off, as in convert.py")
-                return
-        self.experiment, self.verdict = None, failure
+        candidate, failure, route = self._candidate, self._verdict, self._runner.executor.route
+        names = [each.name for each in route.stages[:-1]]
+        reached = names.index(failure.stage) + 1 if failure.stage in names else len(names)
+        for number in range(reached, format_of(candidate.file).passed_stages(route), -1):
+            if package := route.stages[number - 1].optimiser:
+                self._convert(candidate.without_optimiser(package, number))
+                if not self._fails:
+                    return
+        self._candidate, self._verdict = candidate, failure
+
+    def _edit(self, file: str, changes: list[Change]) -> messages.Edited:
+        case = self._original.searched.case
+        return self._rewriter.edit(messages.ModelFile(file), case, changes, all_options=False)
+
+    def _why_not_equivalent(self, edited: messages.Edited) -> str:
+        original = self._original
+        complete_bounds(self._runner.worker, original, original.reference, edited.outputs, {})
+        return why_not_equivalent(edited, original.reference)

@@ -92,8 +92,8 @@ def compare_with_baseline(matrix: Matrix, baseline: Report) -> None:
     matrix.notes.append(changes.replayed(baseline.matrix, matrix))
     if not baseline.matrix.host.cpu:
         matrix.notes.append(
-            "The baseline is from an earlier release, which recorded no host and called TVM, "
-            "LiteRT and Core ML differently. If no version explains a change, record it again."
+            "The baseline is from an earlier release, which recorded no host and called some "
+            "backends differently. If no version explains a change, record it again."
         )
     matrix.changes = changes.of_environment(baseline.matrix, matrix)
     matrix.changes += [change for cell in matrix.cells for change in cell.changes]

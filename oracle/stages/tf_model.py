@@ -10,6 +10,7 @@ from oracle.route import Job, Stage
 
 # What the TFLite converter can lower a float32 model to.
 TFLITE_PRECISIONS = ("float16",)
+TFLITE_REFUSALS = "needs_flex_ops|neither a custom op nor a flex op"
 
 
 def _inputs(job: Job) -> list[tuple[list[int | None], str, str]]:

@@ -1,10 +1,11 @@
-"""The three exporters to ONNX. Each yields a serialised model, with inputs named as the feeds."""
+"""The three exporters to ONNX. Each writes a file, with inputs named as the feeds."""
 
-import io
 import os
+from pathlib import Path
 from typing import Any
 
 from oracle.route import Job, Stage
+from oracle.stages.onnx_files import save_onnx
 from oracle.stages.torch_model import dynamic_axes
 from oracle.stages.torch_private import remember_onnx_registry
 
@@ -12,36 +13,37 @@ from oracle.stages.torch_private import remember_onnx_registry
 TF_OPSET = 18
 
 
-def _from_program(program: Any, job: Job) -> bytes | str:
+def _from_program(program: Any, job: Job) -> str:
     import torch
 
     exported = torch.onnx.export(
         program, input_names=job.names, verbose=False, optimize=job.optimize
     )
-    if job.onnx_file:
-        serialised = f"{job.output}/model.onnx" if job.output else f"{job.folder}/model.onnx"
-        exported.save(serialised, external_data=True)
-    else:
-        serialised = exported.model_proto.SerializeToString()
-    return serialised
+    onnx_file = save_onnx(exported.model, f"{job.folder}/model.onnx")
+    return onnx_file
 
 
-def _legacy(model: Any, job: Job) -> bytes:
+def _legacy(model: Any, job: Job) -> str:
     import torch
 
-    args, file = tuple(map(torch.tensor, job.example)), io.BytesIO()
+    args, onnx_file = tuple(map(torch.tensor, job.example)), f"{job.folder}/model.onnx"
     axes = {name: symbols for name, symbols in dynamic_axes(job).items() if symbols}
     # By default the exporter calls `train(False)`, which the module of an exported program refuses.
     modes = torch.onnx.TrainingMode
     mode = modes.EVAL if getattr(model, "training", True) else modes.PRESERVE
     torch.onnx.export(
-        model, args, file, dynamo=False, input_names=job.names, dynamic_axes=axes, training=mode
+        model,
+        args,
+        onnx_file,
+        dynamo=False,
+        input_names=job.names,
+        dynamic_axes=axes,
+        training=mode,
     )
-    serialised = file.getvalue()
-    return serialised
+    return onnx_file
 
 
-def _from_tf(function: Any, job: Job) -> bytes:
+def _from_tf(function: Any, job: Job) -> str:
     import tf2onnx
 
     # By default tf2onnx skips an optimiser that raises. In a pack, one case would then spare all
@@ -51,8 +53,9 @@ def _from_tf(function: Any, job: Job) -> bytes:
     if len(job.cases) > 1:
         os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE"
     exported, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=TF_OPSET)
-    serialised = exported.SerializeToString()
-    return serialised
+    onnx_file = f"{job.folder}/model.onnx"
+    Path(onnx_file).write_bytes(exported.SerializeToString())
+    return onnx_file
 
 
 FROM_PROGRAM = Stage(
@@ -64,8 +67,11 @@ FROM_PROGRAM = Stage(
     part="exporter",
     optimiser="onnxscript",
     speed_up=remember_onnx_registry,
+    gives="onnx",
 )
-LEGACY = Stage("convert", _legacy, needs=("onnx",), component="torch", part="exporter")
+LEGACY = Stage(
+    "convert", _legacy, needs=("onnx",), component="torch", part="exporter", gives="onnx"
+)
 FROM_TF = Stage(
     "convert",
     _from_tf,
@@ -73,4 +79,5 @@ FROM_TF = Stage(
     shared=True,
     component="tf2onnx",
     part="exporter",
+    gives="onnx",
 )

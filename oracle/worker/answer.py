@@ -13,6 +13,7 @@ from importlib.metadata import PackageNotFoundError, version
 from oracle.backends import backends
 from oracle.core.host import this_cpu
 from oracle.discovery.sources import spec_in
+from oracle.errors import UsageError
 from oracle.frameworks.kernel_libraries import kernel_libraries
 from oracle.frameworks.reference import compute_reference
 from oracle.judge.exceptions import describe
@@ -21,10 +22,11 @@ from oracle.worker.edit import about_rewrites
 from oracle.worker.model import about_model
 from oracle.worker.run_route import run_route
 
+# What these raise is a fault of a spec or a stage, and no bad input.
+OF_A_SPEC = messages.Run | messages.ReferenceRequest
 
-def answer(
-    request: messages.Request, progress: Callable[[messages.Progress], None]
-) -> messages.Reply:
+
+def answer(request: messages.Request, progress: Callable[[messages.Step], None]) -> messages.Reply:
     case = None
     try:
         if isinstance(request, messages.Run):
@@ -32,7 +34,7 @@ def answer(
         if isinstance(request, messages.Edit | messages.WriteScript):
             return about_rewrites(request)
         if not isinstance(request, messages.ReferenceRequest):
-            return about_model(request)
+            return about_model(request, progress)
         spec = spec_in(request.source, request.op)
         references = []
         for case in range(len(request.cases)):
@@ -41,6 +43,8 @@ def answer(
             )
         return messages.ReferenceReply(references)
     except Exception as error:
+        if isinstance(error, UsageError) and not isinstance(request, OF_A_SPEC):
+            return messages.BadModel(str(error))
         return messages.OracleFault(describe(error), case)
 
 

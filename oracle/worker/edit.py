@@ -3,9 +3,9 @@
 import functools
 import inspect
 import re
+import tempfile
 import time
 import timeit
-import uuid
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +14,6 @@ from oracle.core.change import Change, Site
 from oracle.core.model import Declared
 from oracle.core.rewrite import DECOMPOSITION, SUFFIXES, Rewrite
 from oracle.discovery.sources import spec_in
-from oracle.errors import UsageError
 from oracle.frameworks.formats import format_of
 from oracle.judge.exceptions import summary
 from oracle.rewrites.editors import EDITORS, Editor
@@ -29,25 +28,18 @@ TIMING_SECONDS = 0.02
 
 
 def about_rewrites(request: messages.Edit | messages.WriteScript) -> messages.Reply:
-    try:
-        if isinstance(request, messages.WriteScript):
-            rewrites = rewrites_for(EDITORS[request.source].graph, request.own)
-            return messages.Text(
-                fix_script(
-                    request.source, request.rounds, request.functional, rewrites, request.original
-                )
-            )
+    if isinstance(request, messages.Edit):
         return _edit(request)
-    except UsageError as error:
-        return messages.BadModel(str(error))
+    rewrites = rewrites_for(EDITORS[request.source].graph, request.user_rewrites)
+    rounds, functional = request.rounds, request.functional
+    return messages.Text(fix_script(request.source, rounds, functional, rewrites, request.original))
 
 
 def _edit(request: messages.Edit) -> messages.Edited:
-    editor, file = (
-        EDITORS[request.source],
-        f"{request.folder}/{uuid.uuid4().hex}{SUFFIXES[request.source]}",
-    )
-    rewrites = rewrites_for(editor.graph, request.own)
+    editor = EDITORS[request.source]
+    # In a folder of its own, since large weights go beside it under a name that it holds.
+    file = f"{tempfile.mkdtemp(dir=request.folder)}/model{SUFFIXES[request.source]}"
+    rewrites = rewrites_for(editor.graph, request.user_rewrites)
     changes = [(rewrites[each.rewrite], each.calls) for each in request.changes]
     sites: list[list[Site]] = [[] for _ in changes]
     try:
@@ -79,7 +71,7 @@ def _model(request: messages.Edit, editor: Editor) -> Any:
         each.name: Declared(each.example.dtype.name, job.shapes[each.name]) for each in job.feeds
     }
     model = TfModel(tf_model.FUNCTION.run(None, job), declared)
-    return editor.read(model.for_routes("", request.case, request.folder))
+    return editor.read(model.for_routes(request.case, request.folder))
 
 
 def _run(edited: messages.Edited, case: Case, timed: bool) -> None:
@@ -89,7 +81,7 @@ def _run(edited: messages.Edited, case: Case, timed: bool) -> None:
     model = read(edited.file)
     runs = [*map(case.laid_out, range(len(case.runs)))]
     for run, inputs in enumerate(runs):
-        earlier = [runs[each] for each in case.history.get(run, ())]
+        earlier = [runs[each] for each in case.sequence(run)[:-1]]
         try:
             edited.outputs.append([*model.run(inputs, earlier).values()])
         except Exception:

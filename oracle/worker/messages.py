@@ -5,7 +5,7 @@ import re
 import struct
 import zlib
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from oracle.core.case import Case
 from oracle.core.change import Change, Site
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
-from oracle.core.model import Arrays, Captured, InputPlan, Interface, Node, Observed, Piece
+from oracle.core.model import Arrays, Captured, Cut, InputPlan, Interface, Node, Observed, Piece
 from oracle.core.quantisation import Diagnosis, Evidence
 from oracle.core.verdict import Measured, Reference, Verdict
 from oracle.discovery.sources import Source
@@ -77,6 +77,14 @@ class ForkRequest(Struct, tag=True):
     seconds: float
     # Whether the fork holds something, and so must stay however much it has grown.
     keep: bool = False
+    # False to go on with other work. The reply then comes after a `Collect`.
+    waits: bool = True
+
+
+class Collect(Struct, tag=True):
+    """Wait for the reply of the fork with this role."""
+
+    role: str
 
 
 class EndFork(Struct, tag=True):
@@ -152,13 +160,17 @@ class Run(Struct, tag=True):
     experiment: Experiment | None = None
     # The folder in which to save the converted model, if it is wanted.
     output: str = ""
+    # A name under which the loaded model is held, and one whose model serves if it is still there.
+    hold: str = ""
+    resume: str = ""
 
 
-class Progress(Struct, tag=True):
+class Step(Struct, tag=True):
     """Sent before each stage, so that a crash or a hang can be placed."""
 
     stage: str
     run: int = 0
+    total: int | None = None
 
 
 class Output(Struct):
@@ -179,6 +191,8 @@ class RunResult(Struct, tag=True):
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.
     rejected: list[str] = []
+    # By stage.
+    seconds: dict[str, float] = {}
 
 
 class OracleFault(Struct, tag=True):
@@ -213,6 +227,10 @@ class InterfaceRead(Struct, tag=True):
     interface: Interface
 
 
+# Only the user's inputs; those with their right outputs; or the probes too.
+Extent = Literal["inputs", "given", "all"]
+
+
 class Open(Struct, tag=True):
     """Load a model, and find its inputs and its right outputs."""
 
@@ -220,12 +238,11 @@ class Open(Struct, tag=True):
     # For files that are made on the way.
     folder: str
     input_plan: InputPlan
-    # What the live model gave, if the file was made from one.
+    # What the model gave, if it lives in the caller's process.
     observed: Observed | None = None
     # A converted file that is to be held to the model.
     converted: str = ""
-    # False where only its inputs are wanted.
-    judged: bool = True
+    extent: Extent = "all"
     # Whether every route can diagnose a quantised file.
     diagnoses: bool = False
 
@@ -240,9 +257,8 @@ class Measure(Struct, tag=True):
 
     file: str
     folder: str
-    inputs: Arrays
-    # The calls that come before it.
-    earlier: list[Arrays]
+    # From a reset. The last is judged.
+    calls: list[Arrays]
     paths: list[str]
     precision: str
 
@@ -253,6 +269,8 @@ class RecordValues(Struct, tag=True):
     file: str
     folder: str
     case: Case
+    # The names of loops and branches, from the outermost, for the body of the last.
+    inside: tuple[str, ...] = ()
 
 
 class Nodes(Struct, tag=True):
@@ -263,18 +281,9 @@ class Nodes(Struct, tag=True):
     header: str = ""
 
 
-class Cut(Struct, tag=True):
-    """Make a piece of the nodes at these places."""
-
+class CutPiece(Struct, tag=True):
     model: RecordValues
-    places: list[int]
-    static: bool = False
-    # False where only a conversion is tried, so that no output is compared.
-    judged: bool = True
-    # The values to return, if not those that the rest of the model reads.
-    outputs: list[str] = []
-    # Whether to add runs on generated values, to prove a rewrite on.
-    varied: bool = False
+    cut: Cut
 
 
 class Edit(Struct, tag=True):
@@ -286,8 +295,7 @@ class Edit(Struct, tag=True):
     case: Case
     changes: list[Change]
     folder: str
-    # The user's own files of rewrites.
-    own: list[Source] = []
+    user_rewrites: list[Source] = []
     # Whether to list all the changes that could come next, or only those for a known error.
     all_options: bool = True
     # Whether to run the result on the case.
@@ -316,7 +324,7 @@ class WriteScript(Struct, tag=True):
     rounds: list[list[Change]]
     # Whether a torch program is made functional, even with no change.
     functional: bool
-    own: list[Source]
+    user_rewrites: list[Source]
     # The file that the changes were made to.
     original: str = ""
 
@@ -331,15 +339,15 @@ class BadModel(Struct, tag=True):
     message: str
 
 
-WorkerRequest = Prepare | Identify | Versions | ForkRequest | EndFork
-ModelRequest = Capture | ReadInterface | Open | Measure | RecordValues | Cut
+WorkerRequest = Prepare | Identify | Versions | ForkRequest | Collect | EndFork
+ModelRequest = Capture | ReadInterface | Open | Measure | RecordValues | CutPiece
 Request = ReferenceRequest | Run | ModelRequest | Edit | WriteScript
 Reply = (
     Ready
     | Identity
     | ReferenceReply
     | RunResult
-    | Progress
+    | Step
     | OracleFault
     | ForkEnded
     | Captured

@@ -1,8 +1,8 @@
-"""A worker's answers about a model. The model stays loaded between them, but need not."""
+"""A worker's answers about a model. The last model stays loaded between them."""
 
-import functools
 import gc
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -12,8 +12,8 @@ from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks import interface, live, quantised_source
 from oracle.frameworks.formats import format_of
-from oracle.frameworks.model_reference import measure_run, whole_piece
-from oracle.frameworks.observe import observe
+from oracle.frameworks.model_reference import add_references, measure_run
+from oracle.frameworks.observe import Observation
 from oracle.frameworks.pieces import Pieces
 from oracle.frameworks.sensitivity import Survey
 from oracle.frameworks.source_model import SourceModel
@@ -22,93 +22,126 @@ from oracle.judge.exceptions import summary
 from oracle.worker import messages
 
 T = TypeVar("T")
-# The one graph whose values are recorded, by its file, the folder of its check, and its case.
-_recorded: dict[tuple[str, str, str], Pieces] = {}
 
 
-def about_model(request: messages.ModelRequest) -> messages.Reply:
-    try:
-        if isinstance(request, messages.Capture):
-            return _capture(request)
-        if isinstance(request, messages.Open):
-            return _open(request)
-        if isinstance(request, messages.ReadInterface):
-            return messages.InterfaceRead(_read(request.file, format_of(request.file).interface))
-        if isinstance(request, messages.Measure):
-            model, survey = _load(request.file, request.folder), Survey(request.precision)
-            return measure_run(model, request.inputs, request.earlier, request.paths, survey)
-        if isinstance(request, messages.RecordValues):
-            pieces = _pieces(request)
-            return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
-        return _pieces(request.model).cut(
-            request.places,
-            request.model.folder,
-            request.static,
-            request.judged,
-            request.outputs,
-            request.varied,
-        )
-    except UsageError as error:
-        return messages.BadModel(str(error))
+@dataclass
+class LoadedModel:
+    model: SourceModel
+    # The check's own folder, so that a later check reads the file again.
+    folder: str
+    # The file that it was read from or written to, and then the one that routes get.
+    files: list[str]
+    is_live: bool = False
+    observation: Observation | None = None
+    # The model with the right outputs of the runs so far.
+    whole: Piece | None = None
+    # By the id of the case that their values were recorded on, and the nodes that they are inside.
+    pieces: dict[tuple[str, ...], Pieces] = field(default_factory=dict)
+
+
+# At most one, since a model takes much memory.
+_loaded: list[LoadedModel] = []
+
+
+def about_model(
+    request: messages.ModelRequest, progress: Callable[[messages.Step], None]
+) -> messages.Reply:
+    if isinstance(request, messages.Capture):
+        return _capture(request)
+    if isinstance(request, messages.Open):
+        return _open(request, progress)
+    if isinstance(request, messages.ReadInterface):
+        return messages.InterfaceRead(_read(request.file, format_of(request.file).interface))
+    if isinstance(request, messages.Measure):
+        model, survey = _load(request.file, request.folder).model, Survey(request.precision)
+        return measure_run(model, request.calls, request.paths, survey)
+    if isinstance(request, messages.RecordValues):
+        pieces = _pieces(request)
+        return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
+    return _pieces(request.model).cut(request.cut, request.model.folder)
 
 
 def _capture(request: messages.Capture) -> Captured:
+    _unload()
     for setup in request.setups:
         live.function_named(setup, request.project)()
     made = live.from_function(request.function, request.project)
-    captured = live.capture(*made, request.input_plan, request.suffixes, request.folder)
-    # The live model is freed before its file is read back.
-    del made
-    gc.collect()
+    captured, observation = live.capture(
+        *made, request.input_plan, request.suffixes, request.folder
+    )
+    files = [captured.graph_file]
+    _loaded.append(LoadedModel(observation.model, request.folder, files, True, observation))
     return captured
 
 
-def _open(request: messages.Open) -> messages.Opened:
-    model, observed, input_plan = (
-        _load(request.file, request.folder),
-        request.observed,
-        request.input_plan,
-    )
-    converted = input_plan.converted
+def _open(request: messages.Open, progress: Callable[[messages.Step], None]) -> messages.Opened:
+    loaded, converted = _load(request.file, request.folder), request.input_plan.converted
+    model, observed = loaded.model, request.observed
     if converted and converted.is_quantised and not request.diagnoses:
         raise UsageError("a quantised file is checked on its own runtime: leave out --backends")
+    is_own_source = request.diagnoses and model.is_quantised and not converted
     if observed is None:
-        declared = model.declared(input_plan)
-        size_ranges(input_plan.dynamic, declared)
-        if converted:
-            declared = interface.narrowed(declared, converted)
-        if not input_plan.inputs and (example := model.example()):
-            input_plan = replace(input_plan, inputs=[example])
-        if request.diagnoses and model.is_quantised and not converted:
-            # Only the inputs are wanted, and ONNX's evaluator refuses valid quantised graphs.
-            inputs = observe(
-                quantised_source.InputsOnly(model), declared, replace(input_plan, probes="sizes")
-            )
-            piece = quantised_source.by_itself(inputs, request.file)
-            return messages.Opened(piece, piece)
-        observed = observe(model, declared, input_plan)
+        observation = loaded.observation or _observe(model, request, is_own_source)
+        loaded.observation = observation
+        observed = observation.with_probes() if request.extent == "all" else observation.observed
+    if is_own_source:
+        piece = quantised_source.by_itself(observed, request.file)
+        return messages.Opened(piece, piece)
     if converted and converted.is_quantised:
         piece = quantised_source.held_to_source(
             model, observed, converted, request.converted, request.folder
         )
         return messages.Opened(piece, piece)
-    source = whole_piece(model, observed) if request.judged else Piece(observed.case, Reference())
-    source.file = model.for_routes(request.file, source.case, request.folder)
-    held = interface.held_to(source, converted, request.converted) if converted else None
-    return messages.Opened(source, held)
+    if loaded.whole is None:
+        file = "" if loaded.is_live else model.for_routes(observed.case, request.folder)
+        loaded.files.append(file or request.file)
+        loaded.whole = Piece(observed.case, Reference(missing=observed.missing), loaded.files[-1])
+    if request.extent != "inputs":
+        for run in add_references(loaded.whole, model, observed):
+            progress(messages.Step("finding the right outputs", run, len(observed.outputs)))
+    held = interface.held_to(loaded.whole, converted, request.converted) if converted else None
+    return messages.Opened(loaded.whole, held)
+
+
+def _observe(model: SourceModel, request: messages.Open, is_own_source: bool) -> Observation:
+    plan = request.input_plan
+    declared = model.declared(plan)
+    size_ranges(plan.dynamic, declared)
+    if plan.converted:
+        declared = interface.narrowed(declared, plan.converted)
+    if not plan.inputs and (example := model.example()):
+        plan = replace(plan, inputs=[example])
+    if is_own_source:
+        # Only the inputs are wanted, and ONNX's evaluator refuses valid quantised graphs.
+        model, plan = quantised_source.InputsOnly(model), replace(plan, probes="sizes")
+    return Observation(model, declared, plan)
 
 
 def _pieces(request: messages.RecordValues) -> Pieces:
-    if (key := (request.file, request.folder, request.case.id)) not in _recorded:
-        _recorded.clear()
-        _recorded[key] = Pieces(_load(*key[:2]).graph(request.case.runs[0]), request.case)
-    return _recorded[key]
+    if _loaded and _loaded[0].is_live:
+        # Nodes go by the names that converters will find in the file.
+        _unload()
+    loaded, key = _load(request.file, request.folder), (request.case.id, *request.inside)
+    if key not in loaded.pieces:
+        if request.inside:
+            around = _pieces(replace(request, inside=request.inside[:-1]))
+            loaded.pieces[key] = around.inside(request.inside[-1])
+        else:
+            loaded.pieces.clear()
+            loaded.pieces[key] = Pieces(loaded.model.graph(request.case.runs[0]), request.case)
+    return loaded.pieces[key]
 
 
-@functools.lru_cache(1)
-def _load(file: str, folder: str) -> SourceModel:
-    """Each check has a `folder` of its own, so a later one reads the file again."""
-    return _read(file, format_of(file).open)
+def _load(file: str, folder: str) -> LoadedModel:
+    if not any(each.folder == folder and file in each.files for each in _loaded):
+        _unload()
+        _loaded.append(LoadedModel(_read(file, format_of(file).open), folder, [file]))
+    return _loaded[0]
+
+
+def _unload() -> None:
+    _loaded.clear()
+    gc.collect()
 
 
 def _read(file: str, read: Callable[[str], T] | None) -> T:

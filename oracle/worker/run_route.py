@@ -1,10 +1,12 @@
-"""Take one graph through the stages of a route."""
+"""Take one graph through the stages of a route, and run it."""
 
 import functools
 import gc
 import inspect
 import tempfile
+import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,42 +22,56 @@ from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
 from oracle.quantised.diagnosis import Diagnosed
 from oracle.quantised.evidence import QuantisedOutput
-from oracle.route import Fault, Job, NoOutput, Stage
+from oracle.route import Fault, Job, NoOutput, Runner, Stage
 from oracle.spec import Spec
+from oracle.stages.onnx_files import with_handovers
 from oracle.worker.diagnose import diagnosing
-from oracle.worker.messages import ModelFile, Output, Progress, Run, RunResult, SpecCall
+from oracle.worker.messages import ModelFile, Output, Run, RunResult, SpecCall, Step
 
-# Exported packs, kept for the next route that starts with the same stages.
-_shared: dict[object, Any] = {}
 SHARED_PACKS = 32
 
 
-def run_route(request: Run, progress: Callable[[Progress], None]) -> RunResult:
-    subject, (backend, route) = request.subject, routes()[request.route]
-    job = Job(request.cases, lambda: None, request.settings, request.fast, output=request.output)
-    route = route.in_precision(job.precision, isinstance(subject, ModelFile))
-    stages = stages_of(route, request.experiment) if request.experiment else route.stages
-    if isinstance(subject, ModelFile):
-        form = format_of(subject.path)
-        assert form.load is not None
-        if "setup" in job.settings:
-            _set_up(job.settings["setup"])
-        later = form.later_stages(route)
-        if request.experiment:
-            # It changes one stage, by which a file may find its place in the route.
-            changed = dict(zip(route.stages, stages, strict=True))
-            later = tuple(changed.get(each, each) for each in later)
-        if job.precision == INT8:
-            later = (diagnosing(later[-1], subject),)
-        job.onnx_file = form.needs_onnx_file(subject.path, route)
-        load = functools.partial(form.load, subject.path, job)
-        return _through(later, load, job, request.until, progress, backend.boilerplate)
-    spec = spec_in(subject.source, subject.op)
-    job.function = job_of(spec, subject, route.source, job.cases).function
-    job.settings = {**spec.settings.get(backend.name, {}), **request.settings}
-    if "setup" in job.settings:
-        _set_up(job.settings["setup"])
-    return _through(stages, lambda: None, job, request.until, progress, backend.boilerplate)
+@dataclass
+class Conversion:
+    """A graph on its way through a route."""
+
+    job: Job
+    stages: tuple[Stage, ...]
+    # What the last stage that ran gave.
+    product: Any = None
+    runner: Runner | None = None
+    # It is removed once nothing refers to it, and a product may be a file in it.
+    folder: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
+
+    def close(self) -> None:
+        if self.runner:
+            self.runner.close()
+
+
+# Exported packs with their folders, for the next route that starts with the same stages.
+_shared: dict[object, tuple[Any, object]] = {}
+# A conversion that the next request may go on with, by its name.
+_held: dict[str, Conversion] = {}
+
+
+def run_route(request: Run, progress: Callable[[Step], None]) -> RunResult:
+    held = _held.pop(request.resume, None)
+    while _held:
+        _held.popitem()[1].close()
+    # coremltools collects all garbage on each conversion, and the frameworks' caches keep growing.
+    # What has outlived a job is frozen, so that no later collection scans it.
+    gc.collect()
+    gc.freeze()
+    # Converters make objects by the million, and few of them are garbage before the job ends.
+    gc.set_threshold(200_000)
+    conversion = held or _start(request)
+    conversion.job.cases = request.cases if held else conversion.job.cases
+    result = _finish(conversion, request, progress)
+    if request.hold and conversion.runner:
+        _held[request.hold] = conversion
+    else:
+        conversion.close()
+    return result
 
 
 def job_of(spec: Spec, subject: SpecCall, source: str, cases: list[Case]) -> Job:
@@ -67,52 +83,92 @@ def job_of(spec: Spec, subject: SpecCall, source: str, cases: list[Case]) -> Job
     return Job(cases, call.function, {})
 
 
-def _through(
-    stages: tuple[Stage, ...],
-    start: Callable[[], Any],
-    job: Job,
-    until: str,
-    progress: Callable[[Progress], None],
-    boilerplate: str,
-) -> RunResult:
-    if until in (names := [stage.name for stage in stages]):
-        stages = stages[: names.index(until) + 1]
-    # coremltools collects all garbage on each conversion, and the frameworks' caches keep growing.
-    # What has outlived a job is frozen, so that no later collection scans it.
-    gc.collect()
-    gc.freeze()
-    # Converters make objects by the million, and few of them are garbage before the job ends.
-    gc.set_threshold(200_000)
-    # In a list, so that the first stage can take the only reference to it.
-    result, at, first = RunResult(), Progress(""), [start()]
+def _start(request: Run) -> Conversion:
+    subject, (backend, route) = request.subject, routes()[request.route]
+    job = Job(request.cases, lambda: None, request.settings, request.fast, output=request.output)
+    route = route.in_precision(job.precision, isinstance(subject, ModelFile))
+    stages = stages_of(route, request.experiment) if request.experiment else route.stages
+    if isinstance(subject, SpecCall):
+        spec = spec_in(subject.source, subject.op)
+        job.function = job_of(spec, subject, route.source, job.cases).function
+        job.settings = {**spec.settings.get(backend.name, {}), **request.settings}
+    if "setup" in job.settings:
+        _set_up(job.settings["setup"])
+    given, product = "", None
+    if isinstance(subject, ModelFile):
+        form = format_of(subject.path)
+        assert form.load is not None
+        given, product = form.stages[0].gives, form.load(subject.path, job)
+        stages = form.later_stages(route, stages)
+        if job.precision == INT8:
+            stages = (diagnosing(stages[-1], subject),)
+    if request.until in (names := [stage.name for stage in stages]):
+        stages = stages[: names.index(request.until) + 1]
+    conversion = Conversion(job, tuple(with_handovers(stages, given)), product)
+    job.folder = conversion.folder.name
+    return conversion
+
+
+def _finish(conversion: Conversion, request: Run, progress: Callable[[Step], None]) -> RunResult:
+    job, result, at = conversion.job, RunResult(), Step("")
+    runs, started = range(0 if request.until else len(job.cases[0].runs)), [time.monotonic()]
 
     def enter(stage: str, run: int = 0) -> None:
-        at.stage, at.run = stage, run
-        progress(at)
+        started.append(time.monotonic())
+        if at.stage:
+            result.seconds[at.stage] = result.seconds.get(at.stage, 0) + started[-1] - started[-2]
+        if stage:
+            at.stage, at.run, at.total = stage, run, len(runs) if stage == "run" else None
+            progress(at)
 
-    with tempfile.TemporaryDirectory() as job.folder:
-        runs = range(0 if until else len(job.cases[0].runs))
-        try:
-            function = _convert(stages, first.pop(), job, enter)
-            for run in runs:
-                enter("run", run)
-                job.reset()
-                for earlier in job.cases[0].history.get(run, ()):
-                    function(job.arrays(earlier))
-                result.runs.append([_output(each, run) for each in function(job.arrays(run))])
-        except Fault as fault:
-            result.failure = Verdict(fault.kind, at.stage, str(fault), run=at.run)
-        except Exception as error:
-            authors = [job.function, *(stage.run for stage in stages), *job.settings.values()]
-            written = {_file_of(each) for each in authors if callable(each)}
-            if exceptions.is_ours(error, written):
-                raise
-            result.failure = exceptions.verdict_of(error, at.stage, at.run, boilerplate)
-        if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
-            result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
+    try:
+        if conversion.runner is None:
+            _convert(conversion, enter, collects=isinstance(request.subject, ModelFile))
+        for run in runs:
+            enter("run", run)
+            product = conversion.product
+            runner = conversion.runner = product if isinstance(product, Runner) else Runner(product)
+            result.limits = [*runner.limits]
+            runner.reset()
+            for call in job.cases[0].sequence(run):
+                outputs = runner.run(job.arrays(call))
+            result.runs.append([_output(each, run) for each in outputs])
+    except Fault as fault:
+        result.failure = Verdict(fault.kind, at.stage, str(fault), run=at.run)
+    except Exception as error:
+        authors = [job.function, *(each.run for each in conversion.stages), *job.settings.values()]
+        if exceptions.is_ours(error, {_file_of(each) for each in authors if callable(each)}):
+            raise
+        backend, _ = routes()[request.route]
+        words = exceptions.ErrorWords(backend.boilerplate, backend.refusals)
+        result.failure = exceptions.verdict_of(error, at.stage, at.run, words)
+    enter("")
+    if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
+        result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
     result.output_names, result.emitted = job.output_names, job.emitted
-    result.output_notes, result.limits = job.output_notes, job.limits
+    result.output_notes = job.output_notes
     return result
+
+
+def _convert(conversion: Conversion, enter: Callable[[str], None], collects: bool) -> None:
+    """With `collects`, a stage's garbage is freed at once, since it may hold a model's weights."""
+    job, stages, done = conversion.job, conversion.stages, 0
+    # A case alone may be confirming a finding, so it shares nothing.
+    packed = len(job.cases) > 1
+    identity = (job.function, *(case.id for case in job.cases if packed))
+    for count in range(1, len(stages)):
+        if packed and (key := (stages[:count], identity)) in _shared:
+            conversion.product, done = _shared[key][0], count
+    for count, stage in enumerate(stages[done:], done + 1):
+        enter(stage.name)
+        stage.speed_up()
+        conversion.product = stage.run(conversion.product, job)
+        if collects:
+            gc.collect()
+        if packed and stage.shared:
+            _shared[stages[:count], identity] = conversion.product, conversion.folder
+            if len(_shared) > SHARED_PACKS:
+                del _shared[next(iter(_shared))]
 
 
 def _file_of(function: Any) -> str:
@@ -126,29 +182,6 @@ def _file_of(function: Any) -> str:
 def _set_up(setup: Callable[[], object] | str) -> None:
     """A function cannot cross the pipe, so `oracle check` names it, as "file.py:function"."""
     (function_named(setup, "") if isinstance(setup, str) else setup)()
-
-
-def _convert(
-    stages: tuple[Stage, ...], product: Any, job: Job, enter: Callable[[str], None]
-) -> Any:
-    done = 0
-    # A case alone may be confirming a finding, so it shares nothing.
-    packed = len(job.cases) > 1
-    identity = (job.function, *(case.id for case in job.cases if packed))
-    for count in range(1, len(stages)):
-        if packed and (key := (stages[:count], identity)) in _shared:
-            product, done = _shared[key], count
-    for count, stage in enumerate(stages[done:], done + 1):
-        enter(stage.name)
-        stage.speed_up()
-        product = stage.run(product, job)
-        if job.onnx_file:
-            gc.collect()
-        if packed and stage.shared:
-            _shared[stages[:count], identity] = product
-            if len(_shared) > SHARED_PACKS:
-                del _shared[next(iter(_shared))]
-    return product
 
 
 def _output(result: Any, run: int) -> Output:

@@ -38,14 +38,21 @@ class Child:
         self._process = CONTEXT.Process(target=_work, args=(theirs, modules))  # type: ignore[attr-defined]
         self._process.start()
         theirs.close()
-        self._used = False
+        self._used, self._deadline = False, 0.0
+        self.keeps, self.is_busy = False, False
 
-    def relay(self, request: messages.ForkRequest, send: Send) -> bool:
-        """Whether the fork is fit for another request."""
-        try:
+    def start(self, request: messages.ForkRequest) -> None:
+        self._deadline = time.monotonic() + request.seconds
+        self.keeps, self.is_busy = request.keep, True
+        # If it has died, `relay` says how.
+        with suppress(ConnectionError):
             self._pipe.send_bytes(request.body)
-            deadline = time.monotonic() + request.seconds
-            while self._pipe.poll(max(deadline - time.monotonic(), 0)):
+
+    def relay(self, send: Send) -> bool:
+        """Whether the fork is fit for another request."""
+        self.is_busy = False
+        try:
+            while self._pipe.poll(max(self._deadline - time.monotonic(), 0)):
                 if not (reply := self._pipe.recv_bytes()):
                     break
                 send(reply)
@@ -58,7 +65,7 @@ class Child:
             return False
         self._used = True
         sizes = [psutil.Process(pid).memory_info().rss for pid in (self._process.pid, None)]
-        return request.keep or sizes[0] - sizes[1] < MOST_GROWTH
+        return self.keeps or sizes[0] - sizes[1] < MOST_GROWTH
 
     def close(self) -> None:
         kill_descendants(self._process.pid)
@@ -80,6 +87,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     _end_with_parent(signal.SIGTERM)
     forks: dict[str, Child] = {}
     modules: list[str] = []
+    done = messages.frame(messages.Ready({}, "", []))
 
     def send(data: bytes) -> None:
         replies.write(data)
@@ -95,9 +103,18 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             requests.read(*messages.LENGTH.unpack(header)), messages.WorkerRequest
         )
         if isinstance(request, messages.ForkRequest):
+            if request.role in forks and forks[request.role].is_busy:
+                # Its last reply was never collected.
+                end_forks(request.role)
             if request.role not in forks:
                 forks[request.role] = Child(modules)
-            if not forks[request.role].relay(request, send):
+            forks[request.role].start(request)
+            if not request.waits:
+                send(done)
+            elif not forks[request.role].relay(send):
+                end_forks(request.role)
+        elif isinstance(request, messages.Collect):
+            if not forks[request.role].relay(send):
                 end_forks(request.role)
         elif isinstance(request, messages.Identify):
             send(_safely(functools.partial(identify, request)))
@@ -105,11 +122,11 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             send(_safely(functools.partial(installed_versions, request)))
         elif isinstance(request, messages.EndFork):
             end_forks(request.role)
-            send(messages.frame(messages.Ready({}, "", [])))
+            send(done)
         else:
             if not sys.modules.keys() >= set(request.modules):
                 # An older fork would import these modules within a case's time limit.
-                end_forks(*forks)
+                end_forks(*(role for role, fork in forks.items() if not fork.keeps))
             modules += request.modules
             send(_safely(functools.partial(prepare, request)))
     end_forks(*forks)

@@ -77,7 +77,7 @@ def test_tvm_is_told_that_an_onnx_size_is_zero(job):
 
 @pytest.mark.parametrize("batch", ["2", '"2"'])
 def test_tvm_gets_neither_the_listed_weights_nor_a_symbol_for_a_fixed_size(job, batch):
-    from onnx import numpy_helper, parser
+    from onnx import numpy_helper, parser, save
 
     model = parser.parse_model(
         '<ir_version: 8, opset_import: ["" : 18]>'
@@ -86,7 +86,8 @@ def test_tvm_gets_neither_the_listed_weights_nor_a_symbol_for_a_fixed_size(job, 
     model.graph.initializer.append(numpy_helper.from_array(numbers(3), "w"))
     x = numbers(2, 3)
     # The file fixes the batch, so asking for a symbol must not make it one.
-    made, product = job(None, {"x": x}, {"x": BATCH}), model.SerializeToString()
+    made = job(None, {"x": x}, {"x": BATCH})
+    save(model, product := f"{made.folder}/model.onnx")
     for stage in routes()["tf.onnx.tvm"][1].stages[-3:]:
         product = stage.run(product, made)
     check(product([x]), [x - numbers(3)])
@@ -195,8 +196,9 @@ def test_openvinos_file_is_right_with_the_option_that_is_stated(job, tmp_path):
     x = numbers(4, 4) + 1000
     made = job(lambda torch, p, x: torch.nn.functional.linear(x, x, x[0]), {"x": x})
     made.output = str(tmp_path)
-    check(convert("torch.openvino", made)([x]), [x @ x.T + x[0]])
-    (limit,) = made.limits
+    runner = convert("torch.openvino", made)
+    check(runner([x]), [x @ x.T + x[0]])
+    (limit,) = runner.limits
     stated = json.loads(limit[limit.index("{") : limit.index("}") + 1])
     compiled = ov.Core().compile_model(tmp_path / "model.xml", "CPU", stated)
     check([compiled(x)[0]], [x @ x.T + x[0]])

@@ -47,7 +47,7 @@ def test_an_experiment_is_reset_too(tmp_path, experiment):
     for stage in stages_of(routes()["torch.executorch"][1], experiment)[2:]:
         product = stage.run(product, job)
     product([X])
-    job.reset()
+    product.reset()
     np.testing.assert_array_equal(product([X]), totals(1)[0])
 
 

@@ -41,8 +41,8 @@ def runtime(always):
 
     real = onnxruntime.InferenceSession
 
-    def session(serialised, options, providers):
-        proto = onnx.load_from_string(serialised)
+    def session(file, options, providers):
+        proto = onnx.load(file)
         if always or int(options.graph_optimization_level):
             sines_to_cosines(proto)
         return real(proto.SerializeToString(), options, providers)

@@ -93,7 +93,7 @@ def load(model, job):
 def sabotage(program, job):
     """Run an exported program with the faults that the file PLANTED_OPS lists.
 
-    "gelu" is off by 0.1%; "alone:gelu" only as a graph's single node; "after:relu:gelu" fails
+    "gelu" is off by 0.1%; "returned:gelu" only where a graph returns it; "after:relu:gelu" fails
     to convert where it reads a relu.
     """
     import torch
@@ -106,7 +106,8 @@ def sabotage(program, job):
     for node in nodes:
         if any(f"after:{name(each)}:{name(node)}" in faults for each in node.all_input_nodes):
             fail()
-        if name(node) in faults or (len(nodes) == 1 and f"alone:{name(node)}" in faults):
+        is_returned = any(user.op == "output" for user in node.users)
+        if name(node) in faults or (is_returned and f"returned:{name(node)}" in faults):
             with module.graph.inserting_after(node):
                 wrong = module.graph.call_function(torch.mul, (node, 1.001))
             node.replace_all_uses_with(wrong, lambda user, wrong=wrong: user is not wrong)

@@ -1,6 +1,7 @@
 """The two questions, on graphs that are small enough to work out by hand."""
 
 import numpy as np
+import onnx_ir
 import pytest
 
 from oracle.core.quantisation import SATURATION, UNFAIR, Evidence
@@ -121,4 +122,5 @@ def test_a_quantised_op_in_a_branch_makes_the_file_quantised():
     helper = onnx.helper
     branch = helper.make_graph([helper.make_node("MatMulNBits", ["x"], ["y"])], "b", [], [])
     node = helper.make_node("If", ["c"], ["y"], then_branch=branch, else_branch=branch)
-    assert onnx_graph.is_quantised(helper.make_model(helper.make_graph([node], "g", [], [])))
+    model = helper.make_model(helper.make_graph([node], "g", [], []))
+    assert onnx_graph.is_quantised(onnx_ir.from_proto(model))

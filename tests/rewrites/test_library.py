@@ -2,6 +2,7 @@
 
 import functools
 import os
+import tempfile
 import traceback
 
 import pytest
@@ -73,7 +74,8 @@ def tf_graph(job):
 def onnx_graph(job):
     import onnx
 
-    return onnx.load_from_string(to_onnx.FROM_TF.run(tf_function(job), job))
+    with tempfile.TemporaryDirectory() as job.folder:
+        return onnx.load(to_onnx.FROM_TF.run(tf_function(job), job))
 
 
 def run_torch(program, job, run):

@@ -1,10 +1,12 @@
+import logging
+
 import pytest
 from checking import MODELS
 
 from oracle.cli import main
 from oracle.execute.pool import Pool
-from oracle.runs import check as run
-from oracle.runs import fix, scan
+from oracle.progress import log
+from oracle.runs import source_file
 
 
 @pytest.fixture(scope="session")
@@ -25,10 +27,9 @@ def shared_pool():
 def warm(planted, shared_pool, faults, monkeypatch):
     faults.write_text("")
     monkeypatch.setenv("PLANTED_OPS", str(faults))
-    for module in (run, fix, scan):
-        monkeypatch.setattr(
-            module, "Pool", lambda commands: Pool(commands) if commands else shared_pool
-        )
+    monkeypatch.setattr(
+        source_file, "Pool", lambda commands: Pool(commands) if commands else shared_pool
+    )
     monkeypatch.setattr(shared_pool, "close", lambda: None)
 
 
@@ -52,3 +53,25 @@ def check(warm, faults, tmp_path, monkeypatch, capsys):
         return status
 
     return call
+
+
+@pytest.fixture
+def ctrl_c_at(caplog):
+    """Interrupt at the first step, or the nth, whose text has these words. Returns all texts."""
+    caplog.set_level(logging.DEBUG, "oracle")
+
+    def arm(words, nth=1):
+        def watch(record):
+            said.append(record.getMessage())
+            if words in said[-1] and sum(words in each for each in said) == nth:
+                raise KeyboardInterrupt
+            return True
+
+        log.addFilter(watch)
+        watchers.append(watch)
+        return said
+
+    said, watchers = [], []
+    yield arm
+    for each in watchers:
+        log.removeFilter(each)

@@ -14,7 +14,6 @@ from checking import MODELS, REPORTED, blockers, findings
 from oracle import assert_equivalent
 from oracle.findings.verify import why_unconfirmed
 from oracle.report.store import read
-from oracle.runs.check import Check
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 
@@ -36,7 +35,7 @@ def test_a_right_model_passes_and_is_not_taken_apart(check):
 
 
 def test_every_blocker_is_listed_and_one_that_fails_only_alone_is_unconfirmed(check):
-    assert check("blocks", "--dynamic", "x:0", faults="gelu cos alone:tanh") == 1
+    assert check("blocks", "--dynamic", "x:0", faults="gelu cos returned:tanh") == 1
     assert blockers() == {
         ("aten.gelu.default",): True,
         # Its only input is a weight.
@@ -185,31 +184,19 @@ def test_a_search_that_is_out_of_budget_keeps_the_verdict(check):
     assert "stopped at its budget of 0 s" in check.out and not blockers()
 
 
-def test_the_verdict_comes_first_and_ctrl_c_keeps_what_was_found(warm, faults, tmp_path):
-    def progress(text):
-        said.append(text)
-        if "fails alone" in text:
-            raise KeyboardInterrupt
-
-    said = []
-    faults.write_text("gelu cos")
-    check = Check(f"{MODELS}:blocks", "planted", report=tmp_path / "report", progress=progress)
-    assert not check.run(str(tmp_path)).complete
-    assert "NOT EQUIVALENT" in said[[" node 1 of" in each for each in said].index(True) - 1]
-    _, found = read(tmp_path / "report", finished=False).matrix.cells[0].findings
+def test_the_verdict_comes_first_and_ctrl_c_keeps_what_was_found(check, ctrl_c_at):
+    said = ctrl_c_at("fails alone")
+    assert check("blocks", faults="gelu cos") == 2
+    searching = ["trying each node" in each for each in said].index(True)
+    assert any("NOT EQUIVALENT" in each for each in said[:searching])
+    _, found = read(Path("reports/check"), finished=False).matrix.cells[0].findings
     assert (found.blocker.ops, found.blocker.confirmed) == (["aten.gelu.default"], False)
 
 
-def test_a_bisection_that_is_stopped_says_how_far_it_got(warm, faults, tmp_path):
-    def progress(text):
-        steps.extend([text] * ("bisecting" in text))
-        if len(steps) == 3:
-            raise KeyboardInterrupt
-
-    steps = []
-    faults.write_text("after:relu:gelu")
-    (cell,) = Check(f"{MODELS}:blocks", "planted", progress=progress).run(str(tmp_path)).cells
-    assert any(note.startswith("the failure was narrowed to") for note in cell.notes)
+def test_a_bisection_that_is_stopped_says_how_far_it_got(check, ctrl_c_at):
+    ctrl_c_at("bisecting", nth=3)
+    assert check("blocks", faults="after:relu:gelu") == 2
+    assert "the failure was narrowed to" in check.out
 
 
 def test_the_projects_cases_are_run_only_if_asked_for(check):

@@ -10,8 +10,6 @@ from checking import MODELS
 from oracle.core.fix import RouteFix
 from oracle.errors import UsageError
 from oracle.report import fix_folder
-from oracle.runs.check import Check
-from oracle.runs.fix import Fix
 
 MODEL = f"{MODELS.with_name('fix_models.py')}:positive_tanh"
 
@@ -34,14 +32,10 @@ def write(tmp_path):
     return call
 
 
-def test_a_failure_and_ctrl_c_leave_the_verified_result(check, tmp_path):
+def test_a_failure_and_ctrl_c_leave_the_verified_result(check, ctrl_c_at):
     def fix(*arguments, **options):
         arguments = ("--output=out", "--routes=planted.export", *arguments)
         return check(MODEL, *arguments, command="fix", **options)
-
-    def interrupt(text):
-        if "converting the whole model" in text:
-            raise KeyboardInterrupt
 
     usual, beside = Path("out/planted.export"), Path("out/planted.export.unverified")
     assert fix() == 0
@@ -49,8 +43,8 @@ def test_a_failure_and_ctrl_c_leave_the_verified_result(check, tmp_path):
     assert fix("--budget=0", faults="exp") == 1
     assert f"  in {beside}\n" in check.out and f"is unchanged, in {usual}\n" in check.out
     assert contents(usual) == verified and (beside / "UNVERIFIED").is_file()
-    result = Fix(Check(MODEL, "planted", progress=interrupt), Path("out")).run(str(tmp_path))
-    assert not result.complete and result.folders == {"planted.export": beside}
+    ctrl_c_at("looking for a remedy")
+    assert fix(faults="exp") == 2 and f"  in {beside}\n" in check.out
     assert contents(usual) == verified and "interrupted" in (beside / "report.txt").read_text()
     assert fix() == 0 and [*Path("out").iterdir()] == [usual]
 

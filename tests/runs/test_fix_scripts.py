@@ -2,6 +2,8 @@
 
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import pytest
 import torch
 from checking import MODELS
 
-from oracle.frameworks.graph import LARGE_FILE
+from oracle.stages.onnx_files import EXTERNAL_ABOVE
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 X = np.linspace(-1, 1, 6, dtype="float32").reshape(2, 3)
@@ -64,7 +66,7 @@ def test_a_large_module_is_converted_with_external_data(check):
         "import torch\n"
         "def make():\n"
         "    torch.manual_seed(0)\n"
-        f"    table = torch.nn.Embedding({LARGE_FILE // 4096 + 1}, 1024)\n"
+        f"    table = torch.nn.Embedding({EXTERNAL_ABOVE // 4096 + 1}, 1024)\n"
         "    return table.eval(), torch.tensor([5, 9])\n"
     )
     assert check("net.py:make", "--output=out", backends="ort", command="fix") == 0
@@ -72,19 +74,23 @@ def test_a_large_module_is_converted_with_external_data(check):
     ids = np.array([7, 30000])
     right = torch.export.load("out/torch.onnx.ort/model.pt2").module()(torch.tensor(ids))
     for folder in (Path(), Path("out/torch.onnx.ort")):
-        assert (folder / "model.onnx.data").stat().st_size > LARGE_FILE
+        assert (folder / "model.onnx.data").stat().st_size > EXTERNAL_ABOVE
         np.testing.assert_array_equal(on_onnxruntime(folder / "model.onnx", ids), right.detach())
 
 
-@pytest.mark.parametrize("declares_length", [True, False])
-@pytest.mark.parametrize("arguments", [[], ["--trust"], ["--trust", "--against=given/net.onnx"]])
-def test_an_onnx_file_over_2_gib_gets_one_line(check, linear, arguments, declares_length):
-    model = onnx.load("given/net.onnx", load_external_data=False)
-    weight = model.graph.initializer[0]
-    weight.dims[:] = [2**20, 600]
-    del weight.external_data[1:]
-    if declares_length:
-        weight.external_data.add(key="length", value=str(2**20 * 600 * 4))
-    Path("given/large.onnx").write_bytes(model.SerializeToString())
-    assert check("given/large.onnx", *arguments, backends="ort") == 4
-    assert "2.3 GiB with its weights" in check.complaint
+def test_a_large_onnx_file_is_mended_and_written_with_its_data(check):
+    rows = EXTERNAL_ABOVE // 4096 + 1
+    table = np.repeat(np.arange(rows, dtype="float32"), 1024).reshape(rows, 1024)
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["" : 18]>'
+        "g (int64[2] ids) => (float[2, 1024] y) { y = Gather(table, ids) }"
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(model, "table.onnx", save_as_external_data=True, location="weights.bin")
+    assert check("table.onnx", "--output=out", backends="ort", command="fix") == 0
+    Path("weights.bin").unlink()
+    script = [sys.executable, "out/onnx.ort/fix.py", "out/onnx.ort/model.onnx", "again.onnx"]
+    subprocess.run(script, check=True)
+    for file in ("out/onnx.ort/model.onnx", "again.onnx"):
+        assert Path(file).stat().st_size < 1000
+        np.testing.assert_array_equal(on_onnxruntime(file, np.array([7, 30000])), table[[7, 30000]])

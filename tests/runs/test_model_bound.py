@@ -5,10 +5,11 @@ import pytest
 import torch
 from check_models import Function
 
-from oracle.core.model import InputPlan
+from oracle.core.model import InputPlan, Piece
+from oracle.core.verdict import Reference
 from oracle.frameworks.formats.torchscript import FORMAT
-from oracle.frameworks.model_reference import whole_piece
-from oracle.frameworks.observe import observe
+from oracle.frameworks.model_reference import add_references
+from oracle.frameworks.observe import Observation
 from oracle.generate.model_inputs import declared_by
 from oracle.judge.compare import compare
 
@@ -32,11 +33,10 @@ def outcome(tmp_path):
 
     def judge(function, x, *outputs):
         torch.jit.trace(Function(function), torch.tensor(x)).save(tmp_path / "model.pt")
-        model, input_plan = (
-            FORMAT.open(str(tmp_path / "model.pt")),
-            InputPlan([{"x": x}], probes="none"),
-        )
-        piece = whole_piece(model, observe(model, declared_by({"x": x}, []), input_plan))
+        model = FORMAT.open(str(tmp_path / "model.pt"))
+        observed = Observation(model, declared_by({"x": x}, []), InputPlan([{"x": x}])).observed
+        piece = Piece(observed.case, Reference())
+        assert [*add_references(piece, model, observed)] == [0]
         return compare(piece.reference.runs[0], outputs, {}).outcome
 
     return judge

@@ -22,11 +22,11 @@ ORT_IS_WRONG = "ONNX Runtime's quantiser has clipped a bias"
 QUANTISE = replace(onnxruntime_int8.QUANTISE, shared=True)
 
 
-def _load(variant, serialised, job):
+def _load(variant, onnx_file, job):
     runtime, start = variant if isinstance(variant, type) else Plain, onnxruntime.InferenceSession
     if runtime is not variant:
-        variant(model := onnx.load_from_string(serialised))
-        serialised = model.SerializeToString()
+        variant(model := onnx.load(onnx_file))
+        onnx.save(model, onnx_file := f"{job.folder}/variant.onnx")
 
     def session(model, options, *others, **more):
         started, saved = start(model, options, *others, **more), options.optimized_model_filepath
@@ -36,7 +36,7 @@ def _load(variant, serialised, job):
         )
 
     with mock.patch.object(onnxruntime, "InferenceSession", session):
-        examiner = onnxruntime_int8.LOAD.run(serialised, job)
+        examiner = onnxruntime_int8.LOAD.run(onnx_file, job)
 
     def run(arrays):
         recording = examiner.record(arrays)
@@ -57,7 +57,7 @@ def _has_clipped_bias(recording, output):
 def _route(variant):
     exporting, load = (
         (torch_model.MODULE, to_onnx.LEGACY),
-        Stage("load", partial(_load, variant), ""),
+        Stage("load", partial(_load, variant), "", takes="onnx"),
     )
     quantised = Quantised(SCHEMES, (*exporting, QUANTISE, load))
     return Route(f"int8.{variant.__name__}", "torch", (*exporting, real.LOAD), quantised=quantised)

@@ -3,19 +3,17 @@
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
 from oracle.errors import UsageError
-from oracle.frameworks import graph
 from oracle.frameworks.interface import Interface
 from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.vetting import Unsafe
 from oracle.judge.exceptions import summary
 from oracle.route import Job, Route, Stage
-from oracle.stages import to_onnx
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,8 @@ class ModelFormat:
     backend: str = ""
     # Whether a route is offered for such a file. By default, if it has the first of `stages`.
     offers: Callable[[Route], bool] | None = None
+    # The route that must agree with the file's own evaluator before a backend is blamed.
+    second_opinion: str = ""
     # The start of a route's name that says nothing of such a file.
     unknown_source: str = ""
     # For a folder, a file that it must hold.
@@ -51,18 +51,20 @@ class ModelFormat:
     def is_offered(self, route: Route) -> bool:
         return self.offers(route) if self.offers else self.stages[0] in route.stages
 
-    def later_stages(self, route: Route) -> tuple[Stage, ...]:
-        """Those that such a file has yet to go through."""
-        for each in filter(route.stages.__contains__, self.stages):
-            return route.stages[route.stages.index(each) + 1 :]
-        assert self.builder is not None
-        return (self.builder, *route.stages[1:])
+    @property
+    def framework(self) -> str:
+        """Whose ops it has: "torch", "tf" or "onnx"."""
+        package = self.reader.partition(".")[0]
+        return package if package in ("torch", "onnx") else "tf"
 
-    def needs_onnx_file(self, file: str, route: Route) -> bool:
-        """Whether the route exports this model to an ONNX file with external data: it is large."""
-        later = self.later_stages(route)
-        is_large = Path(file).stat().st_size > graph.LARGE_FILE
-        return is_large and later[0] is to_onnx.FROM_PROGRAM and later[1].takes_onnx_file
+    def passed_stages(self, route: Route) -> int:
+        """How many of the route's stages such a file has been through."""
+        return next((route.stages.index(x) + 1 for x in self.stages if x in route.stages), 0)
+
+    def later_stages(self, route: Route, changed: Sequence[Stage] = ()) -> tuple[Stage, ...]:
+        """Those that it has yet to go through. `changed` are the route's, in an experiment."""
+        stages, passed = tuple(changed or route.stages), self.passed_stages(route)
+        return (self.builder, *stages[1:]) if self.builder and not passed else stages[passed:]
 
 
 @functools.cache
@@ -106,9 +108,3 @@ def require_safe(file: str) -> None:
     except Exception as error:
         # What cannot be read here cannot be vouched for.
         raise UsageError(f"cannot load {file} as {form.description}: {summary(error)}") from None
-
-
-def framework_of(file: str) -> str:
-    """Whose ops a source model has: "torch", "tf" or "onnx"."""
-    package = format_of(file).reader.partition(".")[0]
-    return package if package in ("torch", "onnx") else "tf"

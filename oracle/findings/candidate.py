@@ -1,0 +1,78 @@
+"""A model as `oracle fix` would ship it. Each step maps one candidate to the next."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from oracle.core.change import Change, Site
+from oracle.core.experiment import Experiment
+from oracle.core.fix import BlockerFix
+from oracle.core.model import Node
+from oracle.execute.model_runner import ModelRunner
+from oracle.worker import messages
+
+# The setting of a backend that lists the values which stay in float32.
+FLOAT32 = "float32"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    file: str
+    # The backend's settings, and the stage whose optimiser is off, if one is.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    experiment: Experiment | None = None
+    # Whether a torch program has been made functional, and the changes since. A round's are one.
+    functional: bool = False
+    rounds: tuple[list[Change], ...] = ()
+    # What the editor said of the file, once it has been read.
+    edited: messages.Edited = field(default_factory=messages.Edited)
+    # For the report: what was mended, and the settings in words.
+    mended: tuple[BlockerFix, ...] = ()
+    told: tuple[str, ...] = ()
+
+    def on(self, runner: ModelRunner) -> ModelRunner:
+        return runner.changed(overrides=self.settings, experiment=self.experiment)
+
+    def rewritten(
+        self,
+        remedies: Sequence[BlockerFix],
+        rounds: Sequence[list[Change]],
+        sites: dict[Change, list[Site]],
+        edited: messages.Edited,
+    ) -> "Candidate":
+        """`sites` are the nodes that each change of the first round replaced."""
+        mended, before = [*self.mended], self.edited
+        added = edited.nodes - before.nodes, edited.seconds - before.seconds
+        for each in remedies:
+            # Two suspects may have one remedy, and it is told once.
+            if found := sites.pop(each.changes[0], None):
+                # One that was not found on a piece has only the whole model to tell its cost.
+                own = each.nodes * len(found), each.seconds * len(found)
+                nodes, seconds = own if each.sites else added
+                mended.append(replace(each, sites=found, nodes=nodes, seconds=seconds))
+        return dataclasses.replace(
+            self, file=edited.file, rounds=(*self.rounds, *rounds), edited=edited, mended=(*mended,)
+        )
+
+    def keeping_float32(self, nodes: Sequence[Node], precision: str) -> "Candidate | None":
+        """None if all these nodes stay in float32 already."""
+        kept = self.settings.get(FLOAT32, "").replace(",", " ").split()
+        new = [each for each in nodes if each.name not in kept]
+        told = [
+            f"float32 for {each.name} ({each.op}) and the ops that read it, since it "
+            f"{'overflows' if each.overflows else 'is wrong in'} {precision}{each.at_line}"
+            for each in new
+        ]
+        settings = {**self.settings, FLOAT32: ",".join([*kept, *(each.name for each in new)])}
+        return (
+            dataclasses.replace(self, settings=settings, told=(*self.told, *told)) if new else None
+        )
+
+    def without_optimiser(self, package: str, stage_number: int) -> "Candidate":
+        told = f"the optimiser of {package} is off, as in convert.py"
+        return dataclasses.replace(
+            self, experiment=Experiment(stage_number), told=(*self.told, told)
+        )

@@ -1,0 +1,112 @@
+"""Find a model's right outputs, and meanwhile convert it for its first route."""
+
+import glob
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oracle.core.cell import Cell
+from oracle.core.model import Piece
+from oracle.core.quantisation import INT8
+from oracle.execute.assess import assess, unjudgeable
+from oracle.execute.executor import Executor, HeadStart
+from oracle.execute.model_runner import ModelRunner, subject_of
+from oracle.progress import log
+from oracle.runs import plan
+from oracle.runs.check_quantised import QuantisedCheck
+from oracle.runs.check_route import RouteCheck
+from oracle.runs.check_routes import Target
+from oracle.runs.model_options import ModelOptions
+from oracle.runs.source_file import SourceFile
+from oracle.worker import messages
+
+# A precision -> what judges a model in it, where that is not the bound of `model_bound.py`.
+JUDGES: dict[str, type[RouteCheck]] = {INT8: QuantisedCheck}
+# Bytes of a model's file above which it is not held in two processes at once.
+LARGE_MODEL = 2**30
+
+
+@dataclass
+class OpenModel:
+    options: ModelOptions
+    source: SourceFile
+
+    def open(self, targets: Sequence[Target]) -> list[RouteCheck]:
+        """A check for each route. None has its verdict yet."""
+        source, worker = self.source, self.source.worker
+        plan.require_installed([each.route.name for each in targets], self.options.commands)
+        log.info("starting the frameworks")
+        for each in targets:
+            worker.pool.prepare(each.backend, each.route)
+        diagnoses = all(each.route.quantised for each in targets)
+        output, waiting = self._output(), None
+        if not source.converted:
+            inputs = worker.request(source.opening("inputs", diagnoses)).source
+            waiting = self._start(targets[0], inputs, output)
+        log.info("measuring how rounding errors move the model's outputs")
+        given = worker.request(source.opening("given")).source if waiting else None
+        collect = worker.submit(source.opening("all", diagnoses))
+        start = waiting() if waiting else None
+        if start and given:
+            _tell_first_verdict(targets[0], given, start)
+        self._opened: messages.Opened = collect()
+        if _is_large(self._opened.source):
+            # Most models pass, so this one need not stay in memory beside the backend's copy.
+            worker.pool.unload_model()
+        checks = [self.check(each, self._opened.converted) for each in targets]
+        checks[0].output, checks[0].head_start = output, start
+        return checks
+
+    def check(self, target: Target, converted: Piece | None = None) -> RouteCheck:
+        """Without a `converted` file, of the source. The model must be open."""
+        source, piece = self.source, self._opened.source
+        case, whole = piece.case, converted or source.for_route(piece, target)
+        cell = Cell(
+            self.options.name, target.backend.name, target.name, case.shapes, case.precision
+        )
+        runner = ModelRunner(target.name, source.worker, piece, self._executor(target))
+        check = JUDGES.get(case.precision, RouteCheck)(cell, runner, whole, self.options)
+        check.output = self._output()
+        check.graph_files = [] if converted else [piece.file]
+        if source.captured and target.suffix:
+            check.verdict = source.captured.failures.get(target.suffix)
+            check.graph_files = source.captured.graph_files(target.suffix)
+        elif whole.file != source.file and Path(f"{whole.file}.data").exists():
+            # A repro script cannot take a copy of the weights along.
+            check.repro = source.file
+        return check
+
+    def _executor(self, target: Target) -> Executor:
+        pool, settings = self.source.worker.pool, self.options.settings.get(target.backend.name, {})
+        return Executor(pool, target.backend, target.route, self.options.timeout, {}, settings)
+
+    def _output(self) -> str:
+        return tempfile.mkdtemp(dir=self.source.worker.folder) if self.source.plan.ships else ""
+
+    def _start(
+        self, target: Target, inputs: Piece, output: str
+    ) -> Callable[[], HeadStart | None] | None:
+        whole, route = self.source.for_route(inputs, target), target.route
+        case = whole.case
+        if not whole.file or _is_large(whole) or case.precision in JUDGES:
+            return None
+        # Such a file's ranges must cover the probes, which are not known yet.
+        if (route.needs_ranges and case.symbols) or unjudgeable(route, case, whole.reference):
+            return None
+        log.info("%s: converting the whole model", target.name)
+        return self._executor(target).start(subject_of(whole), case, output)
+
+
+def _is_large(piece: Piece) -> bool:
+    file = Path(piece.file)
+    return (
+        sum(x.stat().st_size for x in file.parent.glob(f"{glob.escape(file.name)}*")) > LARGE_MODEL
+    )
+
+
+def _tell_first_verdict(target: Target, given: Piece, start: HeadStart) -> None:
+    """A failure waits for the whole verdict, which may find that the route is not at fault."""
+    verdict = assess(target.route, given.case, given.reference, start.result, slice(None))
+    if verdict.outcome == "pass" and not given.unprovable:
+        log.info("%s: right on the first inputs, and now on to the probes", target.name)
