@@ -43,6 +43,8 @@ class Constants(Struct):
 
     # What it compares values or sizes with.
     numbers: list[float] = []
+    # Where its slices start and end.
+    bounds: list[int] = []
     # For each table that it looks rows up in, a digest of each row.
     tables: list[np.ndarray] = []
 
@@ -106,6 +108,8 @@ class Captured(Struct, tag=True):
     failures: dict[str, Verdict] = {}
     # The line at which a trace has frozen what the inputs' values decide, if there is one.
     frozen: str = ""
+    # If the trace computes on sizes: an export with every size dynamic, which does so too.
+    sized: str = ""
 
     @property
     def graph_file(self) -> str:
@@ -114,9 +118,9 @@ class Captured(Struct, tag=True):
 
     def graph_files(self, suffix: str) -> list[str]:
         """Those to cut pieces from in turn, for a route that starts from a file of this kind."""
-        # A trace has views that an export leaves out, and converters go wrong on them.
-        trace = self.files.get(".pt") if suffix != ".pt2" else None
-        return list(dict.fromkeys([self.graph_file, trace or self.graph_file]))
+        # A trace has views and arithmetic that an export leaves out, and converters fail on them.
+        more = [self.files.get(".pt", ""), self.sized] if suffix != ".pt2" else []
+        return [*filter(None, dict.fromkeys([self.graph_file, *more]))]
 
     def as_file(self, whole: "Piece", suffix: str) -> "Piece":
         """The model as that file, which it lacks if the stage that makes it failed."""

@@ -57,7 +57,10 @@ class ModelRunner:
         """`piece` is the source, or a file that was made from it. It is saved to `output`."""
         verdict = self._run(piece, output=output, head_start=start)
         verdict = self._confirmed(verdict, piece if output else self.source)
-        verdict = whole_model.qualified(verdict, piece, self.executor.route.keeps_state)
+        route = self.executor.route
+        verdict = whole_model.qualified(verdict, piece, route.keeps_state)
+        if verdict.outcome == "pass":
+            verdict.limits = [*verdict.limits, *whole_model.narrowed_inputs(piece, route.narrows)]
         if verdict.outcome != "pass" and not verdict.notes:
             return replace(verdict, notes=piece.reference.notes)
         return verdict

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from textwrap import shorten
 
 from oracle.core.change import Change, Site
 from oracle.core.fix import BlockerFix
@@ -135,8 +136,10 @@ class ModelRemedies:
         search = RemedySearch(self.rewriter, piece.case, piece.reference, run, self.banned)
         found = search.first(start, suspect.verdict, TRIES, is_pattern=len(suspect.places) > 1)
         for attempt in search.in_vain:
-            why = (attempt.rejected or attempt.verdict.message).splitlines()[0][:200]
-            (fix.rejected if attempt.rejected else fix.tried).append(f"{attempt.name}: {why}")
+            why = (attempt.rejected or attempt.verdict.message).splitlines()[0]
+            (fix.rejected if attempt.rejected else fix.tried).append(
+                shorten(f"{attempt.name}: {why}", 240)
+            )
         if found:
             first = found.changes[0]
             fix.ops = [first.op] if first.order == PATTERN_BREAKING else ops

@@ -134,13 +134,13 @@ class Search:
         return tried.get(until) or next(telling, None)
 
     def _within(self, suspect: Suspect) -> list[Suspect]:
-        """The nodes of a branch's or a loop's body that fail as the whole of it does."""
+        """The nodes of a branch's or a loop's body that fail where the whole of it does."""
         (node,), whole = suspect.nodes, suspect.verdict
         if node.has_body:
             with suppress(OracleError):
                 body = suspect.cutter.inside(node)
                 for found in self.rounds(body, body.places, whole, ["key"]):
-                    same = [x for x in found if x.verdict.silent or _is_same(x.verdict, whole)]
+                    same = [x for x in found if x.verdict.silent or x.verdict.stage == whole.stage]
                     if same:
                         return [dataclasses.replace(each, around=node) for each in same]
         return []

@@ -113,6 +113,8 @@ def _frozen_note(observed: Observed, runs: Sequence[int]) -> str:
     branches = sorted(observed.branches, key=lambda line: len({*runs} ^ {*observed.branches[line]}))
     more = f"; and on {len(differing) - FEW_RUNS} more" if differing[FEW_RUNS:] else ""
     cause = f"the branch at {branches[0]}" if branches else "a size or a branch"
+    if 0 in runs:
+        cause = "other code than a call runs: look for a test of tracing or of the gradient mode"
     return (
         f"the export differs from the model itself {'; '.join(differing[:FEW_RUNS])}{more}: "
         f"it has frozen {cause}"

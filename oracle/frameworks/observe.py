@@ -9,12 +9,20 @@ from oracle.core.model import Arrays, Constants, Declared, InputPlan, Observed
 from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError
 from oracle.frameworks import interface
+from oracle.frameworks.probing.file_constants import unread_change
 from oracle.frameworks.probing.first_inputs import first_inputs
 from oracle.frameworks.probing.probe import Probe, Prober
 from oracle.frameworks.probing.size_probes import SizeProbes
 from oracle.frameworks.probing.threshold_probes import at_thresholds, unrun_branch
 from oracle.frameworks.probing.value_probes import ValueProbes
-from oracle.frameworks.source_model import BFLOAT16, RANDOM, NoReference, SourceModel, identifier
+from oracle.frameworks.source_model import (
+    BFLOAT16,
+    RANDOM,
+    NoReference,
+    SourceModel,
+    Writes,
+    identifier,
+)
 from oracle.generate import model_inputs
 from oracle.generate.model_inputs import shapes_of
 from oracle.judge.exceptions import summary
@@ -97,10 +105,14 @@ def _add_probes(
     numbers = {each for each in converted.numbers if 3 < abs(each) < 2**24}
     for each in values.inputs.values():
         each.role.marks |= numbers
-    sizes.run(int(abs(each)) for each in numbers)
+    sizes.run([int(abs(each)) for each in numbers], converted.bounds)
     found, held_out = [*sizes.found], []
     if plan.probes == "all":
-        found += [*values.of_each_kind(), *values.across_tables(converted)]
+        found += [
+            *values.of_each_kind(),
+            *values.with_little_unmasked(),
+            *values.across_tables(converted),
+        ]
         found += at_thresholds(values, [*given, *found])
         for kind, steps in enumerate(HELD_OUT_STEPS):
             shapes = sizes.shapes_after(steps)
@@ -110,7 +122,7 @@ def _add_probes(
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
     shapes = shapes_of(given[0].inputs)
     alike = [each.inputs for each in (*given, *found) if shapes_of(each.inputs) == shapes]
-    _add_sequences(observed, values.prober.model, alike)
+    _add_sequences(observed, values.prober.model, alike, given[0])
     for probe in held_out:
         observed.held_out.append(len(observed.case.runs))
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
@@ -118,7 +130,8 @@ def _add_probes(
         runs = enumerate(map(shapes_of, observed.case.runs))
         taken = observed.branches.setdefault(guard.line, [])
         taken += [run for run, shapes in runs if guard.fails_at(shapes)]
-    unrun = unrun_branch([*given, *found, *held_out])
+    every = [*given, *found, *held_out]
+    unrun = unrun_branch(every) or (unread_change(every, converted) if plan.probes == "all" else "")
     observed.unprovable = observed.unprovable or sizes.unprovable or unrun
     observed.tried = _tried(observed, [*found, *held_out], len(sizes.crossed), bool(plan.inputs))
 
@@ -130,11 +143,21 @@ def _add(observed: Observed, inputs: Arrays, outputs: Arrays, label: str) -> Non
     observed.labels.append(label)
 
 
-def _add_sequences(observed: Observed, model: SourceModel, alike: Sequence[Arrays]) -> None:
+def _add_sequences(
+    observed: Observed, model: SourceModel, alike: Sequence[Arrays], example: Probe
+) -> None:
     """For a model with state, calls that follow other calls. `alike` have one shape."""
     # The first probes are the mildest.
     calls = [alike[place % min(len(alike), 3)] for place in range(max(EARLIER_CALLS) + 1)]
-    writes = model.writes(alike[:WATCHED_CALLS])
+    # A running peak moves only on a large input.
+    loudest = max(
+        alike, key=lambda run: max(np.nanmax(np.abs(x * 1.0), initial=0) for x in run.values())
+    )
+    writes = model.writes([loudest, *alike[: WATCHED_CALLS - 1]])
+    if not any(writes) and example.reading and (written := example.reading.written):
+        # No call has changed them, but the graph shows that one may.
+        inputs = sorted(written & example.inputs.keys())
+        writes = Writes(buffers=sorted(written.difference(inputs)), inputs=inputs)
     if lost := [*(f"its input {x}" for x in writes.inputs), *(f"`{x}`" for x in writes.attributes)]:
         observed.unprovable = (
             f"the model writes to {', '.join(lost)}, which a converted file does not: "

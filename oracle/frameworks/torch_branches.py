@@ -20,6 +20,7 @@ TO_PYTHON = {"__bool__", "__int__", "__float__", "__index__", "__contains__", "_
 TO_PYTHON |= {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
 # Under a trace, a size is a tensor too.
 SIZES = {"size", "numel", "shape", "dim"}
+ARITHMETIC = re.compile(r"(__)?r?(add|sub|mul|div|floordiv|floor_divide)(__)?")
 COMPARES = re.compile(r"(__)?([gl][te]|eq|ne|r?mod|remainder)(__)?")
 
 
@@ -49,6 +50,7 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         self.line = ""
         # The numbers that sizes are compared with.
         self.landmarks: set[int] = set()
+        self.computes_sizes = False
         # By id. Each tensor is kept, so that its id is not used again.
         self._values: dict[int, Any] = {}
         self._sizes: dict[int, Any] = {}
@@ -81,6 +83,7 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
             self._values |= {id(each): each for each in written if torch.is_tensor(each)}
         elif any(id(each) in self._sizes for each in given if torch.is_tensor(each)):
             self._sizes |= {id(each): each for each in _leaves(result)}
+            self.computes_sizes |= bool(ARITHMETIC.fullmatch(name))
             if COMPARES.fullmatch(name):
                 self.landmarks.update(x for x in given if isinstance(x, int) and x > 3)
         return result

@@ -20,6 +20,7 @@ from oracle.frameworks.graph import DUMMY_INPUT, LARGE_WEIGHTS, Graph, Part, sou
 from oracle.frameworks.source_model import BFLOAT16
 from oracle.frameworks.torch_values import to_array
 from oracle.judge.model_outputs import as_real
+from oracle.stages.torch_model import SIZE_METHODS
 from oracle.stages.torch_private import aliasing, argument_names, flatten
 
 FLOATS = (torch.float16, torch.float32)
@@ -247,6 +248,8 @@ def _callee(target: Any) -> str:
     if str(target) == "aten.lift_fresh_copy.default":
         # torch.export puts this on a literal. No model calls it, so a tracer does not know it.
         return "torch.clone"
+    if str(target) in SIZE_METHODS:
+        return f"torch.Tensor.{SIZE_METHODS[str(target)]}"
     if hasattr(target, "overloadpacket"):
         return f"torch.ops.{target}"
     return f"{target.__module__.lstrip('_')}.{target.__name__}"

@@ -151,6 +151,13 @@ def capture(
         with suppress(Exception), state_restored(module):
             branches = TracedBranches(flat, [*map(torch.tensor, given.values())])
             captured.frozen, live.landmarks = branches.line, branches.landmarks
+            if branches.computes_sizes and not input_plan.ships:
+                axes = [(name, axis) for name, x in given.items() for axis in range(x.ndim)]
+                program = live.export(
+                    example, [Dynamic(*x, is_required=False) for x in axes], False
+                )
+                torch_export.save(program, f"{folder}/sized.pt2", [*given], scope)
+                captured.sized = f"{folder}/sized.pt2"
     if not captured.files:
         hint = (
             ""

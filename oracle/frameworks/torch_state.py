@@ -185,8 +185,15 @@ def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) ->
 def _called(call: Callable[..., Any], inputs: Arrays) -> tuple[Arrays, list[str]]:
     """The outputs, and the inputs that the call has changed."""
     tensors = {name: torch.tensor(array) for name, array in inputs.items()}
-    with torch.no_grad():
-        result = call(*tensors.values())
+    # Without gradients, torch's encoder has a fast path that gives zeros at padded positions.
+    # Training and every export take the other one.
+    was_fast = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with torch.no_grad():
+            result = call(*tensors.values())
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_fast)
     outputs = {path: to_array(tensor).copy() for path, tensor in tensors_in(result).items()}
     return outputs, [name for name, x in tensors.items() if not _same(to_array(x), inputs[name])]
 

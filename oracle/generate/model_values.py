@@ -33,9 +33,11 @@ class Role:
     marks: set[float] = field(default_factory=set)
     # Whether something that is computed from it is rounded, so that ties matter.
     is_rounded: bool = False
-    # Whether a remainder is taken of it, as of a hashed id, and whether anything else is computed.
-    is_hashed: bool = False
-    has_other_uses: bool = False
+    # Whether it is divided, as a hashed id or a time is, and whether it may be a size or a count.
+    is_divided: bool = False
+    may_count: bool = False
+    # Whether a norm subtracts the mean of its own numbers, which may then be large.
+    is_centred: bool = False
 
 
 class Variation(NamedTuple):
@@ -84,13 +86,16 @@ class Values:
             step = 2.0 ** rng.integers(-2, 4)
             return self._typed(np.round(usual / step) * step)
         units = (shape, (*shape[:-1], 1), ())[rng.integers(3)] if shape else ()
-        chosen = rng.choice(self._around_marks(), units)
+        # A test may need several elements to be at their constants exactly.
+        chosen = rng.choice(self._around_marks(exactly=rng.random() < 0.3), units)
         return self._typed(np.where(rng.random(units) < rng.choice([0.3, 1]), chosen, usual))
 
-    def _around_marks(self) -> list[float]:
+    def _around_marks(self, exactly: bool) -> list[float]:
         is_float, found = self.example.dtype.kind == "f", []
         for mark in sorted(self.role.marks, key=str) or [0]:
-            if np.isfinite(mark):
+            if exactly and np.isfinite(mark):
+                found.append(mark)
+            elif np.isfinite(mark):
                 step = abs(mark) / 8 + 0.125 if is_float else 1
                 found += [mark, mark, mark - step, mark + step, 2 * mark + step]
             elif is_float:
@@ -142,9 +147,12 @@ class Values:
         # The magnitudes of the catalogue's own styles, which its known causes need.
         precision = precision_of(self.precision)
         low, high = precision.large
+        if self.role.is_centred:
+            yield Variation("a large mean", [10**high + rng.standard_normal(shape)])
+        usual = float(np.abs(self.example[np.isfinite(self.example)]).max(initial=0))
         scales = [
             ("large", 3 * 10**low),
-            ("large", 10**high),
+            ("large", max(10**high, 10 * usual)),
             ("tiny", 10 ** np.mean(precision.tiny)),
         ]
         for label, scale in scales:
@@ -154,7 +162,6 @@ class Values:
     def _masks(self, shape: Shape, rng: np.random.Generator) -> Iterator[Variation]:
         kept, hidden = self._mask_values()
         length = shape[-1]
-        # Each row keeps a position, since a sequence with none has no meaning.
         counts = rng.integers(1, max(length, 2), (*shape[:-1], 1))
         right = np.arange(length) < counts
         holes = rng.permuted(np.arange(length) < np.maximum(counts, length // 2), axis=-1)
@@ -165,6 +172,14 @@ class Values:
             ("no padding", np.ones(shape, bool)),
         ):
             yield Variation(label, [np.where(keeps, kept, hidden)])
+
+    def nearly_empty(self, kept_positions: int) -> np.ndarray:
+        """A mask whose first row keeps so many last positions, and each other row its first."""
+        keeps = np.zeros(self.example.shape, bool)
+        keeps[..., :1] = True
+        first_row = keeps.reshape(-1, self.example.shape[-1])[0]
+        first_row[:] = np.arange(len(first_row))[::-1] < kept_positions
+        return self._typed(np.where(keeps, *self._mask_values()))
 
     def _mask_values(self) -> tuple[float, float]:
         """What a position holds if it is kept, and if it is hidden."""
@@ -212,8 +227,11 @@ class Values:
         for low in (1, 0, max(info.min, -9)):
             values = rng.integers(low, 10, shape)
             yield Variation("small integers", [np.sort(values) if is_ordered else values, own])
-        if self.role.is_hashed and not self.role.has_other_uses:
-            yield Variation("large integers", [rng.integers(0, min(info.max, 2**48), shape)])
+        if self.role.is_divided and not self.role.may_count:
+            # A route that narrows integers gets only the first. Their sum fits in the second.
+            for bits, most in ((32, 2**31 - 1), (64, 2**62 // max(math.prod(shape), 1))):
+                if bits <= info.bits:
+                    yield Variation(f"{bits}-bit integers", [rng.integers(0, most, shape)])
 
     def _own(self, shape: Shape) -> np.ndarray:
         return resized(self.example, shape)

@@ -72,6 +72,14 @@ BATCH_NORMS = _ops(
 GROUP_NORMS = _ops(
     "groupnorm nativegroupnorm groupnormalization instancenorm instancenormalization"
 )
+# They subtract their input's own mean.
+CENTRING = GROUP_NORMS | _ops(
+    "layernorm nativelayernorm layernormalization meanvariancenormalization var std varmean stdmean"
+)
+SLICES = _ops("slice stridedslice")
+# Large integers cost these no more than small ones do.
+INTEGER_ARITHMETIC = COMPARISONS | DIVISIONS | CLAMPS | CASTS | JOINS | SELECTIONS
+INTEGER_ARITHMETIC |= _ops("add sub mul neg abs sum reducesum bitwiseand bitwiseor bitwisexor")
 # Ops whose integer output selects from their first input -> the default axis.
 RANKINGS = dict.fromkeys(_ops("topk sort argsort kthvalue"), -1)
 RANKINGS |= dict.fromkeys(_ops("max min median argmax argmin"), 0)

@@ -1,9 +1,20 @@
 """What a verdict on a model's runs says about its converted file."""
 
+from collections.abc import Iterator, Mapping
+
+import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.model import Piece
 from oracle.core.verdict import Verdict
+
+
+def narrowed_inputs(whole: Piece, narrows: Mapping[str, str]) -> Iterator[str]:
+    """A limit for each integer input that the runtime holds in fewer bits."""
+    for name, array in whole.case.runs[0].items():
+        narrow = np.dtype(narrows.get(array.dtype.name, array.dtype))
+        if array.dtype.kind == "i" and narrow.itemsize < array.dtype.itemsize:
+            yield f"the runtime holds {name} as {narrow}, so its values must fit in that"
 
 
 def qualified(verdict: Verdict, whole: Piece, keeps_state: bool) -> Verdict:

@@ -11,7 +11,7 @@ from oracle.report.words import counted
 
 # Source lines and failed remedies that are shown for one blocker. `report.json` has them all.
 FEW_LINES, FEW_TRIES = 3, 6
-NO_REWRITE = "no rewrite applies: write one, and pass it with --rewrites"
+NO_REWRITE = "no rewrite helps: write one, and pass it with --rewrites"
 
 
 def route_lines(fix: RouteFix) -> Iterator[str]:
@@ -78,8 +78,9 @@ def _fields(fix: BlockerFix) -> Iterator[str]:
         fields["remedy"] = [f"{each.rewrite}: {each.summary}" for each in changes]
         costs = [each.cost for each in changes if each.cost not in ("", "none")]
         fields["cost"] = ["; ".join([cost, *costs])]
-    elif fix.tried or not fix.rejected:
-        fields["tried"] = [*dict.fromkeys(fix.tried)][:FEW_TRIES] or [NO_REWRITE]
+    else:
+        fields["tried"] = [*dict.fromkeys(fix.tried)][:FEW_TRIES]
     fields["rejected"] = [*dict.fromkeys(fix.rejected)][:FEW_TRIES]
+    fields["next"] = [] if changes else [NO_REWRITE]
     for label, texts in fields.items():
         yield from (f"    {'' if i else label:<9}{text}" for i, text in enumerate(texts))

@@ -10,6 +10,14 @@ from oracle.core.tree import leaves
 from oracle.route import Job, Stage
 from oracle.stages.torch_private import EXPORTER, remember_composite_ops
 
+# A tracer follows a size only through a tensor's methods, and not through the ops behind them.
+SIZE_METHODS = {
+    "aten.sym_size.int": "size",
+    "aten.view.default": "view",
+    "aten.reshape.default": "reshape",
+    "aten.repeat.default": "repeat",
+}
+
 
 def tensors(arrays: Sequence[np.ndarray]) -> tuple[Any, ...]:
     """Copies: export merges two inputs that are the same tensor."""
@@ -88,11 +96,9 @@ def _as_module(program: Any, job: Job) -> Any:
             self.inner, self.training = program.module(check_guards=False), False
             # The check of its inputs' sizes cannot be traced where they are dynamic.
             self.inner.validate_inputs = False
-            # A tracer follows a size only through the method.
-            for node in self.inner.graph.find_nodes(
-                op="call_function", target=torch.ops.aten.sym_size.int
-            ):
-                node.target = torch.Tensor.size
+            for node in self.inner.graph.nodes:
+                if str(node.target) in SIZE_METHODS:
+                    node.target = getattr(torch.Tensor, SIZE_METHODS[str(node.target)])
             self.inner.recompile()
 
         def forward(self, *feeds: Any) -> Any:

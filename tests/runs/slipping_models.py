@@ -272,3 +272,36 @@ def pools_by_columns():
 
 def sees_an_image():
     return nn.Conv2d(3, 2, 3).eval(), torch.rand(1, 3, 5, 5)
+
+
+class HoldsItsPeak(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("peak", torch.tensor([1e12]))
+
+    def forward(self, x):
+        self.peak[:1].copy_(torch.maximum(self.peak, x.abs().max()))
+        return x / self.peak
+
+
+def holds_its_peak():
+    return HoldsItsPeak(), torch.randn(1, 16)
+
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.TransformerEncoder(
+            nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1
+        )
+
+    def forward(self, x, padding_mask):
+        return self.layers(x, src_key_padding_mask=padding_mask)
+
+
+def encoder_with_a_fast_path():
+    return Encoder().eval(), (torch.randn(2, 5, 8), torch.arange(5) >= torch.tensor([[5], [3]]))
+
+
+def hashes():
+    return Function(lambda ids: ids % 1009), torch.tensor([3, 14, 15, 92])

@@ -30,7 +30,7 @@ def test_a_spatial_transformer_on_tvm_blames_grid_sample_and_not_cat(check):
 
 
 def test_a_right_model_passes_and_is_not_taken_apart(check):
-    assert check("blocks", "--dynamic", "x:0", faults="alone:gelu") == 0
+    assert check("blocks", "--dynamic", "x:0", faults="returned:gelu") == 0
     assert read(Path("reports/check")).matrix.cells[0].probes == 0
 
 

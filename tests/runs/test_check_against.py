@@ -27,6 +27,12 @@ def guided(last):
     return lambda x, step, flag: torch.where(flag & (step != last) & (x > 1), x * 2, x)
 
 
+def in_one_pass(x):
+    mean = x.mean(-1, keepdim=True)
+    return (x - mean) * ((x * x).mean(-1, keepdim=True) - mean * mean + 1e-5).rsqrt()
+
+
+SPREAD = torch.tensor([[-2.0, 0.5, 1.0, 3.0]]).repeat(16, 1)
 IDS, FLOATS = (torch.tensor([[3, 14, 15, 92]]),), (torch.linspace(0.1, 600, 20).reshape(1, 5, 4),)
 # The source, what the file computes, the example, and the file's dynamic axes.
 PAIRS = {
@@ -48,6 +54,29 @@ PAIRS = {
         [],
     ),
     "a clamp of the file's": (torch.log1p, lambda x: x.clamp(max=65504.0).log1p(), FLOATS, []),
+    "an id between 2^24 and 2^31": (lambda x: x % 1009, lambda x: x.float().long() % 1009, IDS, []),
+    "a sum of times": (lambda x: (x + x) % 7, lambda x: (x.double() + x).long() % 7, IDS, []),
+    "a missing value in a sum": (
+        lambda x: torch.where(x.sum(1).isnan(), 1.0, x.sum(1)),
+        lambda x: x.sum(1),
+        FLOATS,
+        [],
+    ),
+    "a large mean": (lambda x: functional.layer_norm(x, (4,)), in_one_pass, (SPREAD,), []),
+    "a cap of the source's": (lambda x: x[:, :3000] + 1, lambda x: x + 1, FLOATS, [1]),
+    "a cap of the file's": (lambda x: x + 1, lambda x: x[:, :900] + 1, FLOATS, [1]),
+    "a single position": (
+        lambda x, mask: x * mask,
+        lambda x, mask: x * mask * (mask.sum(1, keepdim=True) > 1),
+        (torch.ones(1, 300), torch.ones(1, 300, dtype=torch.int64)),
+        [],
+    ),
+    "an empty history": (
+        lambda item, mask: item * mask.sum(1, keepdim=True),
+        lambda item, mask: item * mask.sum(1, keepdim=True).clamp(min=1),
+        (torch.ones(2, 3), torch.ones(2, 5, dtype=torch.int64)),
+        [],
+    ),
     "a count of the file's": (
         lambda x: x * (x > 9),
         lambda x: x * ((x > 9) & ((x > 9).long().cumsum(1) <= 300)),
@@ -76,3 +105,15 @@ def test_a_table_of_positions_is_read_to_its_end(warm, tmp_path):
         assert_equivalent(
             tmp_path / "wrong.onnx", x, against=Function(by_position(TABLE)), budget=0
         )
+
+
+def test_a_changed_row_that_no_probe_reads_is_not_verified(warm, tmp_path):
+    def routed(table):
+        return Function(lambda x: table[:9].clone()[x.argmax(-1)])
+
+    x = torch.randn(2, 4)
+    for file, table in (("right.onnx", TABLE), ("wrong.onnx", stale([7]))):
+        torch.onnx.export(routed(table), (x,), tmp_path / file, dynamo=False)
+    assert_equivalent(tmp_path / "right.onnx", x, against=routed(TABLE))
+    with pytest.raises(AssertionError, match=r"(?s)NOT VERIFIED.*row 7 of"):
+        assert_equivalent(tmp_path / "wrong.onnx", x, against=routed(TABLE))

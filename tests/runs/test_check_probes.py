@@ -303,3 +303,18 @@ def test_the_range_of_a_saved_program_is_the_limit_of_its_file(check, run):
 
     method = Runtime.get().load_program("out/torch.executorch/model.pte").load_method("forward")
     assert method.execute([torch.zeros(40, 3)])[0].shape == (40, 3)
+
+
+def test_an_encoder_is_held_to_the_path_that_it_was_trained_on(run):
+    assert run("encoder_with_a_fast_path") == 0
+
+
+def test_a_route_that_narrows_integers_gets_those_that_fit_and_says_so(check, run):
+    # OpenVINO takes a remainder in float32.
+    assert run("hashes", "--budget=0", backends="openvino") == 1
+    assert "on 32-bit integers" in check.out
+    Path("net.py").write_text(
+        "import torch\ndef make(): return torch.nn.Embedding(9, 2), torch.tensor([1])"
+    )
+    assert run("net.py:make", backends="openvino") == 0
+    assert "holds input as int32" in check.out

@@ -19,6 +19,7 @@ SLIPPING = MODELS.with_name("slipping_models.py")
         ("writes_to_an_input", "writes to its input input0"),
         ("smooths", "writes to `last`"),
         ("lists", "writes to `seen`"),
+        ("holds_its_peak", "peak, and a file of this route has none"),
         ("counts", "writes to `calls`"),
         ("counts_in_a_closure", "writes to `frames`"),
         ("lists_in_a_global", "writes to `FRAMES`"),

@@ -40,14 +40,25 @@ class Reading:
         self.phases: set[tuple[str, int, tuple[int, int]]] = set()
         # Each input that is joined to other values, as a cache is -> the axes along which.
         self.joined: dict[str, set[int]] = defaultdict(set)
+        # Each weight whose rows the inputs' values choose -> itself, and those rows.
+        self.lookups: dict[str, tuple[np.ndarray, set[int]]] = {}
+        # The inputs and the weights that get new values from the inputs.
+        self.written: set[str] = set()
         self._precision, self._spatial = precision, graph.spatial
         # Each value -> the inputs that it depends on, and those whose own numbers it holds.
         self._depends = {name: {name} for name in inputs}
         self._holds = {name: {name} for name in inputs}
+        # Each integer -> the inputs that it is computed from and grows with.
+        self._grows = {name: {name} for name in inputs}
+        # Each view -> the value whose memory it has.
+        self._bases = {name: name for name in (*inputs, *graph.buffers)}
+        # The values that depend on a learnt weight.
+        self._learnt = {name for name, array in graph.weights.items() if array.size > 1}
         # The values that depend on a size.
         self._sized: set[str] = set()
         self._not_finite = {name for name, array in inputs.items() if not _is_finite(array)}
         graph.run(graph.whole, inputs, watch=self._watch)
+        self.written.update(name for name, new in graph.updates.items() if new in self._depends)
 
     def _watch(self, node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
         op = ops.plain_name(node.op)
@@ -60,6 +71,8 @@ class Reading:
         self._note_use(node, op, arguments)
         if op in DECISIONS:
             self._note_decision(node, op, arguments, results[0])
+        if op in ops.SLICES and arrays:
+            self._note_slice(node, arguments)
         if op in ops.JOINS:
             self._note_join(arguments, arrays[0])
         if arrays and op in windows.OPS:
@@ -79,6 +92,8 @@ class Reading:
         depends = {each for name in arguments for each in self._depends.get(name, ())}
         holding = [*arguments][:1] if op in ops.READS or node.is_view else arguments
         holds = {each for name in holding for each in self._holds.get(name, ())}
+        grows = {each for name in holding for each in self._grows.get(name, ())}
+        is_bounded = reads_a_size or op in ops.REMAINDERS
         carries = op in ops.CARRIES | ops.READS or node.is_view
         for name in node.outputs:
             if depends and not reads_a_size:
@@ -87,8 +102,15 @@ class Reading:
                 self._holds[name] = holds
             if (reads_a_size and depends) or not self._sized.isdisjoint(arguments):
                 self._sized.add(name)
+            if grows and results and results[0].dtype.kind in "iu" and not is_bounded:
+                self._grows[name] = grows
+            if not self._learnt.isdisjoint(arguments):
+                self._learnt.add(name)
+            if node.is_view and node.inputs[0] in self._bases:
+                self._bases[name] = self._bases[node.inputs[0]]
         if node.is_in_place and depends:
             self._depends[node.inputs[0]] = depends
+            self.written.update(filter(None, [self._bases.get(node.inputs[0])]))
 
     def _note_table(
         self, node: Node, op: str, arguments: dict[str, Any], result: np.ndarray
@@ -109,6 +131,9 @@ class Reading:
         if is_weight and not any(index in self._depends for index in indices):
             # A table of positions is read to its end only at that length.
             self.landmarks.update(sizes if self._sized.intersection(indices) else ())
+        if is_weight and indices and indices[0] in self._depends and op in ops.LOOKUPS and not axis:
+            table, rows = self.lookups.setdefault(data, (arguments[data], set()))
+            rows.update((np.ravel(arguments[indices[0]]).astype(int) % len(table)).tolist())
         for role in self._roles_of(self._holds, indices):
             role.weights += [arguments[data]] if is_weight else []
             role.tables = sorted({*role.tables, *sizes} - {0, 1}, reverse=True)
@@ -133,19 +158,33 @@ class Reading:
             role.is_rounded |= op in ops.ROUNDINGS
         for role in self._roles_of(self._holds, arguments):
             role.special_ids.update(constants if op in ops.COMPARISONS else ())
-            # `x != x` is a test for NaN too.
-            if op in ops.FINITE_TESTS or (
-                op in ops.COMPARISONS and len(arguments) == 1 and not constants
-            ):
+        # `x != x` is a test for NaN too.
+        is_self_test = op in ops.COMPARISONS and len(arguments) == 1 and not constants
+        if op in ops.FINITE_TESTS or is_self_test:
+            # After a learnt layer, such a test is for the model's own results.
+            is_raw = self._learnt.isdisjoint(arguments)
+            for role in depends if is_raw else self._roles_of(self._holds, arguments):
                 role.marks.update((np.nan, np.inf, -np.inf))
 
     def _note_use(self, node: Node, op: str, arguments: dict[str, Any]) -> None:
+        only_moves = node.is_view or op in ops.CARRIES | ops.SHAPED_LIKE | ops.LOOKUPS | {"symsize"}
         for place, name in enumerate(arguments):
+            for role in self._roles_of(self._grows, [name]):
+                role.is_divided |= op in ops.DIVISIONS and place == 0
+                role.may_count |= not (op in ops.INTEGER_ARITHMETIC or (only_moves and place == 0))
             for role in self._roles_of(self._holds, [name]):
-                if op in ops.REMAINDERS and place == 0:
-                    role.is_hashed = True
-                elif not (op in ops.CARRIES | ops.COMPARISONS | ops.SHAPED_LIKE or node.is_view):
-                    role.has_other_uses |= op != "symsize"
+                role.is_centred |= op in ops.CENTRING and self._learnt.isdisjoint([name])
+
+    def _note_slice(self, node: Node, arguments: dict[str, Any]) -> None:
+        """A slice that ends beyond its input is a cap or a chunk, which a larger size meets."""
+        data, *others = arguments
+        ends = [node.attributes.get("end")]
+        for name in others[1:2] or others:
+            if name not in self._depends and name not in self._sized:
+                ends += np.ravel(arguments[name]).tolist()
+        longest = max(np.shape(arguments[data]), default=0)
+        if data in self._depends:
+            self.landmarks.update(x for x in ends if isinstance(x, int) and longest < x < 2**24)
 
     def _roles_of(self, inputs: dict[str, set[str]], values: Iterable[str]) -> list[Role]:
         """Those of the inputs that are listed for any of these values."""

@@ -45,19 +45,18 @@ class SizeProbes:
         # The branches that are known, by their lines.
         self._lines, self._exports_left = {each.line for each in self._model.guards}, EXPORTS
 
-    def run(self, more_landmarks: Iterable[int]) -> None:
+    def run(self, numbers: Iterable[int], bounds: Iterable[int]) -> None:
+        """A converted file compares sizes with `numbers`, and has slices with `bounds`."""
         search, reading = self.search, self._example.reading
         if not search.directions:
             return
         self._keep(itertools.chain(search.apart(), search.least(), search.most()))
         self._go_far()
         self._shift_strides()
-        landmarks = {
-            *self._model.landmarks,
-            *more_landmarks,
-            *(reading.landmarks if reading else ()),
-        }
-        for size in sorted(landmarks)[:LANDMARKS]:
+        landmarks = {*self._model.landmarks, *numbers, *(reading.landmarks if reading else ())}
+        # Most slices part channels, so of those only the largest is tried.
+        caps = [each for each in bounds if search.longest < each < 2**24]
+        for size in [*sorted(landmarks)[:LANDMARKS], *sorted(caps)[-1:]]:
             self._keep(search.at_lengths([size, size + 2, 2 * size + 1]))
         for guard in sorted(self._model.guards, key=lambda each: not each.line):
             self._cross(guard, search.start)

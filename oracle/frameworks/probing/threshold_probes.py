@@ -8,7 +8,7 @@ from oracle.frameworks.probing.probe import Probe
 from oracle.frameworks.probing.value_probes import ValueProbes
 
 # For a small model and for any other: the draws that are always kept, and the most that are tried.
-DRAWS = {True: (24, 48), False: (2, 10)}
+DRAWS = {True: (24, 120), False: (2, 10)}
 
 
 def at_thresholds(values: ValueProbes, found: Sequence[Probe]) -> Iterator[Probe]:

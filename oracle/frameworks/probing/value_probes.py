@@ -86,6 +86,22 @@ class ValueProbes:
         elements = max(each.size for each in self.example.inputs.values())
         return int(np.clip(ENOUGH_ELEMENTS // max(elements, 1), 1, MOST_REPEATS))
 
+    def with_little_unmasked(self) -> Iterator[Probe]:
+        """A row of one position, and one of none, as the history of a new user is."""
+        shapes = shapes_of(self.example.inputs)
+        masks = {name: self.inputs[name] for name in self.masks if min(shapes[name]) > 0}
+        lengths = {shapes[name][-1] for name in masks}
+        labels = {1: "a single position"}
+        if any(lengths.isdisjoint(x[1:]) for name, x in shapes.items() if name not in masks):
+            # If every input ran along the mask, such a row would be a call with no data.
+            labels[0] = "an empty sequence"
+        for kept, label in labels.items() if masks else ():
+            inputs = (self.fresh(shapes, seed=0) or self.example).inputs
+            inputs = inputs | {name: each.nearly_empty(kept) for name, each in masks.items()}
+            if probe := self.prober.attempt(inputs, self.example):
+                probe.labels = [label]
+                yield probe
+
     def across_tables(self, converted: Constants) -> Iterator[Probe]:
         """Those rows come first in which a converted file's table is not the source's."""
         rng, sweeps = np.random.default_rng(0), {}
