@@ -128,6 +128,23 @@ def distilgpt2() -> tuple[Any, Any]:
     return model.eval(), tokens(name)
 
 
+def bert_base() -> tuple[Any, Any]:
+    import transformers
+
+    name = "google-bert/bert-base-uncased"
+    return transformers.AutoModel.from_pretrained(name).eval(), tokens(name)
+
+
+def large_encoder() -> tuple[Any, Any]:
+    """2.2 GB of random weights, which is more than one protocol buffer holds."""
+    import torch
+    import transformers
+
+    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_attention_heads": 16}
+    config = transformers.BertConfig(num_hidden_layers=10, vocab_size=20_000, **sizes)
+    return transformers.BertModel(config).eval(), {"input_ids": torch.randint(20_000, (1, 8))}
+
+
 def wav2vec2_base() -> tuple[Any, Any]:
     """At its full size, 378 MB, with random weights."""
     import torch

@@ -42,7 +42,7 @@ def main() -> int:
     results = [done[each.name, each.route] for each in chosen if (each.name, each.route) in done]
     print("", *text.summary(results), "", sep="\n")
     print(f"{len(results)} of {len(chosen)} pairs have a result in {file}")
-    failed = [each for each in results if each.audit and each.audit.verdict != RIGHT]
+    failed = [each for each in results if each.audited and each.audited.verdict != RIGHT]
     for each in failed:
         print(*text.lines_of(each), sep="\n")
     return 1 if failed else 0

@@ -1,5 +1,6 @@
 """Runs `oracle fix` on a pair, and hands the file that it verifies to the auditor."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -50,6 +51,8 @@ class Driver:
             started = time.monotonic()
             result.audit = self.auditor.audit(pair, folder)
             result.audit_seconds = round(time.monotonic() - started, 1)
+        elif len(pair.dynamic) > 1:
+            result.batch_only = self.run(dataclasses.replace(pair, dynamic=pair.dynamic[:1]))
         return result
 
     def close(self) -> None:

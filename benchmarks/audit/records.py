@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 # What the auditor says of a file. The last is for a fault of its own, or a runtime that it lacks.
 RIGHT, WRONG, NOT_AUDITED = "right", "WRONG", "NOT AUDITED"
@@ -75,6 +76,12 @@ class Result:
     audit: Audit | None = None
     fix_seconds: float = 0.0
     audit_seconds: float = 0.0
+    # Where no file was verified with all the axes: how the pair did with only the batch dynamic.
+    batch_only: "Result | None" = None
+
+    @property
+    def audited(self) -> Audit | None:
+        return self.audit or (self.batch_only.audit if self.batch_only else None)
 
 
 def append(file: Path, result: Result) -> None:
@@ -85,10 +92,10 @@ def append(file: Path, result: Result) -> None:
 
 def read(file: Path) -> dict[tuple[str, str], Result]:
     """The latest result of each model and route."""
-    results = {}
-    for line in file.read_text().splitlines() if file.exists() else []:
-        fields = json.loads(line)
-        audit = fields.pop("audit")
-        result = Result(**fields, audit=audit and Audit(**audit))
-        results[result.name, result.route] = result
-    return results
+    lines = file.read_text().splitlines() if file.exists() else []
+    return {(each.name, each.route): each for each in (_result(json.loads(x)) for x in lines)}
+
+
+def _result(fields: dict[str, Any]) -> Result:
+    audit, again = fields.pop("audit"), fields.pop("batch_only", None)
+    return Result(**fields, audit=audit and Audit(**audit), batch_only=again and _result(again))

@@ -1,6 +1,7 @@
 """Results as text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .records import NOT_AUDITED, RIGHT, WRONG, Result
 
@@ -22,29 +23,35 @@ def lines_of(result: Result) -> list[str]:
     details = audit.problems[:3] if audit else [result.problem[:300]]
     if audit and audit.hinted_verdict:
         details += [f"with {HINT}: {audit.hinted_verdict}", *audit.hinted_problems[:3]]
-    return [line, *(f"    {' '.join(each.split())}" for each in details if each)]
+    lines = [line, *(f"    {' '.join(each.split())}" for each in details if each)]
+    if result.batch_only:
+        lines += lines_of(replace(result.batch_only, name="  with only the batch"))
+    return lines
 
 
 def summary(results: Sequence[Result]) -> list[str]:
     """A Markdown table with a row for each route."""
     lines = [
-        "| route | models | pass before | verified after | right | wrong | not audited | minutes |",
-        "|---|---|---|---|---|---|---|---|",
+        "| route | models | pass before | verified after | or with only the batch | right | wrong "
+        "| not audited | minutes |",
+        "|---|---|---|---|---|---|---|---|---|",
     ]
     for route in dict.fromkeys(each.route for each in results):
         on_route = [each for each in results if each.route == route]
-        verdicts = [each.audit.verdict for each in on_route if each.audit]
+        verdicts = [each.audited.verdict for each in on_route if each.audited]
+        whole = sum(bool(each.audit) for each in on_route)
         seconds = sum(each.fix_seconds + each.audit_seconds for each in on_route)
         cells = [
             f"`{route}`",
             len(on_route),
             sum(not each.before for each in on_route),
-            len(verdicts),
+            whole,
+            len(verdicts) - whole,
             *(verdicts.count(each) for each in (RIGHT, WRONG, NOT_AUDITED)),
             f"{seconds / 60:.1f}",
         ]
         lines.append(f"| {' | '.join(map(str, cells))} |")
-    if hinted := [x.audit.hinted_verdict for x in results if x.audit and x.audit.hinted_verdict]:
+    if hinted := [*filter(None, (x.audited.hinted_verdict for x in results if x.audited))]:
         right = hinted.count(RIGHT)
         lines += ["", f"Wrong on OpenVINO: {len(hinted)}. Of those, right with {HINT}: {right}."]
     return lines

@@ -123,9 +123,9 @@ class Captured(Struct, tag=True):
         return [*filter(None, dict.fromkeys([self.graph_file, *more]))]
 
     def as_file(self, whole: "Piece", suffix: str) -> "Piece":
-        """The model as that file, which it lacks if the stage that makes it failed."""
-        frozen = "" if suffix == ".pt2" else self.frozen
-        return replace(whole, file=self.files.get(suffix, ""), frozen=frozen)
+        """The model as that file. It has none if that failed, and its own if none was asked for."""
+        file = "" if suffix in self.failures else self.files.get(suffix, whole.file)
+        return replace(whole, file=file, frozen="" if suffix == ".pt2" else self.frozen)
 
 
 class Node(Struct):

@@ -42,7 +42,8 @@ def rewrite_graph(
     """Each change is a rewrite, and the ops that it is for. Returns a new `GraphDef`."""
     replaced: dict[str, list[Any]] = {}
     log = {} if log is None else log
-    for op in operations_of(definition):
+    # By name, since two traces of one model may list their ops in different orders.
+    for op in sorted(operations_of(definition), key=lambda each: each.name):
         if "_rewritten/" in op.name:
             continue
         kind = f"tf.{op.type}"

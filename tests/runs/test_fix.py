@@ -155,7 +155,7 @@ def test_a_users_rewrite_is_used_and_written(fix, encoding):
 def test_a_wrong_rewrite_is_rejected_and_never_written(fix, check, body):
     Path("mine.py").write_text(RIGHT.replace("2 * torch.sigmoid(2 * x) - 1", body))
     assert fix("positive_tanh", "--rewrites=mine.py", "--routes=planted.export", faults="tanh") == 1
-    assert "by_sigmoid: rejected" in check.out and not changes("planted.export")
+    assert "rejected by_sigmoid: " in check.out and not changes("planted.export")
     assert "by_sigmoid" not in (PLANTED / "fix.py").read_text()
     assert "sigmoid" not in str(torch.export.load(PLANTED / "model.pt2").graph)
 
