@@ -19,6 +19,7 @@ SCRIPT_NAMES = {
 }
 # What a script sets before the stages and reads after them.
 RESERVED = {"feeds", "example", "constants", "folder"}
+FOLDER = "folder = tempfile.TemporaryDirectory()"
 FAULT = 'def Fault(kind, message):\n    return AssertionError(f"wrong {kind}: {message}")'
 
 
@@ -36,6 +37,13 @@ def stage_lines(stages: Sequence[Stage], job: Job, product: str = "") -> list[st
             lines.append("outputs = run(feeds)")
         texts.append("\n".join(lines))
     return texts
+
+
+def without_repeats(text: str) -> str:
+    """Each stage is written by itself. A second temporary folder would remove the first."""
+    lines = text.splitlines(keepends=True)
+    once = ("import ", "from ", FOLDER)
+    return "".join(x for i, x in enumerate(lines) if not (x.startswith(once) and x in lines[:i]))
 
 
 def lines_of(stage: Stage, job: Job, product: str) -> tuple[list[str], str]:
@@ -71,7 +79,7 @@ def inline(function: Callable[..., Any], job: Job, product: str) -> tuple[list[s
         )
     needed = {"Fault": FAULT} if "Fault" in names else {}
     if "folder.name" in text:
-        needed["folder"] = "import tempfile\nfolder = tempfile.TemporaryDirectory()"
+        needed["folder"] = f"import tempfile\n{FOLDER}"
     if "case_params" in names:
         params = ", ".join(f"{name}={value!r}" for name, value in job.cases[0].params.items())
         needed["case_params"] = f"import types\ncase_params = types.SimpleNamespace({params})"

@@ -6,7 +6,7 @@ import itertools
 import re
 import textwrap
 
-from oracle.codegen.stages import inline, lines_of
+from oracle.codegen.stages import inline, lines_of, without_repeats
 from oracle.core.model import Piece
 from oracle.execute.executor import Executor
 from oracle.frameworks.formats import format_of
@@ -43,7 +43,7 @@ def convert_script(executor: Executor, whole: Piece, file: str) -> str:
     if any(re.search(r"\bexample\b", each) for each in lines):
         example = ", ".join(f'np.ones({x.shape}, "{x.dtype}")' for x in job.example)
         head.append(f"example = [{example}]")
-    return "\n".join([*head, *lines, ""])
+    return without_repeats("\n".join([*head, *lines, ""]))
 
 
 def _sparing_the_source(text: str, name: str) -> str:

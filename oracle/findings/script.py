@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oracle.codegen.source import helper_source
-from oracle.codegen.stages import inline, stage_lines
+from oracle.codegen.stages import inline, stage_lines, without_repeats
 from oracle.core.case import Case
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.execute.executor import Executor
@@ -103,7 +103,7 @@ class Script:
         head += ["import numpy as np"]
         if re.search(r"(?<![\w.'\"])(inf|nan)\b", body):
             head.append("from numpy import inf, nan")
-        return _without_repeats("\n".join([*head, body, ""]))
+        return without_repeats("\n".join([*head, body, ""]))
 
     def _settings(self) -> Iterator[str]:
         """Settings that are functions, under their own names, for the stages' lines to call."""
@@ -113,13 +113,6 @@ class Script:
             elif name == "setup":
                 file, _, function = value.rpartition(":")
                 yield f"import runpy\nrunpy.run_path({file!r})[{function!r}]()"
-
-
-def _without_repeats(text: str) -> str:
-    """Each stage is written by itself, and so has its own imports."""
-    lines = text.splitlines(keepends=True)
-    imports = ("import ", "from ")
-    return "".join(x for i, x in enumerate(lines) if not (x.startswith(imports) and x in lines[:i]))
 
 
 def _laid_out(array: str, layout: list[int]) -> str:

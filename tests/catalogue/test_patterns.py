@@ -58,7 +58,7 @@ def test_onnx_runtime_fuses_the_exact_form(name, options, left, tmp_path):
     onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
     after = onnx.load(settings.optimized_model_filepath).graph.node
     assert [node.op_type for node in after] == left
-    assert len(onnx.load_from_string(model).graph.node) > len(left)
+    assert len(onnx.load(model).graph.node) > len(left)
 
 
 def test_coremltools_fuses_the_gelu_with_tanh(tmp_path):
