@@ -126,11 +126,14 @@ def _reading(worker: ModelWorker, file: str) -> ModelWorker:
 
 def _likely_framework(function: str) -> str:
     """Only a guess, to save time: what the worker imports, all its forks share."""
-    where, text = function.rpartition(":")[0], b""
+    (where, _, name), text = function.rpartition(":"), b""
     with suppress(OSError):
         file = where if where.endswith(".py") else f"{where.replace('.', '/')}.py"
         text = Path(file).read_bytes()
-    framework = "tf" if re.search(rb"(import|from) (tensorflow|keras)", text) else "torch"
+    if re.search(rb"(import|from) torch", text):
+        # In a file that has both frameworks, the function's own lines decide.
+        text = re.split(rb"\n(?=[^\s)])", text.partition(f"def {name}(".encode())[2])[0]
+    framework = "tf" if re.search(rb"\b(tensorflow|keras|tf)\b", text) else "torch"
     return framework if importlib.util.find_spec(LIKELY_IMPORTS[framework][0]) else ""
 
 
