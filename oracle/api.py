@@ -20,6 +20,7 @@ def assert_equivalent(
     model: Any,
     inputs: Any = None,
     *,
+    kwargs: Mapping[str, Any] | None = None,
     backends: str | Sequence[str] | None = None,
     routes: str | Sequence[str] | None = None,
     dynamic: int | str | Sequence[int | str] = (),
@@ -35,9 +36,9 @@ def assert_equivalent(
 
     `model` and `against` are each a torch module, a Keras model, a `tf.function`, or anything
     that `oracle check` takes. `inputs` is a dict of arrays or the path of an `.npz`, or a list of
-    those; for a live model it may also be a tensor or a tuple of them. `dynamic` lists axes of
-    every input, or "input:axis". `settings` and `python` are by backend. A file that may run code
-    is loaded only with `trust`. Bad input raises ValueError.
+    those; for a live model it may also be its argument or a tuple of them, beside `kwargs`.
+    `dynamic` lists axes of every input, or "input:axis". `settings` and `python` are by backend.
+    A file that may run code is loaded only with `trust`. Bad input raises ValueError.
     """
     __tracebackhide__ = True
     from oracle.report import check_text
@@ -46,7 +47,7 @@ def assert_equivalent(
     folder = None if report is None else Path(report)
     with _temporary_folder() as temporary:
         options = _options(
-            model, inputs, against, backends, routes, dynamic, precision, settings, python
+            model, inputs, kwargs, against, backends, routes, dynamic, precision, settings, python
         )
         budget = options.budget if budget is None else budget
         matrix = check(replace(options, report=folder, budget=budget, trust=trust), temporary)
@@ -61,6 +62,7 @@ def fix(
     inputs: Any = None,
     *,
     output: str | os.PathLike[str],
+    kwargs: Mapping[str, Any] | None = None,
     backends: str | Sequence[str] | None = None,
     routes: str | Sequence[str] | None = None,
     dynamic: int | str | Sequence[int | str] = (),
@@ -82,7 +84,7 @@ def fix(
     files = [rewrites] if isinstance(rewrites, str | os.PathLike) else rewrites
     with _temporary_folder() as temporary:
         options = _options(
-            model, inputs, None, backends, routes, dynamic, precision, settings, python
+            model, inputs, kwargs, None, backends, routes, dynamic, precision, settings, python
         )
         options = replace(options, budget=run.BUDGET if budget is None else budget, trust=trust)
         user_rewrites = plan.parse_rewrites([os.fspath(each) for each in files], Path.cwd())
@@ -105,6 +107,7 @@ def _temporary_folder() -> Iterator[str]:
 def _options(
     model: Any,
     inputs: Any,
+    kwargs: Mapping[str, Any] | None,
     against: Any,
     backends: str | Sequence[str] | None,
     routes: str | Sequence[str] | None,
@@ -119,7 +122,7 @@ def _options(
 
     if precision not in check_options.PRECISIONS:
         raise UsageError(unknown("precision", precision, check_options.PRECISIONS))
-    source, sets = _source(model if against is None else against, inputs)
+    source, sets = _source(model if against is None else against, inputs, kwargs)
     commands = [f"{name}={command}" for name, command in (python or {}).items()]
     return ModelOptions(
         source if against is None else _converted(model),
@@ -132,29 +135,36 @@ def _options(
     )
 
 
-def _source(model: Any, inputs: Any) -> tuple[Any, list[Any]]:
+def _source(model: Any, inputs: Any, kwargs: Mapping[str, Any] | None) -> tuple[Any, list[Any]]:
     """The model as `ModelOptions` takes it, and its sets of inputs by name."""
     from oracle.frameworks import live
-    from oracle.frameworks.signature import Signature
+    from oracle.frameworks.signature import Arguments, Signature
     from oracle.generate import model_inputs
     from oracle.runs.model_options import LiveModel
 
-    named = Mapping | str | os.PathLike
+    inputs = live.with_keywords(inputs, kwargs)
     listed = inputs if isinstance(inputs, list) else [] if inputs is None else [inputs]
-    sets = [
-        Signature(each).inputs if isinstance(each, Mapping) else model_inputs.read(Path(each))
-        for each in listed
-        if isinstance(each, named)
-    ]
-    if isinstance(model, str | os.PathLike):
-        if len(sets) != len(listed):
-            raise UsageError("the inputs of a model's file are a dict, by their names")
-        return os.fspath(model), sets
-    if not live.framework_of(model) or not listed:
+    are_sets = all(isinstance(each, Mapping | str | os.PathLike) for each in listed)
+    is_file = isinstance(model, str | os.PathLike)
+    if is_file and not are_sets:
+        raise UsageError("the inputs of a model's file are a dict, by their names")
+    if not (is_file or (live.framework_of(model) and listed)):
         raise UsageError(f"pass {live.KINDS} with its inputs, or the path of a model")
-    if len(sets) != len(listed):
+    if not are_sets:
         return LiveModel(model, inputs), []
-    return LiveModel(model, listed[0] if isinstance(listed[0], Mapping) else sets[0]), sets
+
+    def arrays(each: Any) -> Any:
+        if not isinstance(each, Mapping):
+            return model_inputs.read(Path(each))
+        return (
+            Signature(Arguments((), each)) if is_file else live.signature_of(model, each)
+        ).inputs
+
+    sets = [*map(arrays, listed)]
+    if is_file:
+        return os.fspath(model), sets
+    example = listed[0] if isinstance(listed[0], Mapping) else model_inputs.as_example(sets[0])
+    return LiveModel(model, example), sets
 
 
 def _converted(model: Any) -> str:

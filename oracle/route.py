@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from oracle.core.calling import Ports
 from oracle.core.case import Case
 from oracle.core.finding import Part
 from oracle.core.precision import DEFAULT, precision_of
@@ -52,6 +53,8 @@ class Job:
     is_repro: bool = False
     # If set, the folder in which a stage saves the converted model, as `model` with its suffix.
     output: str = ""
+    # What the `setup` function returned: for an exporter to ONNX, a converter for each op.
+    converters: Any = None
     # For each output, a remark on how it was computed. A cell counts its cases by these.
     output_notes: list[str] = field(default_factory=list)
 
@@ -71,6 +74,11 @@ class Job:
     @property
     def names(self) -> list[str]:
         return [feed.name for feed in self.feeds]
+
+    @property
+    def result_names(self) -> list[str]:
+        """What the file is to call its outputs. Empty if the model has no names for them."""
+        return self.cases[0].output_names
 
     @property
     def shapes(self) -> dict[str, list[Any]]:
@@ -144,6 +152,8 @@ class Runner:
     close: Callable[[], object] = lambda: None
     # What the user of the converted file must know to call it, such as the largest size it takes.
     limits: Sequence[str] = ()
+    # Where the file that was saved has each input and output, for `Backend.open_file`.
+    ports: Ports | None = None
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> Sequence[Any]:
         return self.run(arrays)
@@ -261,6 +271,9 @@ class Backend:
     refusals: str = ""
     # Those of the files that `oracle fix` writes for it, such as ".tflite".
     suffixes: tuple[str, ...] = ()
+    # For `run.py`, which holds its source. Given the folder with the saved file, it returns a
+    # function from a dict of arrays to the results. `Runner.ports` has the keys of both.
+    open_file: Callable[[str], Callable[[dict[Any, np.ndarray]], Any]] | None = None
     # The precision that its converter lowers a model to unless it is told not to, as we do.
     usual_precision: str = DEFAULT
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from oracle.core.calling import Ports
 from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import torch_model
 
@@ -27,7 +28,7 @@ def _decompose(program: Any, job: Job) -> Any:
     return program
 
 
-def _output_names(program: Any) -> list[str]:
+def _output_names(program: Any, own: Sequence[str]) -> list[str]:
     """The file's name for each of the model's outputs.
 
     The converter gives a tensor once, however often it is returned. One that is also the new
@@ -38,14 +39,19 @@ def _output_names(program: Any) -> list[str]:
     states = {output: nodes[name] for output, name in signature.buffers_to_mutate.items()}
     states |= signature.user_inputs_to_mutate
     outputs = list(signature.user_outputs)
-    return [states.get(each, f"output_{outputs.index(each)}") for each in outputs]
+    names = own or [f"output_{index}" for index in range(len(outputs))]
+    return [states.get(each, names[outputs.index(each)]) for each in outputs]
 
 
 def _convert(program: Any, job: Job) -> tuple[Any, Any]:
     import coreai_torch
 
     states = {*program.graph_signature.inputs_to_buffers, *program.graph_signature.user_inputs}
-    distinct = [name for name in dict.fromkeys(_output_names(program)) if name not in states]
+    distinct = [
+        name
+        for name in dict.fromkeys(_output_names(program, job.result_names))
+        if name not in states
+    ]
     converter = coreai_torch.TorchConverter().add_exported_program(program, output_names=distinct)
     asset = converter.to_coreai().save_asset(
         Path(job.output if job.output else job.folder, "model.aimodel")
@@ -60,7 +66,7 @@ def _load(converted: tuple[Any, Any], job: Job) -> Any:
     asset, program = converted
     if job.output:
         asset = AIModelAsset.load(Path(job.output, "model.aimodel"))
-    signature, names = program.graph_signature, _output_names(program)
+    signature, names = program.graph_signature, _output_names(program, job.result_names)
     # Only the runtime of macOS itself can leave the CPU, and only that one takes options.
     options = SpecializationOptions.cpu_only() if SpecializationOptions.is_supported() else None
     # The model can run only inside `executable`, which stays open until the runner is closed.
@@ -92,12 +98,36 @@ def _load(converted: tuple[Any, Any], job: Job) -> Any:
         run,
         reset=reset,
         close=lambda: (loop.run_until_complete(opened.aclose()), loop.close()),
-        limits=[*_limits(names, written)],
+        limits=[*_limits(names, job.result_names, written)],
+        # A state starts from the module's own buffers, which the file does not hold.
+        ports=None
+        if function.desc.state_names
+        else Ports.by_name(signature.user_inputs, function.desc.input_names, names),
     )
 
 
-def _limits(names: list[str], written: list[str]) -> Iterator[str]:
-    if names != [f"output_{index}" for index in range(len(names))]:
+def _open_file(folder: str) -> Any:
+    from coreai.authoring import AIModelAsset
+    from coreai.runtime import NDArray, SpecializationOptions
+
+    asset = AIModelAsset.load(Path(folder, "model.aimodel"))
+    options = SpecializationOptions.cpu_only() if SpecializationOptions.is_supported() else None
+    loop, opened = asyncio.new_event_loop(), contextlib.AsyncExitStack()
+    model = loop.run_until_complete(opened.enter_async_context(asset.executable(options)))
+    function: Any = model.load_function("main")
+
+    def run(feeds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        narrowed = {n: x.astype(NARROWS.get(x.dtype.name, x.dtype), "C") for n, x in feeds.items()}
+        results = loop.run_until_complete(function({n: NDArray(x) for n, x in narrowed.items()}))
+        return {name: each.numpy().copy() for name, each in results.items()}
+
+    # The model can run only for as long as this is open.
+    run.opened = opened  # type: ignore[attr-defined]
+    return run
+
+
+def _limits(names: list[str], own: list[str], written: list[str]) -> Iterator[str]:
+    if names != (own or [f"output_{index}" for index in range(len(names))]):
         yield f"the file gives each tensor once: the model's outputs are its {', '.join(names)}"
     if written:
         yield (
@@ -127,5 +157,6 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[coreai]",
     label=lambda: "Core AI",
     boilerplate=BOILERPLATE,
+    open_file=_open_file,
     suffixes=(".aimodel",),
 )

@@ -16,7 +16,9 @@ from oracle.backends.coreml_inputs import (
     make_contiguous,
     set_ranges,
     traced_ranges,
+    with_names,
 )
+from oracle.core.calling import Ports
 from oracle.errors import unknown
 from oracle.route import Backend, Job, NoOutput, Quantised, Route, Runner, Stage
 from oracle.stages import tf_model, torch_model
@@ -116,7 +118,8 @@ def _convert(frontend: Frontend) -> Stage:
         source = "tensorflow" if frontend == "tf" else "pytorch"
         converted = ct.convert(program, source, compute_units=ct.ComputeUnit.CPU_ONLY, **options)
         if job.output:
-            converted.save(_written(job))
+            named, order = with_names(converted, job.names, job.result_names, order)
+            named.save(_written(job))
         product = converted, order
         return product
 
@@ -155,7 +158,25 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
         results = predict({n: np.atleast_1d(x).astype(t, "C") for n, x, t in fed if n in inputs})
         return [results[name] for name in names]
 
-    return Runner(run, limits=[*limits(description, fed_as, job)])
+    return Runner(
+        run,
+        limits=[*limits(description, fed_as, job)],
+        ports=None if description.state else Ports.by_name(fed_as, inputs, names),
+    )
+
+
+def _open_file(folder: str) -> Any:
+    import pathlib
+
+    import coremltools as ct
+
+    (path,) = pathlib.Path(folder).glob("model.ml*")
+    model = ct.models.MLModel(str(path), compute_units=ct.ComputeUnit.CPU_ONLY)
+
+    def fed(array: np.ndarray) -> np.ndarray:
+        return np.atleast_1d(array).astype(NARROWS.get(array.dtype.name, array.dtype), "C")
+
+    return lambda feeds: model.predict({name: fed(array) for name, array in feeds.items()})
 
 
 def _read_back(converted: Any, path: str) -> Any:
@@ -285,6 +306,7 @@ BACKEND = Backend(
     label=lambda: "Core ML" if NATIVE else "Core ML (converter, MIL interpreted)",
     aliases=("coremltools",),
     settings=("target", "float32"),
+    open_file=_open_file,
     suffixes=(".mlpackage", ".mlmodel"),
     usual_precision="float16",
 )

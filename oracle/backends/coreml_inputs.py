@@ -1,5 +1,6 @@
-"""What a Core ML file declares about its inputs: their ranges, their layout, and images."""
+"""What a Core ML file declares about its inputs: their names, ranges and layout, and images."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,11 @@ from oracle.route import Job
 
 # A RangeDim needs an upper bound. It is this one, unless the sizes that are run come near it.
 USUAL_MOST = 2**16
+# The names that a MIL program takes: plain ones, but for its own words.
+FREE_NAME = (
+    r"(?!(any|bool|program|func|tensor|list|dict|tuple|true|false|string|state|(bf|fp|u?int)\d+)$)"
+    r"[A-Za-z][A-Za-z0-9_]*"
+)
 
 
 def traced_ranges(job: Job) -> dict[str, tuple[int, int, int]]:
@@ -54,6 +60,34 @@ def make_contiguous(program: Any) -> None:
     for node in program.graph.nodes:
         if node.name in program.graph_signature.user_inputs:
             node.meta["val"] = node.meta["val"].contiguous()
+
+
+def with_names(
+    converted: Any, inputs: Sequence[str], outputs: Sequence[str], order: list[str] | None
+) -> tuple[Any, list[str] | None]:
+    """The model with the user's names, where they are free. `order` has TensorFlow's outputs."""
+    import coremltools as ct
+
+    spec = converted.get_spec()
+    functions = spec.mlProgram.functions.values()
+    ops = [x for f in functions for b in f.block_specializations.values() for x in b.operations]
+    # coremltools renames nothing inside a block, and reads no custom op back.
+    if not ops or any(op.blocks or op.type == "custom_layer" for op in ops):
+        return converted, order
+    fed, given = (
+        [x.name for x in each] for each in (spec.description.input, spec.description.output)
+    )
+    taken = {*fed, *(each.name for op in ops for each in op.outputs)}
+    pairs = [*zip(fed, inputs, strict=True)] if order is None and len(fed) == len(inputs) else []
+    if len({*given}) == len(outputs) and {*(order or given)} == {*given}:
+        pairs += zip(order or given, outputs, strict=True)
+    new = {old: name for old, name in pairs if name not in taken and re.fullmatch(FREE_NAME, name)}
+    if not new:
+        return converted, order
+    for old, name in new.items():
+        ct.utils.rename_feature(spec, old, name)
+    named = ct.models.MLModel(spec, weights_dir=converted.weights_dir, skip_model_load=True)
+    return named, order and [new.get(each, each) for each in order]
 
 
 def as_images(description: Any, feeds: dict[str, np.ndarray]) -> dict[str, Any]:

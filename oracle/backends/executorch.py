@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oracle.backends.executorch_inputs import BOUND, channels_last, limits, tensors
+from oracle.core.calling import Ports
 from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import torch_model
 
@@ -121,8 +122,34 @@ def _load(lowered: Lowered, job: Job) -> Any:
     return Runner(
         run,
         reset=functools.partial(_reload, loaded, buffer) if written else lambda: None,
+        ports=Ports.by_place(len(job.names), None, _places(loaded[0], count)),
         limits=[*limits(loaded[0].metadata("forward"), job), *_state_limits(written)],
     )
+
+
+def _open_file(folder: str) -> Any:
+    import torch
+    from executorch.runtime import Runtime
+
+    program = Runtime.get().load_program(f"{folder}/model.pte")
+
+    def tensor(array: np.ndarray) -> Any:
+        # The runtime takes only these two layouts.
+        is_last = array.ndim == 4 and array.transpose(0, 2, 3, 1).flags.c_contiguous
+        if is_last and not array.flags.c_contiguous:
+            return torch.tensor(array).contiguous(memory_format=torch.channels_last)
+        return torch.tensor(array).clone(memory_format=torch.contiguous_format)
+
+    def run(feeds: dict[int, np.ndarray]) -> list[np.ndarray]:
+        results = program.load_method("forward").execute([*map(tensor, feeds.values())])
+        return [np.asarray(each).copy() for each in results]
+
+    return run
+
+
+def _places(program: Any, count: int) -> range:
+    total = program.metadata("forward").num_outputs()
+    return range(total - count, total)
 
 
 def _reload(loaded: list[Any], buffer: bytes) -> None:
@@ -160,5 +187,6 @@ BACKEND = Backend(
     settings=("max_size",),
     logged=LOGGED,
     refusals="is not in Core ATen opset",
+    open_file=_open_file,
     suffixes=(".pte",),
 )

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oracle.route import Backend, Job, Route, Stage
+from oracle.core.calling import Ports
+from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 from oracle.stages.onnx_files import with_shapes
 
@@ -43,6 +44,22 @@ def _compile(imported: tuple[str, str, list[str]], job: Job) -> Any:
         results = function(*(named[each] for each in inputs))
         return [each.to_host() for each in (results if isinstance(results, tuple) else [results])]
 
+    return Runner(run, ports=Ports.by_place(len(job.names), [*map(job.names.index, inputs)]))
+
+
+def _open_file(folder: str) -> Any:
+    from iree import runtime
+
+    module = runtime.load_vm_flatbuffer(
+        Path(folder, "model.vmfb").read_bytes(), driver="local-sync"
+    )
+    names = module.vm_module.function_names
+    function = module[next(name for name in names if "$" not in name and name != "__init")]
+
+    def run(feeds: dict[int, np.ndarray]) -> list[np.ndarray]:
+        results = function(*(feeds[place] for place in sorted(feeds)))
+        return [each.to_host() for each in (results if isinstance(results, tuple) else [results])]
+
     return run
 
 
@@ -62,5 +79,6 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[iree]",
     label=lambda: "IREE",
     refusals=r"failed to legalize operation 'torch\.(operator|aten)",
+    open_file=_open_file,
     suffixes=(".vmfb",),
 )

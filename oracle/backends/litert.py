@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oracle.backends import litert_int8 as int8
+from oracle.core.calling import Ports
 from oracle.route import Backend, Job, Quantised, Route, Runner, Stage
 from oracle.stages import tf_model
 
@@ -57,7 +58,25 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         outputs = details()[1]
         return [read(outputs[name]) for name in names]
 
-    return Runner(run, **_state(flatbuffer, functools.partial(_restart, loaded, start)))
+    return Runner(
+        run,
+        ports=Ports([*job.names], [*names]),
+        **_state(flatbuffer, functools.partial(_restart, loaded, start)),
+    )
+
+
+def _open_file(folder: str) -> Any:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(f"{folder}/model.tflite")
+
+    def run(feeds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        # A fused recurrent layer would start from where the last call left it.
+        interpreter.allocate_tensors()
+        interpreter.reset_all_variables()
+        return interpreter.get_signature_runner()(**feeds)
+
+    return run
 
 
 def _restart(loaded: list[Any], start: Callable[[], Any]) -> None:
@@ -104,5 +123,6 @@ BACKEND = Backend(
     label=lambda: "LiteRT",
     aliases=("tflite",),
     refusals=tf_model.TFLITE_REFUSALS,
+    open_file=_open_file,
     suffixes=(".tflite",),
 )

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from oracle.backends import onnxruntime_int8 as int8
-from oracle.route import Backend, Job, Quantised, Route, Stage
+from oracle.core.calling import Ports
+from oracle.route import Backend, Job, Quantised, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 from oracle.stages.onnx_files import save_onnx
 
@@ -31,7 +32,17 @@ def _load(onnx_file: str, job: Job) -> Any:
         named = dict(zip(job.names, arrays, strict=True))
         return session.run(None, {name: named[name] for name in used})
 
-    return run
+    return Runner(run, ports=Ports.by_name(job.names, used, job.output_names))
+
+
+def _open_file(folder: str) -> Any:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(
+        f"{folder}/model.onnx", providers=["CPUExecutionProvider"]
+    )
+    names = [each.name for each in session.get_outputs()]
+    return lambda feeds: dict(zip(names, session.run(None, feeds), strict=True))
 
 
 LOAD = Stage(
@@ -64,5 +75,6 @@ BACKEND = Backend(
     label=lambda: "ONNX Runtime",
     aliases=("ort",),
     boilerplate=r"Load model from .*? failed:",
+    open_file=_open_file,
     suffixes=(".onnx", ".onnx.data"),
 )

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from oracle.core.calling import Ports
 from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
+from oracle.stages.tf_model import with_named_outputs
 
 # The CPU plugin has no 64-bit kernels: it converts such inputs, and converts the outputs back.
 NARROWS = {"int64": "int32", "float64": "float32"}
@@ -60,14 +62,8 @@ def _from_onnx(onnx_file: str, job: Job) -> Converted:
 
 def _from_tf(function: Any, job: Job) -> Converted:
     import openvino as ov
-    import tensorflow as tf
 
-    # The converter may reorder outputs, so each gets a name.
-    def named_outputs(*feeds: Any) -> dict[str, Any]:
-        results = tf.nest.flatten(function.python_function(*feeds))
-        return {f"output_{index:03}": result for index, result in enumerate(results)}
-
-    flat = tf.function(named_outputs, function.input_signature, autograph=False)
+    flat = with_named_outputs(function)
     model = ov.convert_model(flat)
     fed = [each.names.intersection(job.names).pop() for each in model.inputs]
     names = sorted(flat.get_concrete_function().structured_outputs)
@@ -83,6 +79,10 @@ def _compile(converted: Converted, job: Job) -> Any:
 
     model, order, outputs = converted
     if job.output:
+        for port, place in zip(model.inputs, order, strict=True):
+            port.get_tensor().add_names({job.names[place]})
+        for each, name in zip(outputs, job.result_names, strict=False):
+            model.output(each).get_tensor().add_names({name})
         # By default the weights would be saved in float16.
         ov.save_model(model, f"{job.output}/model.xml", compress_to_fp16=False)
         model = ov.Core().read_model(f"{job.output}/model.xml")
@@ -96,8 +96,17 @@ def _compile(converted: Converted, job: Job) -> Any:
     return Runner(
         run,
         reset=compiled.reset_state if model.get_variables() else lambda: None,
+        ports=Ports.by_place(len(job.names), order, outputs),
         limits=[NEEDS_HINT, KEEPS_STATE] if model.get_variables() else [NEEDS_HINT],
     )
+
+
+def _open_file(folder: str) -> Any:
+    import openvino as ov
+
+    # Without the hint, a CPU that has bfloat16 computes in that.
+    config = {"INFERENCE_PRECISION_HINT": "f32"}
+    return ov.Core().compile_model(f"{folder}/model.xml", "CPU", config)
 
 
 FROM_TORCH = Stage("import", _from_torch, needs=("openvino",), part="converter")
@@ -128,5 +137,6 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[openvino]",
     label=lambda: "OpenVINO",
     boilerplate=BOILERPLATE,
+    open_file=_open_file,
     suffixes=(".xml", ".bin"),
 )

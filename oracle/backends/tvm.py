@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from oracle.backends.tvm_transform import SETTINGS, TRANSFORM, Imported
+from oracle.core.calling import Ports
 from oracle.errors import unknown
-from oracle.route import Backend, Job, Route, Stage
+from oracle.route import Backend, Job, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 
 # "default" neither fuses ops nor folds constants. "fused", TVM's CPU pipeline, does both.
@@ -82,18 +83,27 @@ def _compile(imported: Imported, job: Job) -> Any:
         executable = tvm.runtime.load_module(library)
     main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
 
-    def flatten(result: Any) -> list[np.ndarray]:
-        if isinstance(result, Sequence):
-            return [array for item in result for array in flatten(item)]
-        return [result.numpy() if hasattr(result, "numpy") else np.asarray(result)]
-
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         fed = arrays if input_order is None else [arrays[i] for i in input_order]
-        results = flatten(main(*map(tvm.runtime.tensor, fed)))
+        results = _arrays_in(main(*map(tvm.runtime.tensor, fed)))
         job.output_names = [f"result {i}" for i in output_order or range(len(results))]
         return results if output_order is None else [results[i] for i in output_order]
 
-    return run
+    return Runner(run, ports=Ports.by_place(len(job.names), input_order, output_order or ()))
+
+
+def _arrays_in(result: Any) -> list[np.ndarray]:
+    if isinstance(result, Sequence):
+        return [array for item in result for array in _arrays_in(item)]
+    return [result.numpy() if hasattr(result, "numpy") else np.asarray(result)]
+
+
+def _open_file(folder: str) -> Any:
+    import tvm
+
+    library = tvm.runtime.load_module(f"{folder}/model.so")
+    main = tvm.relax.VirtualMachine(library, tvm.cpu())["main"]
+    return lambda feeds: _arrays_in(main(*(tvm.runtime.tensor(feeds[x]) for x in sorted(feeds))))
 
 
 def _is_fused(job: Job) -> bool:
@@ -132,6 +142,7 @@ BACKEND = Backend(
     label=lambda: "TVM",
     settings=(*SETTINGS, "pipeline"),
     refusals=tf_model.TFLITE_REFUSALS,
+    open_file=_open_file,
     suffixes=(".so",),
     fast_note="TVM compiled at LLVM opt-level 0. "
     "Each new finding was confirmed alone, at the default level.",

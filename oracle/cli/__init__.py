@@ -107,7 +107,7 @@ def _accept(arguments: argparse.Namespace) -> int:
 
 def _verify(arguments: argparse.Namespace) -> int:
     cells = read(arguments.report, finished=False).matrix.cells
-    findings = {finding.repro: finding for cell in cells for finding in cell.findings}
+    findings = {x.repro: x for cell in cells for x in cell.findings if x.repro}
     if not findings and not any(cell.compared_values for cell in cells):
         raise UsageError(f"{arguments.report} verified nothing, and has no repro script")
     confirmed = 0

@@ -44,7 +44,7 @@ def add_commands(commands: Any) -> None:
 
 def _add_arguments(command: argparse.ArgumentParser, converts: bool) -> None:
     add = command.add_argument
-    add("model", help="a model's file or folder, or module:function")
+    add("model", help="a model's file or folder, module:function, or hf:ID")
     add("--backends", metavar="A,B")
     add("--routes", metavar="A,B", help="or `all`; default: one route for each backend")
     add("--inputs", action="append", default=[], type=Path, metavar="FILE.npz")

@@ -15,10 +15,11 @@ SCRIPT_NAMES = {
     "job.example": "example",
     "job.constants": "constants",
     "job.call": "call",
+    "job.converters": "converters",
     "job.folder": "folder.name",
 }
 # What a script sets before the stages and reads after them.
-RESERVED = {"feeds", "example", "constants", "folder"}
+RESERVED = {"feeds", "example", "constants", "folder", "converters"}
 FOLDER = "folder = tempfile.TemporaryDirectory()"
 FAULT = 'def Fault(kind, message):\n    return AssertionError(f"wrong {kind}: {message}")'
 

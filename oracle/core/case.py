@@ -31,6 +31,8 @@ class Case(msgspec.Struct, dict=True):
     layouts: dict[str, list[int]] = {}
     # run -> the runs that are called before it, with no reset. Any other run starts from a reset.
     history: dict[int, list[int]] = {}
+    # What a converted file is to call the outputs. Empty if the model has no names for them.
+    output_names: list[str] = []
 
     def __post_init__(self) -> None:
         self.params = {name: frozen(value) for name, value in self.params.items()}

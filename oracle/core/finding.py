@@ -63,6 +63,8 @@ class Blocker(Struct, kw_only=True):
     static_helps: bool | None
     # The catalogue's name for the op.
     spec: str = ""
+    # For a line that torch.export refuses: what `oracle fix` does about it, if anything.
+    remedy: str = ""
 
 
 class Finding(Struct, kw_only=True):

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from oracle.core.change import Change, Site
+from oracle.core.refusal import Refusal
 
 FORMAT = 1
 
@@ -27,6 +28,15 @@ class BlockerFix(Struct, kw_only=True):
     rejected: list[str] = []
 
 
+class Place(Struct):
+    """Where the converted file has one of the model's values."""
+
+    # Such as "state[0]" or "output['logits']".
+    model: str
+    # A name or a place. None for an input that the file does not take.
+    file: str | int | None
+
+
 class RouteFix(Struct, kw_only=True):
     format: int = FORMAT
     route: str
@@ -42,6 +52,8 @@ class RouteFix(Struct, kw_only=True):
     functional: bool = False
     # Whether a route that traces got the module's exported program, in place of the module.
     traces_export: bool = False
+    # The lines that torch.export refused. The edits that mend them are in `source.diff`.
+    refusals: list[Refusal] = []
     mended: list[BlockerFix] = []
     unmended: list[BlockerFix] = []
     # Converter settings that the result needs, in words.
@@ -58,5 +70,9 @@ class RouteFix(Struct, kw_only=True):
     nodes: tuple[int, int] = (0, 0)
     seconds: tuple[float, float] = (0.0, 0.0)
     notes: list[str] = []
+    # Of a verified file. `state` has the output that holds each written input's new value.
+    inputs: list[Place] = []
+    outputs: list[Place] = []
+    state: list[Place] = []
     # Each file that was written beside this one -> its SHA-256.
     files: dict[str, str] = {}

@@ -7,9 +7,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from oracle.core.calling import Calling
 from oracle.core.case import Case
 from oracle.core.finding import Input
 from oracle.core.precision import DEFAULT
+from oracle.core.refusal import Refusal
 from oracle.core.verdict import Reference, Verdict
 
 Arrays = dict[str, np.ndarray]
@@ -75,6 +77,8 @@ class InputPlan(Struct):
     probes: Literal["all", "sizes"] = "all"
     # That of the file that is held to the model, if there is one.
     converted: Interface | None = None
+    # Seconds for mending what the export of a module refuses.
+    budget: float = 0
 
 
 class Observed(Struct):
@@ -105,19 +109,27 @@ class Captured(Struct, tag=True):
 
     # By their suffixes: each file, or how the stage that was to make it failed.
     files: dict[str, str]
+    # The first of them, which is best for cutting into pieces. It need not exist if there is none.
+    graph_file: str
+    # The model's first inputs.
+    example: Case
     failures: dict[str, Verdict] = {}
     # The line at which a trace has frozen what the inputs' values decide, if there is one.
     frozen: str = ""
     # If the trace computes on sizes: an export with every size dynamic, which does so too.
     sized: str = ""
-
-    @property
-    def graph_file(self) -> str:
-        """The file that is best for cutting into pieces."""
-        return next(iter(self.files.values()))
+    # What torch.export refused, and the edits of the source with which the `.pt2` was made.
+    refusals: list[Refusal] = []
+    diff: str = ""
+    calling: Calling | None = None
+    # What the verdict must say about the model that was checked.
+    notes: list[str] = []
 
     def graph_files(self, suffix: str) -> list[str]:
         """Those to cut pieces from in turn, for a route that starts from a file of this kind."""
+        if not self.files or (suffix == ".pt2" and suffix in self.failures):
+            # Its refusals are its blockers.
+            return []
         # A trace has views and arithmetic that an export leaves out, and converters fail on them.
         more = [self.files.get(".pt", ""), self.sized] if suffix != ".pt2" else []
         return [*filter(None, dict.fromkeys([self.graph_file, *more]))]
@@ -217,7 +229,7 @@ class Piece(Struct, tag=True):
         # A piece follows the branches of its first run, and is traced at that run's sizes.
         first = [*filter(is_example_sized, failing)][-1:]
         chosen = dict.fromkeys([*first, 0, *first_probe, *failing])
-        return replace(self.case, runs=[runs[each] for each in chosen], history={})
+        return replace(self.case, runs=[runs[each] for each in chosen], history={}, output_names=[])
 
     @property
     def searched(self) -> "Piece":

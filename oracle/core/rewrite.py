@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-# The start of an op's name says which kind of graph it is in.
-GRAPHS = ("aten", "tf", "onnx")
+# The start of an op's name says which kind of graph it is in. Any other is a library of torch ops.
+OTHER_GRAPHS = ("tf", "onnx")
 # The kind of file in which each framework's models are rewritten.
 SUFFIXES = {"torch": ".pt2", "tf": ".pb", "onnx": ".onnx"}
 # From the cheapest kind of remedy to the dearest.
@@ -16,7 +16,7 @@ REMOVAL, DECOMPOSITION, LIBRARY = 1, 2, 3
 @dataclass(frozen=True)
 class Rewrite:
     function: Callable[..., Any]
-    # Such as "aten.grid_sampler". "aten.*" is any op.
+    # Such as "aten.grid_sampler". "aten.*" is any op of ATen's, and "*.*" any op at all.
     ops: tuple[str, ...]
     cost: str
     # The specs on whose generated cases it is proved.
@@ -32,7 +32,8 @@ class Rewrite:
 
     @property
     def graph(self) -> str:
-        return self.ops[0].partition(".")[0]
+        start = self.ops[0].partition(".")[0]
+        return start if start in OTHER_GRAPHS else "aten"
 
     @property
     def summary(self) -> str:
@@ -41,7 +42,7 @@ class Rewrite:
 
     def takes(self, op: str) -> bool:
         parts = op.split(".")
-        return not {op, ".".join(parts[:2]), f"{parts[0]}.*"}.isdisjoint(self.ops)
+        return not {op, ".".join(parts[:2]), f"{parts[0]}.*", "*.*"}.isdisjoint(self.ops)
 
 
 def rewrite(
@@ -56,13 +57,14 @@ def rewrite(
     """Decorate `function(op, *args, **kwargs)`, which returns what the op would.
 
     It returns `NotImplemented` where it does not apply, and its docstring says where that is.
-    `ops` has names such as "aten.grid_sampler", "tf.Conv2D" or "onnx.Conv". After the first, a
-    name may leave out that prefix. With `on_node`, the function gets a `torch.fx.Node` before
+    `ops` has names such as "aten.grid_sampler", "mylib.op", "tf.Conv2D" or "onnx.Conv". After
+    the first, a name may leave out that prefix.
+    With `on_node`, the function gets a `torch.fx.Node` before
     anything is traced, and returns a function to call in its place, and that one's arguments.
     """
     names = ops.replace(",", " ").split() if isinstance(ops, str) else []
     graph = names[0].partition(".")[0] if names else ""
-    if graph not in GRAPHS or "." not in names[0]:
+    if graph in ("", "torch") or "." not in names[0]:
         raise ValueError(
             f'rewrite takes ops such as "aten.gather", "tf.Conv2D" or "onnx.Conv", not {ops!r}'
         )

@@ -5,6 +5,8 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from oracle.core.calling import Ports
+
 Kind = Literal["value", "shape", "dtype", "structure", "unsupported", "error", "crash", "timeout"]
 # The backend gave an answer, and it was wrong.
 SILENT = ("value", "shape", "dtype", "structure")
@@ -19,6 +21,18 @@ class Selection(Struct):
     # Per element. Scores that are within their bounds of each other are tied.
     bound: np.ndarray
     axis: int
+
+
+class Rows(Struct):
+    """How rounding errors change the rows of some outputs, as of boxes with their scores."""
+
+    # The outputs with one number here share their rows. The axes up to `axis` count rows.
+    group: int
+    axis: int
+    # For each simulated run, the place that each right row had in it, or -1.
+    places: np.ndarray
+    # The most other rows that such a run had.
+    spare: int
 
 
 class Expected(Struct):
@@ -36,6 +50,8 @@ class Expected(Struct):
     selection: Selection | None = None
     # Whether an infinity is wrong even where `value` is beyond the range of the backend's dtype.
     must_not_overflow: bool = False
+    # For an output that is judged as a set.
+    rows: Rows | None = None
 
 
 class Measured(Struct, tag=True):
@@ -122,6 +138,7 @@ class Verdict(Struct):
     kernels: list[str] = []
     # What the route said of how its file must be called, such as the largest size that it takes.
     limits: list[str] = []
+    ports: Ports | None = None
 
     @property
     def failed(self) -> bool:

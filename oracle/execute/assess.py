@@ -73,7 +73,8 @@ def assess(
         emitted=result.emitted if verdict.failed else "",
         kernels=sorted({*result.output_notes[outputs]}),
         limits=result.limits,
-        notes=[*verdict.notes, *reference.notes, *_flattening(reference, result)],
+        ports=result.ports,
+        notes=[*verdict.notes, *reference.notes, *_flattening(case, reference, result)],
     )
 
 
@@ -91,8 +92,10 @@ def is_nested(reference: Reference) -> bool:
     return paths not in ([""], [f"[{index}]" for index in range(len(paths))])
 
 
-def _flattening(reference: Reference, result: RunResult) -> list[str]:
+def _flattening(case: Case, reference: Reference, result: RunResult) -> list[str]:
     if not is_nested(reference) or len(result.output_names) != len(reference.runs[0]):
+        return []
+    if result.output_names == case.output_names:
         return []
     pairs = zip(reference.runs[0], result.output_names, strict=True)
     mapping = ", ".join(f"output{expected.path} is {name}" for expected, name in pairs)

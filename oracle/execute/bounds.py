@@ -42,7 +42,8 @@ def _measure(worker: ModelWorker, source: Piece, reference: Reference, run: int)
     measured: Measured = worker.request(request)
     by_path = {each.path: each for each in measured.expected}
     for want in reference.runs[run]:
-        want.bound, want.selection = by_path[want.path].bound, by_path[want.path].selection
+        whole = by_path[want.path]
+        want.bound, want.selection, want.rows = whole.bound, whole.selection, whole.rows
     reference.provisional.remove(run)
     if measured.is_unstable:
         reference.inconclusive.append(run)

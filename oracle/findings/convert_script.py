@@ -9,6 +9,7 @@ import textwrap
 from oracle.codegen.stages import inline, lines_of, without_repeats
 from oracle.core.model import Piece
 from oracle.execute.executor import Executor
+from oracle.findings.script import setup_lines
 from oracle.frameworks.formats import format_of
 from oracle.route import Job
 from oracle.stages.onnx_files import with_handovers
@@ -29,8 +30,7 @@ def convert_script(executor: Executor, whole: Piece, file: str) -> str:
     assert form.load is not None
     lines, product = inline(form.load, job, "source")
     if setup := executor.settings.get("setup"):
-        path, _, function = setup.rpartition(":")
-        lines.insert(0, f"import runpy\nrunpy.run_path({path!r})[{function!r}]()")
+        lines.insert(0, setup_lines(setup))
     for stage in with_handovers(form.later_stages(route), form.stages[0].gives):
         is_off = off is not None and stage is route.stages[off.count - 1]
         own = dataclasses.replace(job, optimize=not is_off)

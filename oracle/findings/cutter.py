@@ -1,7 +1,9 @@
 """Cut pieces from one graph of a model, and run them on a route."""
 
 import dataclasses
+import math
 import time
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,9 +61,14 @@ class Cutter:
         cut = Cut(sorted(places), **options)
         return self.runner.worker.request(messages.CutPiece(self.recording, cut))
 
-    def run(self, places: Collection[int], until: str = "", **options: Any) -> Tried:
+    def run(
+        self, places: Collection[int], until: str = "", seconds: float = math.inf, **options: Any
+    ) -> Tried:
         """With `until`, the piece passes once it is through that stage."""
-        runner = self.runner.changed(timeout=min(self.runner.executor.timeout, self.time_left()))
+        limit = min(self.runner.executor.timeout, self.time_left(), seconds)
+        # A piece that is cut short does not count as a hang of the backend.
+        deaths = Counter[str]() if limit == seconds else self.runner.executor.deaths
+        runner = self.runner.changed(timeout=limit, deaths=deaths)
         try:
             piece = self.piece(places, judged=not until, **options)
             verdict = runner.run_piece(piece, until)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from oracle.core.finding import Blocker, Finding
-from oracle.core.model import Piece
+from oracle.core.model import Captured, Piece
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Verdict
 from oracle.execute.executor import Executor
@@ -30,6 +31,26 @@ def describe_whole(runner: ModelRunner, whole: Piece, repro: Piece, verdict: Ver
     described.finding = finding_of(whole.case, verdict, "the whole model", "")
     described.case = whole.case
     return described
+
+
+def describe_refusals(captured: Captured, verdict: Verdict) -> list[Described]:
+    """Each but the first shows only once those before it are mended."""
+    found = []
+    for each in captured.refusals if verdict.stage == "export" else ():
+        own = replace(verdict, outcome="unsupported", message=each.message)
+        finding = finding_of(captured.example, own, f"confirmed blocker: {each.kind}", "")
+        finding.blocker = Blocker(
+            nodes=[],
+            ops=[],
+            attributes=[],
+            module="",
+            line=each.line,
+            confirmed=True,
+            static_helps=None,
+        )
+        finding.blocker.remedy = each.remedy if ".pt2" in captured.files else ""
+        found.append(Described(finding, captured.example))
+    return found
 
 
 def describe_blocker(culprit: Culprit, matcher: Matcher, runs: bool) -> Described:

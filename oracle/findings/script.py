@@ -16,6 +16,7 @@ from oracle.execute.executor import Executor
 from oracle.findings import quantised
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.kernel_libraries import environment_for
+from oracle.frameworks.torch_libraries import import_library
 from oracle.route import Job
 from oracle.stages.onnx_files import with_handovers
 
@@ -109,10 +110,17 @@ class Script:
         """Settings that are functions, under their own names, for the stages' lines to call."""
         for name, value in self.executor.settings.items():
             if callable(value):
-                yield helper_source(name, value) + ("\nsetup()" if name == "setup" else "")
+                yield helper_source(name, value)
+                yield from ["converters = setup()"] if name == "setup" else []
             elif name == "setup":
-                file, _, function = value.rpartition(":")
-                yield f"import runpy\nrunpy.run_path({file!r})[{function!r}]()"
+                yield setup_lines(value)
+
+
+def setup_lines(setup: str) -> str:
+    """For a function that is named as "file.py:function"."""
+    file, _, function = setup.rpartition(":")
+    call = f"converters = getattr(import_library({file!r}), {function!r})()"
+    return f"{helper_source('import_library', import_library)}\n{call}"
 
 
 def _laid_out(array: str, layout: list[int]) -> str:

@@ -5,7 +5,9 @@ It offers suspects in rounds, from the cheapest to the dearest. `oracle check` c
 """
 
 import dataclasses
+import math
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +24,8 @@ from oracle.worker import messages
 # Nodes that are converted together. Most pass, and a conversion has a fixed cost.
 PACK = 6
 FIRST_PREFIX = 16
+# Seconds that a bisection allows a piece, beyond twice what the last one took to fail.
+LEAST_PATIENCE = 3
 # The field of a `Node` that nodes share if one of them is to stand for all.
 Likeness = Literal["kind", "key"]
 
@@ -149,12 +153,16 @@ class Search:
         self, cutter: Cutter, among: Sequence[int], wanted: Verdict, until: str, retries: int = 1
     ) -> Suspect | None:
         """Nodes that fail as `wanted` says, and that no longer do with one less."""
-        last = wanted
+        last, patience = wanted, math.inf
 
         def fails(places: Sequence[int]) -> bool:
-            nonlocal last
+            nonlocal last, patience
+            started = time.monotonic()
             count(f"{cutter.runner.name}: bisecting {len(places)} nodes", self.pieces)
-            last = self.run(cutter, places, until).verdict
+            last = self.run(cutter, places, until, seconds=patience).verdict
+            if _is_same(last, wanted) and until and wanted.outcome != "timeout":
+                # Fewer nodes reach an error no later. A piece that gets past it may take minutes.
+                patience = LEAST_PATIENCE + 2 * (time.monotonic() - started)
             if _is_same(last, wanted):
                 self.narrowed = [cutter.nodes[place] for place in places]
             return _is_same(last, wanted)

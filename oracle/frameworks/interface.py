@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from textwrap import shorten
 
 import numpy as np
 from msgspec.structs import replace
@@ -77,7 +78,14 @@ def held_to(source: Piece, interface: Interface, file: str) -> Piece:
     notes, expected = [*reference.notes, *_renamed("input", inputs)], []
     if reference.runs:
         given = {_name(each): Declared(each.dtype, each.value.shape) for each in reference.runs[0]}
-        outputs = _pairs("output", interface.outputs, given)
+        if {*map(_plain, interface.outputs)} < given.keys():
+            # An export may keep only some outputs, and their names tell which.
+            left_out = [name for name in given if name not in map(_plain, interface.outputs)]
+            notes.append(f"the file does not give the source's {shorten(', '.join(left_out), 200)}")
+        else:
+            left_out = []
+        kept = {name: each for name, each in given.items() if name not in left_out}
+        outputs = _pairs("output", interface.outputs, kept)
         order = [[*given].index(name) for name in outputs.values()]
         expected = [[run[i] for i in order] for run in reference.runs]
         notes += _renamed("output", outputs)

@@ -3,25 +3,31 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from oracle.core.calling import path_text
 from oracle.core.case import laid_out, layout_of
 from oracle.core.model import Captured, Declared, InputPlan
 from oracle.errors import UsageError, unknown
 from oracle.frameworks import interface
 from oracle.frameworks.observe import Observation
-from oracle.frameworks.signature import Signature
+from oracle.frameworks.signature import Arguments, Signature, arguments_of
+from oracle.frameworks.torch_libraries import import_library
 from oracle.generate import model_inputs
 from oracle.judge.exceptions import summary
 
 KINDS = "a torch module, a Keras model or a tf.function"
+UPCAST = (
+    "bfloat16 was upcast to float32, since no route here computes in it. That changes no weight, "
+    "and the upcast model is the reference"
+)
 
 
 def framework_of(model: Any) -> str:
@@ -35,10 +41,10 @@ def framework_of(model: Any) -> str:
 def function_named(target: str, project: str) -> Any:
     """Look up "module:function" or "file.py:function"."""
     where, _, name = target.rpartition(":")
-    file, is_file = Path(project, Path(where).expanduser()), where.endswith(".py")
-    sys.path.insert(0, str(file.parent) if is_file else project)
+    is_file = where.endswith(".py")
+    library = str(Path(project, Path(where).expanduser())) if is_file else f"{project}:{where}"
     try:
-        scope = vars(_imported(file) if is_file else importlib.import_module(where))
+        scope = vars(import_library(library))
     except (Exception, SystemExit) as error:
         raise UsageError(f"{target}: {summary(error)}") from None
     if name not in scope:
@@ -56,22 +62,36 @@ def from_function(target: str, project: str) -> tuple[Any, Any]:
         made = function()
     except (Exception, SystemExit) as error:
         raise UsageError(f"{target}: {summary(error)}") from None
-    if not (isinstance(made, tuple | list) and len(made) == 2 and framework_of(made[0])):
+    if not (isinstance(made, tuple | list) and len(made) in (2, 3) and framework_of(made[0])):
         raise UsageError(
-            f"{target} must return (module, inputs), not {type(made).__name__}. "
-            f"The module is {KINDS}"
+            f"{target} must return (module, inputs) or (module, arguments, keywords), "
+            f"not {type(made).__name__}. The module is {KINDS}"
         )
-    return made[0], made[1]
+    return made[0], with_keywords(*made[1:])
+
+
+def with_keywords(example: Any, keywords: Any = None) -> Any:
+    if keywords is None:
+        return example
+    if not isinstance(keywords, Mapping):
+        raise UsageError(f"the keywords of a call are a dict, not a {type(keywords).__name__}")
+    positional = example if isinstance(example, tuple) else () if example is None else [example]
+    return Arguments(positional, keywords)
+
+
+def signature_of(model: Any, example: Any) -> Signature:
+    # Each imports its framework.
+    name = "torch_live" if framework_of(model) == "torch" else "tf_models"
+    parameters = importlib.import_module(f"{__package__}.{name}").parameters_of(model)
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return Signature(arguments_of(example, parameters), names)
 
 
 def capture(
     model: Any, example: Any, input_plan: InputPlan, suffixes: Collection[str], folder: str
-) -> tuple[Captured, Observation]:
+) -> tuple[Captured, Observation | None]:
     """`example` says how the model is called. The planned inputs, if any, take its place."""
-    is_torch = framework_of(model) == "torch"
-    # Each imports its framework.
-    adapter = importlib.import_module(f"{__package__}.{'torch_live' if is_torch else 'tf_models'}")
-    signature = Signature(example, adapter.parameter_names(model))
+    signature, given = signature_of(model, example), model
     own = signature.inputs
     # The example gives names, dtypes and ranks; the sizes may be others.
     loose = {
@@ -87,7 +107,24 @@ def capture(
         for each in input_plan.inputs
     ]
     input_plan = interface.with_dynamic_axes(replace(input_plan, inputs=sets or [own]))
-    return adapter.capture(model, signature, input_plan, suffixes, folder)
+    if framework_of(model) == "torch":
+        from oracle.frameworks import torch_capture, torch_live
+
+        model = torch_live.upcast(model)
+        made = torch_capture.capture(model, signature, input_plan, suffixes, folder)
+    else:
+        from oracle.frameworks import tf_models
+
+        made = tf_models.capture(model, signature, input_plan, folder)
+    captured, calling = made[0], signature.calling
+    captured.calling = calling
+    if signature.was_upcast or model is not given:
+        captured.notes.append(UPCAST)
+    if held := [f"{path_text(path)}={value!r}" for path, value in calling.constants]:
+        captured.notes.append(
+            f"the file holds these arguments as constants: {shorten(', '.join(held), 200)}"
+        )
+    return made
 
 
 @contextmanager
@@ -100,14 +137,6 @@ def left_as_it_was(model: Any) -> Iterator[None]:
 
     with state_restored(model, with_parameters=True):
         yield
-
-
-def _imported(file: Path) -> ModuleType:
-    """It stays in `sys.modules`, where torch looks up the module of a function that it traces."""
-    module = ModuleType(f"oracle_model_{file.stem.replace('.', '_')}")
-    module.__file__, sys.modules[module.__name__] = str(file), module
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    return module
 
 
 def _seed() -> None:

@@ -55,7 +55,8 @@ def add_references(piece: Piece, model: SourceModel, observed: Observed) -> Iter
             expected = [model_bound.expect_roughly(*x, case.precision) for x in outputs.items()]
         for want, own in zip(expected, outputs.values(), strict=True):
             # A route that equals its source is never blamed.
-            if not any(np.array_equal(as_real(own), each) for each in want.alternatives):
+            is_known = any(np.array_equal(as_real(own), each) for each in want.alternatives)
+            if not is_known and as_real(own).shape == want.value.shape:
                 want.alternatives.append(as_real(own))
         reference.runs.append(expected)
     if reference.differing:

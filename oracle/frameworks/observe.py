@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from oracle.core.calling import output_names
 from oracle.core.case import Case, laid_out, layout_of
 from oracle.core.model import Arrays, Constants, Declared, InputPlan, Observed
 from oracle.core.precision import DEFAULT
@@ -56,6 +57,7 @@ class Observation:
             case.runs[run] = each.inputs
             self.observed.outputs.append(each.outputs)
             self.observed.labels.append("")
+            case.output_names = output_names([*each.outputs], [*each.inputs])
 
     def with_probes(self) -> Observed:
         given, self._given, plan = self._given, [], self._plan
@@ -161,7 +163,7 @@ def _add_sequences(
     if lost := [*(f"its input {x}" for x in writes.inputs), *(f"`{x}`" for x in writes.attributes)]:
         observed.unprovable = (
             f"the model writes to {', '.join(lost)}, which a converted file does not: "
-            "pass such state in as an input that stays unchanged, and return its new value"
+            "return its new value, as `oracle fix` does for a tensor that is an input"
         )
     observed.state = ", ".join(writes.buffers)
     places = {id(run): place for place, run in enumerate(observed.case.runs)}

@@ -29,6 +29,7 @@ from oracle.frameworks.graph import (
 )
 from oracle.frameworks.onnx_kernels import KERNELS
 from oracle.frameworks.source_model import BFLOAT16, NoReference, SourceModel, flat_paths
+from oracle.generate.model_inputs import reordered
 from oracle.judge.exceptions import summary
 from oracle.quantised.onnx_graph import is_quantised
 from oracle.stages.onnx_files import save_onnx
@@ -56,6 +57,9 @@ class OnnxModel(SourceModel):
         if ir.DataType.BFLOAT16 in (*types, *(x.attributes.get_int("to") for x in model.graph)):
             raise UsageError(BFLOAT16)
         self._declared = inputs_of(model)
+        self._shapeless = [
+            x.name for x in model.graph.inputs if x.name in self._declared and x.shape is None
+        ]
         self.is_quantised = is_quantised(model)
         self._graph = OnnxGraph(model)
 
@@ -66,7 +70,15 @@ class OnnxModel(SourceModel):
         return save_onnx(read(self._external), f"{tempfile.mkdtemp(dir=folder)}/model.onnx")
 
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
-        return self._declared
+        declared = dict(self._declared)
+        for name in self._shapeless:
+            if not input_plan.inputs:
+                raise UsageError(
+                    f"the input {name!r} has no declared shape: pass one with --inputs"
+                )
+            rank = reordered(input_plan.inputs[0], [*declared])[name].ndim
+            declared[name] = declared[name]._replace(shape=[f"{name}_{i}" for i in range(rank)])
+        return declared
 
     def run(self, inputs: Arrays, earlier: Sequence[Arrays] = ()) -> Arrays:
         outputs = self._graph.run(self._graph.whole, inputs)

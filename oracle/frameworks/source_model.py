@@ -12,7 +12,7 @@ from oracle.generate.size_space import Guard
 RANDOM = "the model is random, so no output is the right one: pass its noise in as an input"
 TRAINING = "the model is in training mode, so its runs differ: call .eval() on it"
 UNSTABLE = "on these inputs, a rounding error can change a shape or an index: pass others"
-BFLOAT16 = "bfloat16 cannot be checked, since NumPy has no such dtype: cast the model to float32"
+BFLOAT16 = "a graph that computes in bfloat16 cannot be checked yet: have it use float32"
 
 
 class NoReference(Exception):

@@ -3,11 +3,12 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from msgspec.structs import replace
 
 # Every converter freezes a model through this function, which has no public name.
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -118,21 +119,32 @@ def keras_call(model: Any, keys: Sequence[str] | None) -> Callable[..., Any]:
     return call
 
 
+def parameters_of(model: Any) -> list[inspect.Parameter]:
+    """Those of a Keras model are its inputs, which it takes as one list or dict."""
+    if not _is_keras(model):
+        return [*inspect.signature(model).parameters.values()]
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    names = [plain_name(each.name) for each in getattr(model, "inputs", None) or ()]
+    # With a default, so that a dict is never taken for its first input.
+    return [
+        inspect.Parameter(x if x.isidentifier() else f"_{x}", kind, default=None) for x in names
+    ]
+
+
 def parameter_names(model: Any) -> list[str]:
-    if _is_keras(model):
-        return [plain_name(each.name) for each in getattr(model, "inputs", None) or ()]
-    parameters = inspect.signature(model).parameters.values()
-    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return [each.name for each in parameters_of(model) if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
 def capture(
-    model: Any, signature: Signature, input_plan: InputPlan, suffixes: Collection[str], folder: str
+    model: Any, signature: Signature, input_plan: InputPlan, folder: str
 ) -> tuple[Captured, Observation]:
     def call(*feeds: Any) -> Any:
         args, keywords = signature.bind(feeds)
-        if _is_keras(model):
-            return keras_call(model, [*keywords])(*args, *keywords.values())
-        return model(*args, **keywords)
+        if not _is_keras(model):
+            return model(*args, **keywords)
+        if not args:
+            return keras_call(model, [*keywords])(*keywords.values())
+        return model(args[0] if len(args) == 1 else [*args], **{"training": False, **keywords})
 
     specs = getattr(model, "input_signature", None) or ()
     unknown = [
@@ -144,7 +156,9 @@ def capture(
     ]
     source = TfModel(call, declared_by(input_plan.inputs[0], [*unknown, *input_plan.dynamic]))
     observation = Observation(source, source.declared(input_plan), input_plan)
-    return Captured({".pb": source.for_routes(observation.observed.case, folder)}), observation
+    case = observation.observed.case
+    file = source.for_routes(case, folder)
+    return Captured({".pb": file}, file, replace(case, runs=case.runs[:1])), observation
 
 
 def plain_name(name: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from oracle.generate.size_space import Guard
+from oracle.judge.exceptions import NEUTRAL
 from oracle.stages.torch_private import flatten, guards_of
 
 LIBRARIES = tuple(os.path.dirname(each) + os.sep for each in (torch.__file__, __file__))
@@ -20,6 +21,7 @@ TO_PYTHON = {"__bool__", "__int__", "__float__", "__index__", "__contains__", "_
 TO_PYTHON |= {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
 # Under a trace, a size is a tensor too.
 SIZES = {"size", "numel", "shape", "dim"}
+CHOOSING = {"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "nms"}
 ARITHMETIC = re.compile(r"(__)?r?(add|sub|mul|div|floordiv|floor_divide)(__)?")
 COMPARES = re.compile(r"(__)?([gl][te]|eq|ne|r?mod|remainder)(__)?")
 
@@ -35,7 +37,7 @@ def export_guards(program: Any, names: Mapping[str, str]) -> list[Guard]:
         return f"{name}.shape"
 
     return [
-        Guard(re.sub(r"\bL(\[.*?)\.size\(\)", named, text), _own_line(frame))
+        Guard(re.sub(r"\bL(\[.*?)\.size\(\)", named, text), own_line(frame))
         for text, frame in guards_of(program)
         if not _only_checks(frame)
     ]
@@ -54,6 +56,8 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         # By id. Each tensor is kept, so that its id is not used again.
         self._values: dict[int, Any] = {}
         self._sizes: dict[int, Any] = {}
+        # Those of the values whose length the inputs' values may decide.
+        self._chosen: set[int] = set()
 
         def watched(*tensors: Any) -> Any:
             self._values = {id(each): each for each in tensors}
@@ -75,12 +79,31 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         if reads_values and name in TO_PYTHON:
             frames = [x for x in traceback.extract_stack() if not x.filename.startswith(LIBRARIES)]
             if not (self.line or _only_checks(frames[-1])):
-                self.line = _own_line(frames[-1])
+                self.line = own_line(frames[-1])
+        elif name in SIZES | {"__len__"} and given and id(given[0]) in self._chosen:
+            # The values decide how many rows it has. A file that tests for tracing expects that.
+            frame = next(filter(own_line, reversed(traceback.extract_stack())), None)
+            if frame is None or "is_tracing" in "".join(linecache.getlines(frame.filename)):
+                return result
+            self._values |= {id(each): each for each in _leaves(result) if torch.is_tensor(each)}
+            if name == "__len__" and not (self.line or _only_checks(frame)):
+                self.line = own_line(frame)
         elif reads_values and name in SIZES:
             self._sizes |= {id(each): each for each in _leaves(result)}
         elif reads_values and not re.fullmatch(r"new_\w+|\w+_like", name):
             written = given[:1] if name == "__setitem__" else _leaves(result)
-            self._values |= {id(each): each for each in written if torch.is_tensor(each)}
+            made = {id(each): each for each in written if torch.is_tensor(each)}
+            self._values |= made
+            is_masked = name == "__getitem__" and any(
+                getattr(x, "dtype", 0) is torch.bool for x in given[1:]
+            )
+            chooses = (
+                name.partition(".")[0] in CHOOSING
+                or is_masked
+                or (name == "where" and len(given) == 1)
+            )
+            if chooses or any(id(each) in self._chosen for each in given):
+                self._chosen.update(made)
         elif any(id(each) in self._sizes for each in given if torch.is_tensor(each)):
             self._sizes |= {id(each): each for each in _leaves(result)}
             self.computes_sizes |= bool(ARITHMETIC.fullmatch(name))
@@ -103,9 +126,11 @@ def _leaves(tree: Any) -> Iterator[Any]:
         yield from each if isinstance(each, torch.Size) else [each]
 
 
-def _own_line(frame: traceback.FrameSummary | None) -> str:
-    """Empty for a line of torch's."""
+def own_line(frame: traceback.FrameSummary | None) -> str:
+    """Empty for a line of torch's, of ours, or of Python's own library."""
     if frame is None or frame.filename.startswith(LIBRARIES) or frame.lineno is None:
+        return ""
+    if NEUTRAL.search(frame.filename):
         return ""
     text = linecache.getline(frame.filename, frame.lineno).strip()
     return f"{frame.filename}:{frame.lineno}: {text}".rstrip(": ")
@@ -113,7 +138,7 @@ def _own_line(frame: traceback.FrameSummary | None) -> str:
 
 def _only_checks(frame: traceback.FrameSummary | None) -> bool:
     """Whether it is an `assert`, or an `if` that raises: the model refuses its other side."""
-    return bool(frame and _own_line(frame) and frame.lineno in _checking_lines(frame.filename))
+    return bool(frame and own_line(frame) and frame.lineno in _checking_lines(frame.filename))
 
 
 def _checking_lines(file: str) -> set[int]:

@@ -1,13 +1,16 @@
 """Export a torch module, and save the program with what the oracle needs to read it back."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from oracle.core.model import Arrays, Dynamic
-from oracle.frameworks.torch_values import in_plain_containers
+from oracle.errors import UsageError
+from oracle.frameworks.torch_libraries import LIBRARIES
 from oracle.generate import model_inputs
 from oracle.stages import to_onnx, torch_model
-from oracle.stages.torch_private import whole_stack_traces
+from oracle.stages.torch_private import definition_of_op, whole_stack_traces
 
 # The entry of a `.pt2` that holds the names of the inputs, which the export may have changed.
 NAMES = "oracle-input-names"
@@ -17,7 +20,13 @@ SCOPE = "oracle-scope"
 STAGES = {".pt2": torch_model.EXPORT, ".pt": torch_model.TRACE, ".onnx": to_onnx.LEGACY}
 
 
-def export(module: Any, bind: Callable[..., Any], given: Arrays, dynamic: Sequence[Dynamic]) -> Any:
+def export(
+    module: Any,
+    bind: Callable[..., Any],
+    given: Arrays,
+    dynamic: Sequence[Dynamic],
+    strict: bool = False,
+) -> Any:
     """`bind` gives the arguments and the keywords for the inputs, as `Signature.bind` does."""
     import torch
 
@@ -34,11 +43,9 @@ def export(module: Any, bind: Callable[..., Any], given: Arrays, dynamic: Sequen
             for axis in axes[name]
         }
     args, keywords = bind([*tensors.values()])
-    # Outputs of a library's own classes could not be loaded without that library.
-    plain = module.register_forward_hook(lambda module, args, result: in_plain_containers(result))
-    with plain, torch.no_grad(), whole_stack_traces():
+    with torch.no_grad(), whole_stack_traces():
         return torch.export.export(
-            module, args, keywords, dynamic_shapes=shapes if dynamic else None
+            module, args, keywords, dynamic_shapes=shapes if dynamic else None, strict=strict
         )
 
 
@@ -48,4 +55,40 @@ def save(program: Any, file: str, inputs: Sequence[str], scope: str = "") -> Non
     # torch cannot decompose a program that it has loaded with a range for a sum of sizes.
     for size in [each for each in program.range_constraints if len(each.free_symbols) > 1]:
         del program.range_constraints[size]
-    torch.export.save(program, file, extra_files={NAMES: "\n".join(inputs), SCOPE: scope})
+    extra = {NAMES: "\n".join(inputs), SCOPE: scope}
+    graphs = [x.graph for x in program.graph_module.modules() if hasattr(x, "graph")]
+    # A functional program has an op that writes to its input as an argument of another.
+    ops = {
+        x
+        for graph in graphs
+        for node in graph.nodes
+        for x in (node.target, *node.args[:1])
+        if hasattr(x, "overloadpacket")
+    }
+    if libraries := sorted({*map(library_of, ops)} - {"", "torchvision"}):
+        extra[LIBRARIES] = "\n".join(libraries)
+    torch.export.save(program, file, extra_files=extra)
+
+
+def library_of(op: Any) -> str:
+    """What `import_library` takes to define an op. Empty for one of torch's own."""
+    if op.namespace in ("aten", "prims", "torchvision"):
+        return op.namespace if op.namespace == "torchvision" else ""
+    file, is_top_level = definition_of_op(op)
+    modules = {
+        getattr(each, "__dict__", {}).get("__file__"): each for each in [*sys.modules.values()]
+    }
+    module = modules.get(file) if file else sys.modules.get(op.namespace)
+    if module is None or not is_top_level or module.__name__ == "__main__":
+        raise UsageError(
+            f"the op {op} is not defined by importing a module, so no worker can load it: "
+            "define it at the top level of a file other than the running script"
+        )
+    if module.__name__.partition(".")[0] in ("torch", "torchao"):
+        return ""
+    if module.__spec__ is None:
+        return str(module.__file__)
+    root = str(module.__file__).removesuffix(f"{os.sep}__init__.py")
+    for _ in module.__name__.split("."):
+        root = os.path.dirname(root)
+    return module.__name__ if root.endswith("-packages") else f"{root}:{module.__name__}"

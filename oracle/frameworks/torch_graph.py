@@ -12,12 +12,15 @@ import numpy as np
 import torch
 from torch.fx.node import map_aggregate, map_arg
 
+from oracle.codegen.source import helper_source
 from oracle.core.case import Case
 from oracle.core.model import Arrays, Node, Piece, argument
 from oracle.core.verdict import Reference
 from oracle.errors import OracleError, UsageError
 from oracle.frameworks.graph import DUMMY_INPUT, LARGE_WEIGHTS, Graph, Part, source_line
 from oracle.frameworks.source_model import BFLOAT16
+from oracle.frameworks.torch_export import library_of
+from oracle.frameworks.torch_libraries import import_library
 from oracle.frameworks.torch_values import to_array
 from oracle.judge.model_outputs import as_real
 from oracle.stages.torch_model import SIZE_METHODS
@@ -202,6 +205,11 @@ class TorchGraph(Graph):
         callees = {node.name: _callee(self._calls[node.name].target) for node in part.nodes}
         modules = {each.partition(".")[0] for each in callees.values()}
         yield from (f"import {name}" for name in ("math", "operator") if name in modules)
+        targets = [self._calls[node.name].target for node in part.nodes]
+        libraries = sorted({library_of(x) for x in targets if hasattr(x, "overloadpacket")} - {""})
+        if libraries:
+            yield from helper_source("import_library", import_library).splitlines()
+            yield from (f"import_library({name!r})" for name in libraries)
         written = _written(part.nodes)
         for name, spelled in zip(outside, map(argument, outside), strict=True):
             if is_complex(name):

@@ -1,56 +1,110 @@
-"""A live torch module: run as it is, and written as each file that a route starts from."""
+"""A live torch module, which is run as it is, and exported."""
 
+import copy
 import inspect
-from collections.abc import Callable, Collection, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import torch
 from msgspec.structs import replace
 
-from oracle.core.case import Case, laid_out, layout_of
-from oracle.core.model import Arrays, Captured, Declared, Dynamic, InputPlan
-from oracle.errors import UsageError
+from oracle.core.calling import NEW_VALUE
+from oracle.core.model import Arrays, Declared, Dynamic, InputPlan
 from oracle.frameworks import torch_export
 from oracle.frameworks.graph import Graph
-from oracle.frameworks.observe import Observation
-from oracle.frameworks.probing.probe import Prober
-from oracle.frameworks.probing.value_probes import ValueProbes
+from oracle.frameworks.refusals import patch
+from oracle.frameworks.refusals.edits import Edit
 from oracle.frameworks.signature import Signature
-from oracle.frameworks.source_model import TRAINING, NoReference, SourceModel, Writes
-from oracle.frameworks.torch_branches import TracedBranches
-from oracle.frameworks.torch_export import STAGES
-from oracle.frameworks.torch_models import ExportedModel, ScriptModel
-from oracle.frameworks.torch_state import outputs_of, state_restored, writes_of
-from oracle.frameworks.torch_values import tensors_in
+from oracle.frameworks.source_model import NoReference, SourceModel, Writes
+from oracle.frameworks.torch_models import ExportedModel
+from oracle.frameworks.torch_state import called, outputs_of, state_restored, writes_of
+from oracle.frameworks.torch_values import ByPath, in_plain_containers, is_symbolic, tensors_in
 from oracle.generate import model_inputs
-from oracle.generate.model_inputs import resized, shapes_of
-from oracle.generate.size_search import SizeSearch
-from oracle.generate.size_space import Guard, SizeSpace
-from oracle.judge.exceptions import verdict_of
-from oracle.route import Job
+from oracle.generate.size_space import Guard
+
+NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float32}
+NUMBER_DTYPES |= {torch.SymBool: torch.bool, torch.SymInt: torch.int64}
 
 
 class LiveModule(SourceModel):
     def __init__(self, module: Any, signature: Signature, input_plan: InputPlan) -> None:
-        self.module, self._signature, self._dynamic = module, signature, input_plan.dynamic
+        self.module, self._signature, self._plan = module, signature, input_plan
+        # The inputs that it is exported on, and what that takes.
+        self.exported_on = input_plan.inputs[0]
+        self.edits: list[Edit] = []
+        self.is_strict = False
         # Its export or its trace, once there is one.
         self.captured: SourceModel | None = None
-        # The lists and dicts among its arguments that a call has changed.
-        self._changed: set[str] = set()
+        # The inputs that it writes to, and the paths of the numbers that it computes from them.
+        self._written: list[str] = []
+        self._numbers: set[str] = set()
+        # The arguments that a call has changed, and whose new values are not in its result.
+        self._lost: set[str] = set()
 
-    def call(self, *tensors: Any) -> Any:
-        args, keywords = self._signature.bind(tensors)
-        result = self.module(*args, **keywords)
-        self._changed.update(self._signature.changed(tensors, args, keywords))
-        return result
+    def find_written_inputs(self) -> None:
+        """From here on it gets copies of those, and gives their new values as outputs."""
+        with state_restored(self.module):
+            _, self._written = called(self.call, self.exported_on)
 
-    def export(self, inputs: Arrays, dynamic: Sequence[Dynamic], keeps_signature: bool) -> Any:
-        if keeps_signature:
-            return torch_export.export(self.module, self._signature.bind, inputs, dynamic)
-        flat = Flat(self.module, self.call)
-        return torch_export.export(flat, lambda tensors: (tuple(tensors), {}), inputs, dynamic)
+    def call(self, *tensors: Any, module: Any = None) -> ByPath:
+        named = dict(zip(self._signature.inputs, tensors, strict=True))
+        named |= {name: named[name].clone() for name in self._written}
+        args, keywords = self._signature.bind([*named.values()])
+        result = (self.module if module is None else module)(*args, **keywords)
+        found = ByPath(tensors_in(result, is_wanted=self._is_computed_number))
+        for path in self._numbers & found.keys():
+            if not torch.is_tensor(number := found[path]):
+                dtype = NUMBER_DTYPES.get(type(number), torch.float32)
+                found[path] = torch.scalar_tensor(number, dtype=dtype)
+        paths = {id(tensor): path for path, tensor in found.items()}
+        for name in self._written:
+            path = paths.get(id(named[name]), NEW_VALUE.format(name))
+            found[path], self._signature.calling.written[name] = named[name], path
+            if id(named[name]) not in paths and not self._plan.ships:
+                self._lost.add(name)
+        for name, added in self._signature.added([*named.values()], args, keywords).items():
+            if not paths.keys() >= {*map(id, added)}:
+                self._lost.add(name)
+        return found
+
+    @property
+    def keeps_signature(self) -> bool:
+        """Converters take only tensors, so any other argument is part of a flat graph."""
+        is_plain = not (self._written or self._numbers or self.is_strict)
+        return self._plan.ships and self._signature.is_flat and is_plain
+
+    def export(self, inputs: Arrays, dynamic: Sequence[Dynamic]) -> Any:
+        def plain(module: Any, args: Any, result: Any) -> Any:
+            tensors_in(result, is_wanted=self._is_computed_number)
+            # Outputs of a library's own classes could not be loaded without that library.
+            return in_plain_containers(result)
+
+        with state_restored(self.module), patch.applied(self.edits):
+            if self.keeps_signature:
+                with self.module.register_forward_hook(plain):
+                    program = torch_export.export(
+                        self.module, self._signature.bind, inputs, dynamic
+                    )
+                if self.keeps_signature:
+                    return program
+            module = self.module
+            if self.is_strict:
+                strict = torch_export.export(module, self._signature.bind, inputs, dynamic, True)
+                self.note_guards(ExportedModel(strict, [*inputs]).guards)
+                module = strict.module(check_guards=False)
+            flat = Flat(module, lambda *tensors: self.call(*tensors, module=module))
+            return torch_export.export(flat, lambda tensors: (tuple(tensors), {}), inputs, dynamic)
+
+    def note_guards(self, guards: Sequence[Guard]) -> Sequence[Guard]:
+        """A branch stays a place to probe, even once an edit has taken its guard away."""
+        self.guards = [*dict.fromkeys([*self.guards, *(each for each in guards if each.line)])]
+        return [each for each in guards if each.line]
+
+    def use(self, captured: SourceModel) -> None:
+        self.captured = captured
+        self.guards = [*dict.fromkeys([*(x for x in self.guards if x.line), *captured.guards])]
 
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         own = model_inputs.declared_by(input_plan.inputs[0], input_plan.dynamic)
@@ -72,20 +126,25 @@ class LiveModule(SourceModel):
 
     def writes(self, calls: Sequence[Arrays]) -> Writes:
         writes = writes_of(self.module, self.call, calls)
-        return writes._replace(inputs=sorted({*writes.inputs, *self._changed}))
+        return writes._replace(inputs=sorted({*writes.inputs, *self._lost}))
 
     def guards_at(self, inputs: Arrays) -> Sequence[Guard]:
         # Any size may be fixed on that side, and what fixes it is a guard too.
-        dynamic = [replace(each, is_required=False) for each in self._dynamic]
-        with suppress(Exception), state_restored(self.module):
-            program = self.export(inputs, dynamic, self._signature.is_flat)
-            return ExportedModel(program, [*inputs]).guards
+        dynamic = [replace(each, is_required=False) for each in self._plan.dynamic]
+        with suppress(Exception):
+            return ExportedModel(self.export(inputs, dynamic), [*inputs]).guards
         return ()
 
     def graph(self, inputs: Arrays) -> Graph:
         if self.captured is None:
             raise NoReference("the module has not been captured")
         return self.captured.graph(inputs)
+
+    def _is_computed_number(self, path: str, value: Any) -> bool:
+        """Only an export shows which numbers of a result follow from the inputs."""
+        if is_symbolic(value):
+            self._numbers.add(path)
+        return path in self._numbers and (is_symbolic(value) or type(value) in NUMBER_DTYPES)
 
 
 class Flat(torch.nn.Module):
@@ -97,104 +156,26 @@ class Flat(torch.nn.Module):
         self.model, self.call, self.training = module, call, False
 
     def forward(self, *args: Any) -> Any:
-        return tuple(tensors_in(self.call(*args)).values())
+        return tuple(self.call(*args).values())
 
 
-def parameter_names(module: Any) -> list[str]:
+def parameters_of(module: Any) -> list[inspect.Parameter]:
     if schema := getattr(module.forward, "schema", None):
-        return [each.name for each in schema.arguments[1:]]
-    parameters = inspect.signature(module.forward).parameters.values()
-    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        return [inspect.Parameter(x.name, kind, annotation=x.type) for x in schema.arguments[1:]]
+    return [*inspect.signature(module.forward).parameters.values()]
 
 
-def capture(
-    module: Any, signature: Signature, input_plan: InputPlan, suffixes: Collection[str], folder: str
-) -> tuple[Captured, Observation]:
-    if any(each.training and _is_random_or_adapts(each) for each in module.modules()):
-        raise UsageError(TRAINING)
-    given = input_plan.inputs[0]
-    live = LiveModule(module, signature, input_plan)
-    flat, captured = Flat(module, live.call), Captured({})
-    case = Case({}, {}, [given], layouts={name: layout_of(x) for name, x in given.items()})
+def upcast(module: Any) -> Any:
+    """A copy with float32 in place of bfloat16, or the module itself if it has none."""
 
-    def write(suffix: str, make: Callable[[str], Any]) -> Any:
-        try:
-            with state_restored(module):
-                made = make(file := f"{folder}/model{suffix}")
-        except Exception as error:
-            captured.failures[suffix] = verdict_of(error, STAGES[suffix].name, 0)
-            return None
-        captured.files[suffix] = file
-        return made
+    def in_bfloat16(root: Any) -> list[Any]:
+        plain = (value for part in root.modules() for value in vars(part).values())
+        tensors = itertools.chain(root.parameters(), root.buffers(), filter(torch.is_tensor, plain))
+        return [each for each in tensors if each.dtype is torch.bfloat16]
 
-    def export(file: str) -> Any:
-        program = live.export(example, input_plan.dynamic, keeps_signature)
-        torch_export.save(program, file, [*given], scope)
-        return program
-
-    def convert(file: str) -> None:
-        # Not under `no_grad`, where some layers call fused ops that no converter has.
-        stage = STAGES[Path(file).suffix]
-        product = stage.run(flat, Job([case], live.call, {}, folder=folder))
-        if stage.gives != "onnx":
-            product.save(file)
-
-    # Converters take only tensors, so any other argument is part of the graph.
-    keeps_signature = input_plan.ships and signature.is_flat
-    example, scope = _exportable(live, input_plan), "" if keeps_signature else "model"
-    if program := write(".pt2", export):
-        live.captured = ExportedModel(program, [*given], scope)
-        live.guards = live.captured.guards
-    # The trace also serves the legacy exporter's search, since that exporter starts from one.
-    if {".pt", ".onnx"} & {*suffixes}:
-        write(".pt", convert)
-        with suppress(Exception), state_restored(module):
-            branches = TracedBranches(flat, [*map(torch.tensor, given.values())])
-            captured.frozen, live.landmarks = branches.line, branches.landmarks
-            if branches.computes_sizes and not input_plan.ships:
-                axes = [(name, axis) for name, x in given.items() for axis in range(x.ndim)]
-                program = live.export(
-                    example, [Dynamic(*x, is_required=False) for x in axes], False
-                )
-                torch_export.save(program, f"{folder}/sized.pt2", [*given], scope)
-                captured.sized = f"{folder}/sized.pt2"
-    if not captured.files:
-        hint = (
-            ""
-            if suffixes
-            else " The routes torch.coreml and torch.onnx-legacy.ort trace it instead."
-        )
-        raise UsageError(
-            f"torch.export fails on the model: {captured.failures['.pt2'].message}{hint}"
-        )
-    live.captured = live.captured or ScriptModel(captured.files[".pt"])
-    observation = Observation(live, live.declared(input_plan), input_plan)
-    case = observation.observed.case
-    if ".onnx" in suffixes:
-        write(".onnx", convert)
-    return captured, observation
-
-
-def _exportable(live: LiveModule, input_plan: InputPlan) -> Arrays:
-    """The example with no dynamic size below 2, since an export would fix such a size."""
-    given = input_plan.inputs[0]
-    axes = model_inputs.dynamic_axes(input_plan.dynamic, {n: x.ndim for n, x in given.items()})
-    shapes = {
-        name: tuple(max(n, 2) if axis in axes[name] else n for axis, n in enumerate(array.shape))
-        for name, array in given.items()
-    }
-    if shapes == shapes_of(given):
-        return given
-    # Other sizes may have to grow with them, as a mask's does with its cache.
-    prober = Prober(live, input_plan.precision, lambda inputs: inputs)
-    with suppress(Exception):
-        values = ValueProbes(prober, prober.run(given), keeps_values=True)
-        declared = model_inputs.declared_by(given, input_plan.dynamic)
-        space = SizeSpace(declared, shapes_of(given), {}, values.masks)
-        search = SizeSearch(space, lambda each: {} if values.at(each) else None)
-        shapes = space.shapes(search.at_least(2)) or shapes
-    return {name: laid_out(resized(x, shapes[name]), layout_of(x)) for name, x in given.items()}
-
-
-def _is_random_or_adapts(module: Any) -> bool:
-    return "Dropout" in type(module).__name__ or getattr(module, "track_running_stats", False)
+    if in_bfloat16(module):
+        module = copy.deepcopy(module)
+        for tensor in in_bfloat16(module):
+            tensor.data = tensor.data.float()
+    return module

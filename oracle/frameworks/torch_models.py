@@ -15,6 +15,7 @@ from oracle.frameworks.source_model import SourceModel, Writes
 from oracle.frameworks.torch_branches import export_guards
 from oracle.frameworks.torch_export import NAMES, SCOPE
 from oracle.frameworks.torch_graph import TorchGraph, Value, tensor_names
+from oracle.frameworks.torch_libraries import load_program
 from oracle.frameworks.torch_state import outputs_of, state_restored, writes_of
 from oracle.frameworks.torch_values import tensors_in, to_array
 from oracle.generate.model_inputs import declared_by, reordered
@@ -47,7 +48,7 @@ class ExportedModel(SourceModel):
     @classmethod
     def load(cls, file: str) -> "ExportedModel":
         extra = {NAMES: "", SCOPE: ""}
-        program = torch.export.load(file, extra_files=extra)
+        program = load_program(file, extra)
         return cls(program, extra[NAMES].split(), extra[SCOPE])
 
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
@@ -126,11 +127,12 @@ class ScriptModel(SourceModel):
                 "a TorchScript file does not state the shapes of its inputs: "
                 f"pass --inputs, with arrays named {', '.join(names)}"
             )
-        while names and names[-1] not in input_plan.inputs[0]:
+        given = input_plan.inputs[0]
+        while len(names) > len(given) and names[-1] not in given:
             if not arguments[len(names) - 1].has_default_value():
                 break
             names.pop()
-        inputs = reordered(input_plan.inputs[0], names)
+        inputs = reordered(given, names)
         return declared_by(inputs, with_dynamic_axes(input_plan).dynamic)
 
     def run(self, inputs: Arrays, earlier: Sequence[Arrays] = ()) -> Arrays:

@@ -140,7 +140,7 @@ def outputs_of(
 ) -> Arrays:
     """`call` gets the inputs as tensors. The module's state is the same afterwards."""
     with state_restored(module):
-        return [_called(call, each)[0] for each in (*earlier, inputs)][-1]
+        return [called(call, each)[0] for each in (*earlier, inputs)][-1]
 
 
 def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) -> Writes:
@@ -153,7 +153,7 @@ def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) ->
     def after(sequence: Sequence[Arrays]) -> tuple[Arrays, dict[str, Any], set[str]]:
         with state_restored(module) as snapshot:
             for each in sequence:
-                outputs, changed = _called(call, each)
+                outputs, changed = called(call, each)
                 inputs.update(changed)
             return outputs, *snapshot.changes()
 
@@ -182,7 +182,7 @@ def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) ->
     return Writes(own, [path for path in state if path not in own], sorted(inputs))
 
 
-def _called(call: Callable[..., Any], inputs: Arrays) -> tuple[Arrays, list[str]]:
+def called(call: Callable[..., Any], inputs: Arrays) -> tuple[Arrays, list[str]]:
     """The outputs, and the inputs that the call has changed."""
     tensors = {name: torch.tensor(array) for name, array in inputs.items()}
     # Without gradients, torch's encoder has a fast path that gives zeros at padded positions.

@@ -1,13 +1,17 @@
 """Find every tensor in what a torch module returns."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from oracle.errors import UsageError
 from oracle.frameworks.source_model import BFLOAT16
+
+
+class ByPath(dict[str, Any]):
+    """The tensors of a result that has been searched already."""
 
 
 def to_array(tensor: Any) -> np.ndarray:
@@ -17,18 +21,35 @@ def to_array(tensor: Any) -> np.ndarray:
     return tensor.numpy(force=True)
 
 
-def tensors_in(result: Any, path: str = "", around: tuple[int, ...] = ()) -> dict[str, Any]:
-    """By their paths. A dataclass or any other object is searched too, registered or not."""
+def tensors_in(
+    result: Any,
+    path: str = "",
+    around: tuple[int, ...] = (),
+    is_wanted: Callable[[str, Any], bool] = lambda path, value: False,
+) -> dict[str, Any]:
+    """By their paths. A dataclass or any other object is searched too, registered or not.
+
+    `is_wanted` picks other values to come along.
+    """
     import torch
 
-    if torch.is_tensor(result):
+    if isinstance(result, ByPath):
+        return result
+    if torch.is_tensor(result) or is_wanted(path, result):
         return {path: result}
     is_container = isinstance(result, Mapping | list | tuple)
     found: dict[str, Any] = {}
     for key, value in _items(result, around).items():
         step = f"[{key!r}]" if is_container else f".{key}"
-        found |= tensors_in(value, path + step, (*around, id(result)))
+        found |= tensors_in(value, path + step, (*around, id(result)), is_wanted)
     return found
+
+
+def is_symbolic(value: Any) -> bool:
+    """Whether it is a number that an export computes from the inputs."""
+    import torch
+
+    return isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool)
 
 
 def in_plain_containers(result: Any, around: tuple[int, ...] = ()) -> Any:
@@ -49,7 +70,7 @@ def in_plain_containers(result: Any, around: tuple[int, ...] = ()) -> Any:
 
 
 def _items(result: Any, around: tuple[int, ...]) -> dict[Any, Any]:
-    if id(result) in around or callable(result):
+    if id(result) in around or callable(result) or is_symbolic(result):
         return {}
     if isinstance(result, Mapping):
         return dict(result.items())

@@ -1,5 +1,6 @@
 """A model's inputs: read, checked against the model, and resized along dynamic axes."""
 
+import importlib.util
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -12,16 +13,69 @@ from oracle.errors import UsageError, unknown
 
 
 def read(path: Path) -> Arrays:
+    """Arrays with no names get NumPy's own: `arr_0`, `arr_1` and so on."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            return {name: np.asarray(archive[name], order="C") for name in archive.files}
+        loaded = _read_torch(path) if path.suffix in (".pt", ".pth") else _read_numpy(path)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror or error}") from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UsageError(f"{path} is not an .npz file of plain arrays: {error}") from None
+        raise UsageError(f"{path} is not an .npz or .npy file of plain arrays: {error}") from None
+    return {name: np.asarray(array, order="C") for name, array in loaded.items()}
+
+
+def _read_numpy(path: Path) -> Arrays:
+    with path.open("rb") as file:
+        loaded = np.load(file, allow_pickle=False)
+        return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+
+
+def _read_torch(path: Path) -> Arrays:
+    """A tensor, or a list or a dict of them. Only this format costs an import of torch."""
+    if not importlib.util.find_spec("torch"):
+        raise UsageError(f"reading {path} needs torch: install it, or save an .npz")
+    import torch
+
+    with path.open("rb") as file:
+        try:
+            loaded = torch.load(file, map_location="cpu", weights_only=True)
+        except Exception:
+            loaded = None
+    if not isinstance(loaded, Mapping):
+        listed = loaded if isinstance(loaded, list | tuple) else [loaded]
+        loaded = {f"arr_{place}": each for place, each in enumerate(listed)}
+    if not all(map(torch.is_tensor, loaded.values())):
+        raise UsageError(
+            f"{path} must hold a tensor, or a plain list or dict of tensors, from torch.save"
+        )
+    return {
+        str(name): (each.float() if each.dtype is torch.bfloat16 else each).numpy(force=True)
+        for name, each in loaded.items()
+    }
+
+
+def as_example(given: Arrays) -> Arrays | tuple[np.ndarray, ...]:
+    """As the keywords of a call, or as its arguments if the arrays have no names."""
+    return tuple(given.values()) if _is_unnamed(given) else given
+
+
+def _is_unnamed(given: Arrays) -> bool:
+    return [*given] == [f"arr_{place}" for place in range(len(given))]
+
+
+def _by_name(given: Arrays, names: Sequence[str]) -> Arrays:
+    """Arrays with no names are the model's inputs in its own order."""
+    if not _is_unnamed(given) or given.keys() <= {*names}:
+        return given
+    if len(given) != len(names):
+        raise UsageError(
+            f"the file of inputs has {len(given)} with no name, and the model takes "
+            f"{', '.join(names)}: save them all, by those names"
+        )
+    return dict(zip(names, given.values(), strict=True))
 
 
 def reordered(given: Arrays, names: Sequence[str]) -> Arrays:
+    given = _by_name(given, names)
     for name in given.keys() - set(names):
         raise UsageError(unknown("input", name, names))
     for name in (each for each in names if each not in given):
@@ -30,7 +84,8 @@ def reordered(given: Arrays, names: Sequence[str]) -> Arrays:
 
 
 def checked(given: Arrays, declared: Mapping[str, Declared]) -> Arrays:
-    """In the model's order."""
+    """In the model's order and dtypes."""
+    given = _by_name(given, [*declared])
     for name in given.keys() - declared.keys():
         raise UsageError(unknown("input", name, declared))
     sizes: dict[str, int] = {}
@@ -42,12 +97,26 @@ def checked(given: Arrays, declared: Mapping[str, Declared]) -> Arrays:
             size == (sizes.setdefault(each, size) if isinstance(each, str) else each)
             for size, each in zip(array.shape, want.shape, strict=True)
         )
-        if array.dtype.name != want.dtype or not fits:
+        if not (fits and _can_become(array, want.dtype)):
             raise UsageError(
                 f"the input {name!r} is {Declared(array.dtype.name, array.shape)}, "
                 f"and the model takes {want}"
             )
     return {name: given[name].astype(want.dtype) for name, want in declared.items()}
+
+
+def _can_become(array: np.ndarray, dtype: str) -> bool:
+    """Floats may be rounded, and integers must fit. Pixels in place of floats may lack a scale."""
+    kinds = {array.dtype.kind, np.dtype(dtype).kind}
+    if not (kinds == {"f"} or kinds <= {*"iub"}):
+        return array.dtype.name == dtype
+    with np.errstate(over="ignore"):
+        cast = array.astype(dtype)
+    return (
+        np.array_equal(np.isinf(cast), np.isinf(array))
+        if "f" in kinds
+        else bool((cast == array).all())
+    )
 
 
 def dynamic_axes(asked: Sequence[Dynamic], ranks: Mapping[str, int]) -> dict[str, set[int]]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from oracle.core.verdict import Difference, Element, Expected, Verdict
 from oracle.judge.model_outputs import comparable
+from oracle.judge.rows import arranged
 
 # A bound above this share of the output's typical size would let plain mistakes through.
 WIDEST_BOUND = 0.25
@@ -20,6 +21,8 @@ def compare(
     if len(expected) != len(actual):
         message = f"expected {len(expected)} outputs, got {len(actual)}"
         return Verdict(outcome="structure", message=message)
+    if any(each.rows for each in expected):
+        return _compare_sets(expected, actual, narrows)
     pairs = [(want, comparable(want, got)) for want, got in zip(expected, actual, strict=True)]
     for want, got in pairs:
         if got.shape != want.value.shape:
@@ -30,6 +33,27 @@ def compare(
             message = f"output{want.path}: expected dtype {want.dtype}, got {got.dtype}"
             return Verdict(outcome="dtype", message=message)
     return combine([_values(output, *pair) for output, pair in enumerate(pairs)])
+
+
+def _compare_sets(
+    expected: Sequence[Expected], actual: Sequence[np.ndarray], narrows: Mapping[str, str]
+) -> Verdict:
+    wanted, ordered = [replace(each, rows=None) for each in expected], [*actual]
+    # A repro script compares by place, so a failure keeps the element that this finds.
+    by_place, problems = compare(wanted, actual, narrows), []
+    for group in {each.rows.group: each.rows for each in expected if each.rows}.values():
+        places = [i for i, x in enumerate(expected) if x.rows and x.rows.group == group.group]
+        wants, gots, problem = arranged(
+            [wanted[i] for i in places], [actual[i] for i in places], group
+        )
+        for place, want, got in zip(places, wants, gots, strict=True):
+            wanted[place], ordered[place] = want, got
+        problems += [f"output{expected[places[0]].path}, as a set: {problem}"] if problem else []
+    verdict = compare(wanted, ordered, narrows)
+    if not (problems or verdict.failed):
+        return verdict
+    message = problems[0] if problems else verdict.message
+    return replace(by_place if by_place.failed else Verdict("structure"), message=message)
 
 
 def combine(verdicts: Sequence[Verdict]) -> Verdict:

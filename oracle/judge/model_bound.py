@@ -57,7 +57,7 @@ def expect(
     return Expected(path, own.dtype.name, value, np.asarray(bound), [own], None, lowered)
 
 
-def expect_roughly(path: str, own: np.ndarray, precision: str) -> Expected:
+def expect_roughly(path: str, own: np.ndarray, precision: str = DEFAULT) -> Expected:
     """Half of the digits, for a run that the model's graph does not describe."""
     own = as_real(own)
     if own.dtype.kind != "f":

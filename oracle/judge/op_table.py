@@ -83,6 +83,9 @@ INTEGER_ARITHMETIC |= _ops("add sub mul neg abs sum reducesum bitwiseand bitwise
 # Ops whose integer output selects from their first input -> the default axis.
 RANKINGS = dict.fromkeys(_ops("topk sort argsort kthvalue"), -1)
 RANKINGS |= dict.fromkeys(_ops("max min median argmax argmin"), 0)
+# The values decide which rows their results have, or in which order.
+CHOOSING_ROWS = _ops("topk sort argsort nonzero nonzeronumpy argwhere maskedselect compress unique")
+CHOOSING_ROWS |= _ops("nms nonmaxsuppression combinednonmaxsuppression")
 
 # How an op computes. Each op is in one of these, and `rounding.py` has the errors of each.
 ARITHMETIC = {
@@ -107,6 +110,7 @@ ARITHMETIC = {
         "imagedecoder regexfullmatch stringconcat stringnormalizer stringsplit",
     ),
     "ranking": _ops("argmax argmin argsort topk sort kthvalue median"),
+    "suppression": _ops("nms nonmaxsuppression combinednonmaxsuppression"),
     "range": _ops("arange range linspace"),
     "one rounding": DIVISIONS | _ops(
         "add biasadd sub rsub mul realdiv truedivide square squareddifference leakyrelu prelu",
@@ -156,7 +160,7 @@ ARITHMETIC = {
         "attention linearattention rotaryembedding layernormalization nativelayernorm lrn var",
         "rmsnormalization lpnormalization meanvariancenormalization prod cumprod reduceprod det",
         "reducel1 reducel2 reducelogsum reducesumsquare logcumsumexp cdistforward pdistforward",
-        "embeddingbag col2im geglu swiglu softsign shrink hardmax nonmaxsuppression hannwindow",
+        "embeddingbag col2im geglu swiglu softsign shrink hardmax hannwindow",
         "hammingwindow blackmanwindow melweightmatrix negativeloglikelihoodloss tfidfvectorizer",
         "softmaxcrossentropyloss",
     ),

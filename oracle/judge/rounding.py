@@ -44,11 +44,16 @@ class Kernel(NamedTuple):
 
 EXACT = Kernel("none")
 SELECTS = Kernel("first")
+# It compares overlaps with a threshold, and scores with each other.
+SUPPRESSES = Kernel("all")
+# Integers and bools, by their names, that no error is to change.
+Decisions = dict[str, np.ndarray]
 # By the kinds of `op_table.ARITHMETIC`.
 KERNELS = {
     "exact": EXACT,
     "random": EXACT,
     "ranking": SELECTS,
+    "suppression": SUPPRESSES,
     "range": Kernel("none", floor="typical", exact_on_short=True),
     "one rounding": Kernel(exact_on_short=True),
     "sum": Kernel(sums=True, exact_on_short=True),
@@ -125,6 +130,7 @@ class Errors:
     weights: Collection[str]
     # The axes of an image's height and width.
     spatial: slice
+    decided: Decisions = field(default_factory=dict)
     _random: np.random.Generator = field(init=False)
 
     def __post_init__(self) -> None:
@@ -150,14 +156,16 @@ class Errors:
             sums = kernel.sums and kernel.inputs == "all"
             size = self._size(value, self.terms.get(node.name, 1) if sums else 0, 0)
             # Zeros tie too, and a backend may break a tie either way.
-            floor = math.sqrt(np.finfo(value.dtype).smallest_normal) * (kernel is SELECTS)
+            ranks = kernel is SELECTS or kernel is SUPPRESSES
+            floor = math.sqrt(np.finfo(value.dtype).smallest_normal) if ranks else 0
             # A constant scalar, such as an exponent or a bound, is not computed.
             spares = kernel.exact_on_short or (is_weight and value.size == 1)
             moved[name] = self._moved(value, size, floor, spares)
         return moved
 
     def after(self, node: Node, arguments: dict[str, Any], results: list[Any]) -> list[Any]:
-        kernel = kernel_of(node)
+        kernel, named = kernel_of(node), zip(node.outputs, results, strict=True)
+        results = [self.decided[x].copy() if x in self.decided else each for x, each in named]
         if kernel is EXACT or kernel is SELECTS:
             return results
         first = next(filter(is_inexact, arguments.values()), np.zeros(()))

@@ -62,6 +62,7 @@ def fields(finding: Finding) -> list[tuple[str, str]]:
 
 def _finding(finding: Finding, report: Path | None) -> Iterator[str]:
     yield f"  {finding.condition}"
-    for name, text in [*fields(finding), ("repro", str(report / finding.repro) if report else "")]:
+    repro = str(report / finding.repro) if report and finding.repro else ""
+    for name, text in [*fields(finding), ("repro", repro)]:
         for number, line in enumerate(text.splitlines()):
             yield f"    {'' if number else name:<9}{line}"

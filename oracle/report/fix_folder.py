@@ -18,7 +18,7 @@ from oracle.report.folder import check_folder, replace_all, uninterrupted
 
 RECORD, UNVERIFIED = "report.json", "UNVERIFIED"
 # What may be written, so that a clash shows before the work and not after it.
-USUAL = ("fix.py", "convert.py", "report.txt", RECORD, UNVERIFIED)
+USUAL = ("fix.py", "convert.py", "run.py", "source.diff", "report.txt", RECORD, UNVERIFIED)
 
 
 def read(folder: Path) -> RouteFix | None:
@@ -41,7 +41,7 @@ def check_ours(folder: Path, model: str) -> None:
 def write(
     folder: Path,
     result: RouteFix,
-    source: Path,
+    source: Path | None,
     converted: Path | None,
     scripts: dict[str, str],
     model: str,
@@ -50,9 +50,11 @@ def write(
 
     `converted` is the folder that holds the verified file. `model` is the user's input.
     """
-    files: dict[str, bytes | Path] = {f"model{source.suffix.lower()}": source}
-    # Large weights are beside their model.
-    files |= {each.name: each for each in source.parent.glob(f"model{source.suffix}.data")}
+    files: dict[str, bytes | Path] = {}
+    if source:
+        files[f"model{source.suffix.lower()}"] = source
+        # Large weights are beside their model.
+        files |= {each.name: each for each in source.parent.glob(f"model{source.suffix}.data")}
     files |= _files_in(converted) if converted else {UNVERIFIED: f"{result.problem}\n".encode()}
     files |= {name: text.encode() for name, text in scripts.items()}
     result.files = dict.fromkeys([*files, "report.txt"], "")

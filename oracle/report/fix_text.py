@@ -20,6 +20,20 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
         yield f"  another route: this stands in for {fix.instead_of}, which was not mended"
     if fix.before:
         yield f"  before: {fix.before}"
+    for refusal in fix.refusals:
+        yield f"  {'changed' if refusal.remedy else 'NOT MENDED'}: {refusal.kind}"
+        yield from ([f"    source   {refusal.line}"] if refusal.line else [])
+        yield (
+            f"    remedy   {refusal.remedy}"
+            if refusal.remedy
+            else f"    problem  {refusal.message}"
+        )
+    if "source.diff" in fix.files:
+        yield "  your source is unchanged. To make those edits in it: patch -p0 < source.diff"
+    yield from (
+        f"  changed: the model writes to {x.model}, so the file gives its new value as {x.file!r}"
+        for x in fix.state
+    )
     if fix.traces_export:
         yield "  changed: the module is exported with torch.export, and that program is traced"
     if fix.functional:

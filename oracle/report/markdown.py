@@ -141,7 +141,7 @@ def _finding_note(cell: Cell, finding: Finding, cause: Cause | None) -> str:
         *([f"Documented at {finding.link}"] if finding.documented else []),
     ]
     text = " ".join(f"{each.rstrip('.')}." for each in sentences)
-    return f"{escape(text)} [repro]({finding.repro})"
+    return f"{escape(text)} [repro]({finding.repro})" if finding.repro else escape(text)
 
 
 def _notes(cell: Cell, causes: dict[str, Cause]) -> list[str]:

@@ -53,7 +53,8 @@ class Report:
         cell, matrix = result.cell, self.matrix
         matrix.cells.append(cell)
         for finding, text in zip(cell.findings, result.scripts, strict=False):
-            finding.repro = self._place(f"repro/{cell.op}-{cell.route}", text)
+            # A module that never became a file has no script.
+            finding.repro = text and self._place(f"repro/{cell.op}-{cell.route}", text)
         self.records[cell.name] = result.records
         self.cases |= result.cases
         for name, versions in result.environment.items():

@@ -186,6 +186,7 @@ def blocker_fields(finding: Finding) -> list[tuple[str, str]]:
         ("node", ", ".join(blocker.nodes) + more),
         ("module", blocker.module),
         ("source", blocker.line),
+        ("remedy", blocker.remedy and f"`oracle fix` mends it: {blocker.remedy}"),
         ("static", static[blocker.static_helps]),
         ("caution", "" if blocker.confirmed else doubt),
     ]

@@ -26,7 +26,7 @@ def write(report: Report, folder: Path, page: Callable[[Matrix], str] | None = N
     _avoid(report, {p.stem for p in folder.glob("repro/*") if f"repro/{p.name}" not in old})
     texts = dict(report.scripts)
     for cell in reversed(matrix.shown):
-        for finding in cell.findings:
+        for finding in (each for each in cell.findings if each.repro):
             issue = markdown.issue(matrix, cell, finding, report.scripts[finding.repro])
             texts[finding.repro.removesuffix(".py") + ".md"] = issue
     texts["matrix.md"] = markdown.matrix(matrix)

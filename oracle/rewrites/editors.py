@@ -10,6 +10,7 @@ from oracle.core.change import Site
 from oracle.core.rewrite import Rewrite
 from oracle.frameworks import torch_export
 from oracle.frameworks.graph import source_line
+from oracle.frameworks.torch_libraries import load_program
 from oracle.rewrites.applied import Log
 from oracle.stages.onnx_files import with_shapes
 
@@ -41,9 +42,7 @@ class TorchEditor(Editor):
     graph = "aten"
 
     def read(self, file: str) -> Any:
-        import torch
-
-        return torch.export.load(file)
+        return load_program(file)
 
     def write(self, model: Any, file: str, inputs: list[str]) -> None:
         torch_export.save(model, file, inputs)
@@ -53,7 +52,7 @@ class TorchEditor(Editor):
 
         for part in graphs_of(model.module(check_guards=False)):
             for node in part.graph.nodes:
-                if node.op == "call_function" and str(node.target).startswith("aten."):
+                if hasattr(node.target, "overloadpacket") or str(node.target) == "cond":
 
                     def applies(rewrite: Rewrite, node: Any = node) -> bool:
                         return self._on_node(rewrite)(node) is not NotImplemented

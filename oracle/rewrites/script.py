@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from oracle.codegen.source import gather
 from oracle.core.change import Change
 from oracle.core.rewrite import Rewrite
+from oracle.frameworks.torch_libraries import load_program
 from oracle.rewrites.applied import Expected, Log, apply_rounds
 from oracle.rewrites.editors import EDITORS
 
@@ -26,7 +27,7 @@ TEMPLATES = {
         '''def fix(program):
     """Given what `torch.export.export` returns, the mended program."""
     return apply_rounds(functional(program), rewrite_program, ROUNDS, EXPECTED)''',
-        "torch.export.save(fix(torch.export.load(source)), target)",
+        "torch.export.save(fix(load_program(source)), target)",
     ),
     "tf": Template(
         "oracle.rewrites.tf_graph",
@@ -73,7 +74,8 @@ def fix_script(
     if source == "torch" and not functional:
         template = template._replace(fix=UNCHANGED)
     needed: dict[str, str] = {}
-    scope = vars(importlib.import_module(template.module)) | {"apply_rounds": apply_rounds}
+    scope = vars(importlib.import_module(template.module))
+    scope = scope | {"apply_rounds": apply_rounds, "load_program": load_program}
     adapter = ["on_arguments"] if source == "torch" and rounds else []
     for statement in ast.parse("\n".join([template.fix, template.main, *adapter])).body:
         gather(statement, scope, needed)

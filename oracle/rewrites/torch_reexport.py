@@ -115,3 +115,11 @@ def dynamic_sizes(program: Any) -> list[Any]:
     inputs = [node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")]
     sizes = [size for each in filter(torch.is_tensor, inputs) for size in each.shape]
     return [size for size in sizes if not isinstance(size, int)]
+
+
+def python_kernel(op: Any) -> Any:
+    """The function that `torch.library.custom_op` was given. None for any other op."""
+    from torch._library.custom_ops import OPDEFS
+
+    definition = OPDEFS.get(op.name()) if hasattr(op, "overloadpacket") else None
+    return definition._init_fn if definition else None

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from oracle.core.calling import Calling
 from oracle.core.cell import Cell, CellResult
-from oracle.core.model import Layer, Piece
+from oracle.core.model import Captured, Layer, Piece
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError, UsageError
 from oracle.execute.executor import HeadStart
@@ -16,7 +17,7 @@ from oracle.findings.blockers import Culprits
 from oracle.findings.budget import OutOfBudget
 from oracle.findings.cutter import Cutter
 from oracle.findings.describe import Described
-from oracle.findings.describe_blockers import describe_blocker, describe_whole
+from oracle.findings.describe_blockers import describe_blocker, describe_refusals, describe_whole
 from oracle.findings.layers import error_by_layer
 from oracle.findings.match import Matcher
 from oracle.findings.search import Search
@@ -39,6 +40,10 @@ class RouteCheck:
     # The folder in which the converted file is saved, if it is wanted.
     output: str = ""
     head_start: HeadStart | None = None
+    # For a module, if the route gets its export: what that refused, and what mends it.
+    captured: Captured | None = None
+    # How a live model is called.
+    calling: Calling | None = None
     verdict: Verdict | None = None
     search: Search = field(default_factory=Search)
     layers: list[Layer] = field(default_factory=list)
@@ -94,6 +99,8 @@ class RouteCheck:
         if verdict.failed:
             repro = self._stand_in or replace(self.whole, file=self.repro or self.whole.file)
             described.append(describe_whole(self.runner, self.whole, repro, verdict))
+        if self.captured:
+            described += describe_refusals(self.captured, verdict)
         described += self._described(runs=False) if self._blockers is None else self._blockers
         for each in described:
             each.add_to(result)

@@ -15,6 +15,7 @@ from oracle.errors import UsageError
 from oracle.execute.pool import Pool
 from oracle.execute.rewriter import Rewriter
 from oracle.findings.convert_script import convert_script
+from oracle.findings.run_script import RunScript
 from oracle.frameworks.formats import format_of
 from oracle.report import fix_folder, fix_text
 from oracle.report.folder import check_folder
@@ -128,15 +129,26 @@ def _fix_route(check: RouteCheck, instead_of: str, rewriter: Rewriter, result: F
         is_interrupted = True
     record, last = fixer.finish()
     original, executor = check.runner.source, last.on(check.runner).executor
-    scripts = {
-        "fix.py": rewriter.script([*last.rounds], last.functional, original.file),
-        "convert.py": convert_script(executor, original, last.file),
-    }
+    scripts = {}
+    if not fixer.is_refused:
+        scripts["fix.py"] = rewriter.script([*last.rounds], last.functional, original.file)
+        scripts["convert.py"] = convert_script(executor, original, last.file)
+    if check.captured and check.captured.diff:
+        scripts["source.diff"] = check.captured.diff
+    if record.verified and fixer.ports:
+        script = RunScript(check.calling, original, fixer.ports)
+        record.inputs, record.outputs, record.state = script.places()
+        if executor.backend.open_file:
+            scripts["run.py"] = script.text(executor.backend)
     converted = Path(fixer.converted) if record.verified else None
     if converted and last.file != original.file and not (last.functional or last.rounds):
         # The module's own trace is the source here, and its export is written all the same.
         shutil.copy(original.file, converted)
-    written = fix_folder.write(folder, record, Path(last.file), converted, scripts, options.file)
+    source = None if fixer.is_refused else Path(last.file)
+    if source and not converted and format_of(last.file).framework != rewriter.source:
+        # An exporter's own product is a converted file, and one that is not verified never ships.
+        source = Path(original.file)
+    written = fix_folder.write(folder, record, source, converted, scripts, options.file)
     result.folders[record.route] = written
     result.routes.append(record)
     if is_interrupted:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from oracle.core.calling import Ports
 from oracle.core.change import Change, Site
 from oracle.core.fix import BlockerFix, RouteFix
 from oracle.core.model import Node
@@ -55,7 +56,7 @@ class RouteFixer:
         self._before = self._problem
         if explains:
             check.explain()
-        if not (self._fails and check.has_nodes_at_fault):
+        if not (self._fails and check.has_nodes_at_fault) or self.is_refused:
             return
         self._candidate = dataclasses.replace(self._first, file=self._original.file)
         try:
@@ -96,7 +97,10 @@ class RouteFixer:
             if why := self._why_not_equivalent(edited):
                 notes.append(f"the changes were rejected, and none is written: {why}")
                 last = dataclasses.replace(self._first, file=original.file)
-        executor = self._runner.executor
+        captured, executor = self._check.captured, self._runner.executor
+        refusals = captured.refusals if captured else []
+        # A branch that could not be mended does no harm where the final check has passed.
+        refusals = [each for each in refusals if each.remedy or not verified]
         ready = executor.pool.prepare(executor.backend, executor.route)
         record = RouteFix(
             route=self._runner.name,
@@ -104,7 +108,8 @@ class RouteFixer:
             label=f"{ready.label} {ready.versions['version']}".strip(),
             precision=original.case.precision,
             verified=verified,
-            before=self._before,
+            before=self._before or (refusals[0].message if refusals else ""),
+            refusals=refusals,
             problem=problem,
             functional=last.functional,
             traces_export=self._needs_builder(last) and not self._check.options.file,
@@ -123,9 +128,20 @@ class RouteFixer:
         return record, last
 
     @property
+    def is_refused(self) -> bool:
+        """Whether the route needs an export of the module, and there is none."""
+        captured = self._check.captured
+        return bool(captured and not self._check.whole.file and ".pt2" not in captured.files)
+
+    @property
     def _fails(self) -> bool:
         """On the runs that the search may see."""
         return self._verdict.failed and self._verdict.run not in self._original.held_out
+
+    @property
+    def ports(self) -> Ports | None:
+        """Those of the file that was converted last."""
+        return self._verdict.ports
 
     @property
     def _problem(self) -> str:

@@ -9,6 +9,7 @@ from oracle.core.model import InputPlan
 from oracle.errors import UsageError
 from oracle.frameworks import live
 from oracle.frameworks.formats import format_of, formats
+from oracle.frameworks.pretrained import is_pretrained
 from oracle.runs import check_routes
 from oracle.runs.check_routes import Wanted
 
@@ -22,7 +23,7 @@ class LiveModel(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelOptions:
-    # A file or a folder, "module:function", or a live model.
+    # A file or a folder, "module:function", "hf:ID", or a live model.
     model: str | LiveModel
     backends: str | None
     routes: str | None = None
@@ -50,7 +51,9 @@ class ModelOptions:
         """The model's name in the report."""
         if isinstance(self.model, LiveModel):
             return "model"
-        return re.sub(r"\W", "_", Path(self.file).stem) if self.file else self.model.split(":")[-1]
+        if self.file or is_pretrained(self.model):
+            return re.sub(r"\W", "_", Path(self.file).stem or Path(self.model).name)
+        return self.model.split(":")[-1]
 
     @property
     def is_converted(self) -> bool:
@@ -83,8 +86,8 @@ class ModelOptions:
 
 
 def file_of(model: str | LiveModel) -> str:
-    """Empty for a function or a live model."""
-    if isinstance(model, LiveModel):
+    """Empty for a function, a live model, or a model of `transformers`."""
+    if isinstance(model, LiveModel) or is_pretrained(model):
         return ""
     path = Path(model).expanduser()
     if not path.exists() and not re.fullmatch(r".+:\w+", model):

@@ -39,6 +39,9 @@ class OpenModel:
         log.info("starting the frameworks")
         for each in targets:
             worker.pool.prepare(each.backend, each.route)
+        if piece := source.unopened(targets):
+            self._opened = messages.Opened(piece)
+            return [*map(self.check, targets)]
         diagnoses = all(each.route.quantised for each in targets)
         output, waiting = self._output(), None
         if not source.converted:
@@ -50,10 +53,13 @@ class OpenModel:
         start = waiting() if waiting else None
         if start and given:
             _tell_first_verdict(targets[0], given, start)
-        self._opened: messages.Opened = collect()
+        self._opened = collect()
         if _is_large(self._opened.source):
             # Most models pass, so this one need not stay in memory beside the backend's copy.
             worker.pool.unload_model()
+        for piece in (self._opened.source, self._opened.converted):
+            if piece and source.captured:
+                piece.reference.notes = [*source.captured.notes, *piece.reference.notes]
         checks = [self.check(each, self._opened.converted) for each in targets]
         checks[0].output, checks[0].head_start = output, start
         return checks
@@ -68,10 +74,16 @@ class OpenModel:
         runner = ModelRunner(target.name, source.worker, piece, self._executor(target))
         check = JUDGES.get(case.precision, RouteCheck)(cell, runner, whole, self.options)
         check.output = self._output()
+        check.calling = source.captured.calling if source.captured else None
         check.graph_files = [] if converted else [piece.file]
         if source.captured and target.suffix:
             check.verdict = source.captured.failures.get(target.suffix)
             check.graph_files = source.captured.graph_files(target.suffix)
+            if not source.captured.files:
+                # A route that was not asked for has no failure of its own.
+                check.verdict = check.verdict or source.captured.failures[".pt2"]
+            if target.suffix == ".pt2" or not {".pt", ".onnx"} & source.captured.files.keys():
+                check.captured = source.captured
         elif whole.file != source.file and Path(f"{whole.file}.data").exists():
             # A repro script cannot take a copy of the weights along.
             check.repro = source.file

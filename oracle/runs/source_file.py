@@ -3,7 +3,7 @@
 import dataclasses
 import importlib.util
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +11,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from oracle.core.model import Captured, InputPlan, Piece
+from oracle.core.verdict import Reference
 from oracle.errors import OracleError, UsageError
 from oracle.execute.model_worker import ModelWorker
 from oracle.execute.pool import Pool
 from oracle.frameworks import live
 from oracle.frameworks.formats import format_of, require_safe
 from oracle.frameworks.observe import Observation
+from oracle.frameworks.pretrained import HUB, is_pretrained
 from oracle.progress import log
 from oracle.runs import check_routes
 from oracle.runs.check_routes import Target, Wanted
@@ -64,6 +66,23 @@ class SourceFile:
             self.file, folder, self.plan, observed, self.converted, extent, diagnoses
         )
 
+    def unopened(self, targets: Sequence[Target]) -> Piece | None:
+        """The model with no right outputs, if it has failed on every route before any is needed."""
+        captured = self.captured
+        if captured and not captured.files and self.converted:
+            raise UsageError(
+                "--against: the source can be neither exported nor traced, so its outputs have no "
+                f"bounds: {captured.failures['.pt2'].message}"
+            )
+        if captured is None or self.converted or (captured.files and self.plan.ships):
+            return None
+        is_refused = all(x.suffix == ".pt2" and ".pt2" in captured.failures for x in targets)
+        return (
+            Piece(captured.example, Reference(), self.file)
+            if is_refused or not captured.files
+            else None
+        )
+
     def for_route(self, piece: Piece, target: Target) -> Piece:
         """A module has become a file of each kind that its routes start from."""
         if self.captured and target.suffix:
@@ -77,7 +96,8 @@ def source_of(
 ) -> Iterator[SourceFile]:
     """`folder` is for temporary files. A `warm` pool saves starting the frameworks again."""
     model = options.model if options.against is None else options.against
-    file, converted, plan = file_of(model), options.converted, options.input_plan
+    file, converted = file_of(model), options.converted
+    plan = replace(options.input_plan, budget=options.budget)
     # Every command comes by here before a worker loads anything.
     for each in dict.fromkeys([options.file, file]):
         if each and not options.trust:
@@ -107,7 +127,14 @@ def source_of(
             yield SourceFile(file, _reading(worker, file), plan, converted)
         else:
             setups = [each["setup"] for each in options.settings.values() if "setup" in each]
-            request = messages.Capture(model, str(Path.cwd()), plan, suffixes, folder, setups)
+            # A worker may have been started in another folder.
+            is_folder = is_pretrained(model) and not model.startswith(HUB)
+            name = str(Path(model).expanduser().absolute()) if is_folder else model
+            request = messages.Capture(
+                name, str(Path.cwd()), plan, suffixes, folder, setups, options.trust
+            )
+            if is_pretrained(model) and not importlib.util.find_spec("transformers"):
+                raise UsageError(f'to load {model}: pip install "pytest-op-oracle[transformers]"')
             framework = _likely_framework(model)
             worker = dataclasses.replace(worker, readers=LIKELY_IMPORTS[framework])
             collect = worker.submit(request)

@@ -56,15 +56,27 @@ def trace(jit: bool = False) -> Stage:
     return Stage("trace", run, component="tensorflow", part=part, shared=True)
 
 
+def sortable_names(job: Job) -> list[str]:
+    """The model's own names for its outputs, if they sort in its order. Otherwise empty."""
+    return job.result_names if job.result_names == sorted(job.result_names) else []
+
+
+def with_named_outputs(function: Any, names: Sequence[str] = ()) -> Any:
+    """A signature cannot be nested, and converters permute outputs, so their names must sort."""
+    import tensorflow as tf
+
+    def named_outputs(*feeds: Any) -> dict[str, Any]:
+        results = tf.nest.flatten(function.python_function(*feeds))
+        keys = names or [f"output_{index:03}" for index in range(len(results))]
+        return dict(zip(keys, results, strict=True))
+
+    return tf.function(named_outputs, function.input_signature, autograph=False)
+
+
 def _to_tflite(function: Any, job: Job) -> bytes:
     import tensorflow as tf
 
-    # A signature cannot be nested, and TFLite permutes outputs, so each gets a sortable name.
-    def named_outputs(*feeds: Any) -> dict[str, Any]:
-        results = tf.nest.flatten(function.python_function(*feeds))
-        return {f"output_{index:03}": result for index, result in enumerate(results)}
-
-    flat = tf.function(named_outputs, function.input_signature, autograph=False)
+    flat = with_named_outputs(function, sortable_names(job))
     # With a trackable object, the flatbuffer gets a signature, and so names.
     converter = tf.lite.TFLiteConverter.from_concrete_functions(
         [flat.get_concrete_function()], tf.Module()

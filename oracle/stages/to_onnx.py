@@ -6,6 +6,7 @@ from typing import Any
 
 from oracle.route import Job, Stage
 from oracle.stages.onnx_files import save_onnx
+from oracle.stages.tf_model import sortable_names, with_named_outputs
 from oracle.stages.torch_model import dynamic_axes
 from oracle.stages.torch_private import remember_onnx_registry
 
@@ -16,9 +17,12 @@ TF_OPSET = 18
 def _from_program(program: Any, job: Job) -> str:
     import torch
 
-    exported = torch.onnx.export(
-        program, input_names=job.names, verbose=False, optimize=job.optimize
-    )
+    options = {"input_names": job.names, "optimize": job.optimize}
+    if job.result_names:
+        options["output_names"] = job.result_names
+    if "setup" in job.settings and isinstance(job.converters, dict):
+        options["custom_translation_table"] = job.converters
+    exported = torch.onnx.export(program, verbose=False, **options)
     onnx_file = save_onnx(exported.model, f"{job.folder}/model.onnx")
     return onnx_file
 
@@ -37,6 +41,7 @@ def _legacy(model: Any, job: Job) -> str:
         onnx_file,
         dynamo=False,
         input_names=job.names,
+        output_names=job.result_names,
         dynamic_axes=axes,
         training=mode,
     )
@@ -52,6 +57,8 @@ def _from_tf(function: Any, job: Job) -> str:
     os.environ.pop("TF2ONNX_CATCH_ERRORS", None)
     if len(job.cases) > 1:
         os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE"
+    if sortable_names(job):
+        function = with_named_outputs(function, sortable_names(job))
     exported, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=TF_OPSET)
     onnx_file = f"{job.folder}/model.onnx"
     Path(onnx_file).write_bytes(exported.SerializeToString())

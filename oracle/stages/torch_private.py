@@ -118,6 +118,18 @@ def guards_of(program: Any) -> list[tuple[str, traceback.FrameSummary | None]]:
     return found
 
 
+def definition_of_op(op: Any) -> tuple[str, bool]:
+    """The Python file that defines an op of a library, and whether importing that does it."""
+    from torch._library import custom_ops, simple_registry
+
+    name = op._schema.name
+    if name in custom_ops.OPDEFS:
+        function = custom_ops.OPDEFS[name]._init_fn
+        return function.__code__.co_filename, "<locals>" not in function.__qualname__
+    kernel = simple_registry.singleton.find(op.name()).fake_impl.kernel
+    return (kernel.source.rpartition(":")[0] if kernel else ""), True
+
+
 def argument_names(op: Any) -> list[str]:
     """Empty for a Python function, such as arithmetic on sizes."""
     return [each.name for each in op._schema.arguments] if hasattr(op, "_schema") else []

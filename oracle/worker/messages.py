@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from oracle.core import wire
+from oracle.core.calling import Ports
 from oracle.core.case import Case
 from oracle.core.change import Change, Site
 from oracle.core.experiment import Experiment
@@ -188,6 +189,7 @@ class RunResult(Struct, tag=True):
     output_names: list[str] = []
     output_notes: list[str] = []
     limits: list[str] = []
+    ports: Ports | None = None
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.
     rejected: list[str] = []
@@ -206,7 +208,7 @@ class OracleFault(Struct, tag=True):
 class Capture(Struct, tag=True):
     """Call a function that returns a model and its inputs, and write that model to files."""
 
-    # "module:function", and the folder where it is looked up.
+    # "module:function" or a model of `transformers`, and the folder where it is looked up.
     function: str
     project: str
     input_plan: InputPlan
@@ -215,6 +217,7 @@ class Capture(Struct, tag=True):
     folder: str
     # Functions to call first, since an exporter runs here. Each is "file.py:function".
     setups: list[str] = []
+    trust: bool = False
 
 
 class ReadInterface(Struct, tag=True):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from oracle.core.model import Captured, Piece
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
-from oracle.frameworks import interface, live, quantised_source
+from oracle.frameworks import interface, live, pretrained, quantised_source
 from oracle.frameworks.formats import format_of
 from oracle.frameworks.model_reference import add_references, measure_run
 from oracle.frameworks.observe import Observation
@@ -65,12 +65,16 @@ def _capture(request: messages.Capture) -> Captured:
     _unload()
     for setup in request.setups:
         live.function_named(setup, request.project)()
-    made = live.from_function(request.function, request.project)
-    captured, observation = live.capture(
-        *made, request.input_plan, request.suffixes, request.folder
-    )
-    files = [captured.graph_file]
-    _loaded.append(LoadedModel(observation.model, request.folder, files, True, observation))
+    plan = request.input_plan
+    if pretrained.is_pretrained(request.function):
+        model, example, usual = pretrained.load(request.function, request.trust)
+        example, plan = pretrained.fitted(example, usual, plan)
+    else:
+        model, example = live.from_function(request.function, request.project)
+    captured, observation = live.capture(model, example, plan, request.suffixes, request.folder)
+    if observation:
+        files = [captured.graph_file]
+        _loaded.append(LoadedModel(observation.model, request.folder, files, True, observation))
     return captured
 
 

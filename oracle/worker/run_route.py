@@ -93,7 +93,7 @@ def _start(request: Run) -> Conversion:
         job.function = job_of(spec, subject, route.source, job.cases).function
         job.settings = {**spec.settings.get(backend.name, {}), **request.settings}
     if "setup" in job.settings:
-        _set_up(job.settings["setup"])
+        job.converters = _set_up(job.settings["setup"])
     given, product = "", None
     if isinstance(subject, ModelFile):
         form = format_of(subject.path)
@@ -128,7 +128,7 @@ def _finish(conversion: Conversion, request: Run, progress: Callable[[Step], Non
             enter("run", run)
             product = conversion.product
             runner = conversion.runner = product if isinstance(product, Runner) else Runner(product)
-            result.limits = [*runner.limits]
+            result.limits, result.ports = [*runner.limits], runner.ports
             runner.reset()
             for call in job.cases[0].sequence(run):
                 outputs = runner.run(job.arrays(call))
@@ -179,9 +179,9 @@ def _file_of(function: Any) -> str:
 
 
 @functools.cache
-def _set_up(setup: Callable[[], object] | str) -> None:
+def _set_up(setup: Callable[[], object] | str) -> object:
     """A function cannot cross the pipe, so `oracle check` names it, as "file.py:function"."""
-    (function_named(setup, "") if isinstance(setup, str) else setup)()
+    return (function_named(setup, "") if isinstance(setup, str) else setup)()
 
 
 def _output(result: Any, run: int) -> Output:

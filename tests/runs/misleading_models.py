@@ -83,10 +83,6 @@ def spectrum():
     return Function(torch.fft.rfft), torch.tensor([1.0, 2, 3, 4])
 
 
-def bfloat16():
-    return Function(lambda x: x * 2), X.bfloat16()
-
-
 def bfloat16_inside():
     return Function(lambda x: (x.bfloat16() * 2).float()), X
 

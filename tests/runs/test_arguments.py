@@ -1,5 +1,8 @@
 """A model is called with the tree of arguments that its example has."""
 
+import dataclasses
+import runpy
+
 import keras
 import numpy as np
 import onnxruntime
@@ -41,11 +44,99 @@ def test_a_list_that_the_model_appends_to_is_state(warm):
         oracle.assert_equivalent(Appends(), (torch.ones(2), [torch.ones(2)]), backends="ort")
 
 
-def test_any_other_object_is_refused_by_its_path(warm):
-    with pytest.raises(ValueError, match="the input 'state_1' is a range"):
-        oracle.assert_equivalent(
-            Step(), (torch.ones(2, 3), (torch.ones(2), range(2))), backends="ort"
-        )
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    images: list
+    gain: float
+
+
+class Heads(torch.nn.Module):
+    def forward(self, batch, unused, *, shift):
+        one, other = batch.images
+        return {"scores": one * batch.gain - shift, "boxes": [other.sum(0), None, one + 1]}
+
+
+@pytest.mark.parametrize("backend", ["ort", "tvm", "openvino", "executorch", "coreai", "iree"])
+def test_run_py_takes_the_models_own_arguments(warm, tmp_path, backend):
+    def arguments(make):
+        return (Batch([make(2, 3), make(4, 3)], 2.0), make(1)), {"shift": make(3)}
+
+    args, kwargs = arguments(torch.randn)
+    result = oracle.fix(Heads(), args, kwargs=kwargs, backends=backend, output=tmp_path)
+    assert result, str(result)
+    (record,) = result.routes
+    paths = ["batch['images'][0]", "batch['images'][1]", "unused", "shift"]
+    assert [each.model for each in record.inputs] == paths
+    shipped = runpy.run_path(str(tmp_path / record.route / "run.py"))["load"]()
+    args, kwargs = arguments(lambda *shape: np.random.default_rng(0).random(shape))
+    got, expected = shipped(*args, **kwargs), Heads().forward(*args, **kwargs)
+    assert got["boxes"][1] is None
+    np.testing.assert_allclose(got["scores"], expected["scores"], atol=1e-6)
+    np.testing.assert_allclose(got["boxes"][0], expected["boxes"][0], atol=1e-6)
+    with pytest.raises(ValueError, match=r"holds batch\.gain as the constant 2\.0"):
+        shipped(Batch(args[0].images, 3.0), args[1], **kwargs)
+    with pytest.raises(ValueError, match=r"takes 2 items in batch\.images"):
+        shipped(Batch(args[0].images * 2, 2.0), args[1], **kwargs)
+
+
+@pytest.mark.parametrize(
+    "route", ["torch.onnx.ort", "torch.onnx-legacy.ort", "torch.export.coreml"]
+)
+def test_the_file_has_the_users_names(warm, tmp_path, route):
+    class Named(torch.nn.Module):
+        def forward(self, pixels, gain=1.0):
+            return {"scores": pixels.sin() * gain, "boxes": pixels.cos()}
+
+    (record,) = oracle.fix(Named(), (torch.rand(2, 3), 2.0), routes=route, output=tmp_path).routes
+    assert [each.file for each in (*record.inputs, *record.outputs)] == [
+        "pixels",
+        "scores",
+        "boxes",
+    ]
+
+
+@pytest.mark.parametrize("backend", ["litert", "ort"])
+def test_a_keras_model_keeps_its_names_and_its_call(warm, tmp_path, backend):
+    inputs = {name: keras.Input((3,), name=name) for name in ("user", "item")}
+    joined = inputs["user"] - 2 * inputs["item"]
+    model = keras.Model(inputs, {"score": keras.layers.Dense(1)(joined), "gap": joined})
+    example = {
+        name: np.random.default_rng(n).random((2, 3), "float32") for n, name in enumerate(inputs)
+    }
+    (record,) = oracle.fix(model, example, backends=backend, output=tmp_path).routes
+    assert [each.file for each in record.outputs] == ["gap", "score"]
+    got = runpy.run_path(str(tmp_path / record.route / "run.py"))["load"]()(example)
+    for name, expected in model(example).items():
+        np.testing.assert_allclose(got[name], expected, atol=1e-6)
+
+
+def test_a_written_input_and_a_computed_number_become_outputs(warm, tmp_path):
+    class Writes(torch.nn.Module):
+        def forward(self, cache, x):
+            cache[:1] += x.sum(0)
+            return x * 2, x.shape[0] + 1
+
+    example = torch.zeros(3, 2), torch.rand(4, 2)
+    assert oracle.fix(Writes(), example, backends="ort", dynamic="x:0", output=tmp_path)
+    cache = np.ones((3, 2), "float32")
+    shipped = runpy.run_path(str(tmp_path / "torch.onnx.ort" / "run.py"))["load"]()
+    _, count = shipped(cache, np.ones((5, 2), "float32"))
+    assert count == 6 and cache[:, 0].tolist() == [6, 1, 1]
+
+
+def test_bfloat16_is_upcast_and_the_module_keeps_it(warm, tmp_path):
+    model = torch.nn.Linear(3, 2).bfloat16()
+    result = oracle.fix(model, torch.rand(2, 3).bfloat16(), backends="ort", output=tmp_path)
+    assert result and "bfloat16 was upcast to float32" in str(result)
+    assert model.weight.dtype is torch.bfloat16
+
+
+def test_a_list_is_one_argument_where_the_model_takes_a_list(warm):
+    class Images(torch.nn.Module):
+        def forward(self, images: list[torch.Tensor], targets=None):
+            return [{"mean": each.mean()} for each in images]
+
+    oracle.assert_equivalent(Images(), [torch.rand(3, 4), torch.rand(3, 5)], backends="ort")
 
 
 def test_a_keras_model_takes_a_dict_inside_its_list(warm):

@@ -92,9 +92,8 @@ def test_a_branch_that_never_ran_is_not_verified(check, on_ort):
     assert "NOT VERIFIED" in check.out and "takes the true branch of cond" in check.out
 
 
-@pytest.mark.parametrize("model", ["bfloat16", "bfloat16_inside"])
-def test_bfloat16_gets_one_line(check, on_ort, model):
-    assert on_ort(model) == 4 and "bfloat16 cannot be checked" in check.complaint
+def test_bfloat16_inside_a_model_gets_one_line(check, on_ort):
+    assert on_ort("bfloat16_inside") == 4 and "bfloat16 cannot be checked" in check.complaint
 
 
 def value(name, shape=None, dtype=TensorProto.FLOAT):

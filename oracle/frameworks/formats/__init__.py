@@ -85,7 +85,7 @@ def format_of(file: str) -> ModelFormat:
     elif form is None or not path.suffix:
         endings = ", ".join(sorted({each.suffixes[0] for each in formats().values()} - {""}))
         raise UsageError(
-            f"{file}: a model is a SavedModel folder, module:function, or ends in one of {endings}"
+            f"{file}: a model is a folder, module:function, hf:ID, or ends in one of {endings}"
         )
     elif form.holds:
         raise UsageError(f"{file} is a file, and {form.description} is a folder")

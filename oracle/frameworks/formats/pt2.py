@@ -4,15 +4,14 @@ from typing import Any
 
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.torch_libraries import load_program
 from oracle.frameworks.vetting import pt2
 from oracle.route import Job
 from oracle.stages import torch_model
 
 
 def _load(path: str, job: Job) -> Any:
-    import torch
-
-    program = torch.export.load(path)
+    program = load_program(path)
     return program
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.core.model import Declared, Interface
+from oracle.errors import UsageError
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.probing.file_constants import summarised
 from oracle.quantised.tflite_graph import constants_of
@@ -33,7 +34,12 @@ def _interface(path: str) -> Interface:
         )
 
     interpreter = Interpreter(model_path=path)
-    if interpreter.get_signature_list():
+    if len(signatures := interpreter.get_signature_list()) > 1:
+        raise UsageError(
+            f"{path} has the signatures {', '.join(signatures)}, and a source has one: "
+            "convert the one that is to be checked by itself"
+        )
+    if signatures:
         runner = interpreter.get_signature_runner()
         inputs, outputs = runner.get_input_details(), runner.get_output_details()
     else:

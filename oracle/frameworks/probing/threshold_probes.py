@@ -18,6 +18,8 @@ def at_thresholds(values: ValueProbes, found: Sequence[Probe]) -> Iterator[Probe
     if not (has_marks or (example.reading and example.reading.branches)):
         return
     kept, most = DRAWS[values.is_small]
+    yield from (unmasked := [*_with_nothing_kept(values, found)])
+    found = [*found, *unmasked]
     rng, seen = np.random.default_rng(0), outcomes_of(found)
     for _ in range(most):
         if not kept and all(len(each) > 1 for each in seen.values()):
@@ -31,6 +33,16 @@ def at_thresholds(values: ValueProbes, found: Sequence[Probe]) -> Iterator[Probe
             found, seen, kept = [*found, probe], now, max(kept - 1, 0)
             probe.labels = ["values at its thresholds"]
             yield probe
+
+
+def _with_nothing_kept(values: ValueProbes, found: Sequence[Probe]) -> Iterator[Probe]:
+    """A mask of zeros, if only that takes the other side of a branch."""
+    example, before = values.example, unrun_branch(found)
+    empty = {name: np.zeros_like(example.inputs[name]) for name in values.masks}
+    probe = values.prober.attempt(example.inputs | empty, example) if before and empty else None
+    if probe and unrun_branch([*found, probe]) != before:
+        probe.labels = ["a mask of zeros"]
+        yield probe
 
 
 def outcomes_of(probes: Iterable[Probe]) -> dict[str, set[bool]]:

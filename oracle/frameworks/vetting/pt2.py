@@ -7,6 +7,7 @@ from typing import Any
 
 from oracle.errors import UsageError
 from oracle.frameworks.torch_export import NAMES
+from oracle.frameworks.torch_libraries import LIBRARIES
 from oracle.frameworks.vetting import Unsafe, require_plain
 from oracle.frameworks.vetting.torch_archive import entries_of, vet_tensors
 from oracle.frameworks.vetting.torch_program import vet_name, vet_program
@@ -20,6 +21,8 @@ def vet(path: str) -> None:
         for name, entry in entries_of(archive, file).items():
             # Today's layout has everything in one folder, of any name.
             inner = name.partition("/")[2]
+            if name.endswith(f"/{LIBRARIES}"):
+                raise Unsafe("it names libraries to import, which define its ops")
             if inner.startswith("data/aotinductor/"):
                 raise Unsafe("it holds a library that AOTInductor compiled, which is native code")
             if inner.startswith("models/") or name == "serialized_exported_program.json":

@@ -1,0 +1,1 @@
+"""`oracle fix` on sets of models that others chose, with no wrapper."""

@@ -1,0 +1,77 @@
+"""Run `oracle fix` for ONNX Runtime on a set of models, and print a line for each.
+
+    python -m benchmarks.unwrapped vision|examples|auto_models [NAME ...]
+
+It needs transformers, torchvision, ultralytics and onnx-diagnostic.
+"""
+
+import argparse
+import importlib
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from oracle.errors import OracleError, UsageError
+from oracle.execute.pool import Pool
+from oracle.runs.fix import BUDGET, fix
+from oracle.runs.model_options import ModelOptions
+
+
+def models_of(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
+    module = importlib.import_module(f"{__package__}.{arguments.set}")
+    if arguments.set == "auto_models":
+        yield from module.drawn(arguments.seed)
+    else:
+        yield from ((name, f"{module.__file__}:{name}") for name in module.NAMES)
+
+
+def outcome_of(options: ModelOptions, output: Path, pool: Pool) -> tuple[str, str]:
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            result = fix(options, output, folder, warm=pool)
+    except (UsageError, OracleError) as error:
+        return "no verdict", str(error)
+    last = result.routes[-1]
+    if result.verified:
+        changes = [x.kind for x in last.refusals if x.remedy]
+        changes += [change.rewrite for each in last.mended for change in each.changes]
+        return "ships", ", ".join(dict.fromkeys([last.route, *changes]))
+    return "not shipped", " / ".join(each.problem[:200] for each in result.routes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", choices=["vision", "examples", "auto_models"])
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--seed", type=int, default=0, help="for the draw of model types")
+    parser.add_argument("--count", type=int, default=1000, help="stop after so many models")
+    parser.add_argument("--budget", type=float, default=BUDGET, metavar="SECONDS")
+    parser.add_argument("--output", type=Path, default=Path("reports/unwrapped"))
+    arguments, counts = parser.parse_args(), Counter[str]()
+    with closing(Pool({})) as pool:
+        if arguments.set == "auto_models":
+            # Each model is loaded in a fork, which would otherwise import this again.
+            pool.model("transformers.modeling_utils")
+        for name, model in models_of(arguments):
+            if not model:
+                print(f"{name}: left out, since no small form of it runs", flush=True)
+            elif name in (arguments.names or [name]):
+                started, options = (
+                    time.monotonic(),
+                    ModelOptions(model, "ort", budget=arguments.budget),
+                )
+                outcome, detail = outcome_of(options, arguments.output / name, pool)
+                counts[outcome] += 1
+                print(
+                    f"{name}: {outcome} ({time.monotonic() - started:.0f} s): {detail}", flush=True
+                )
+            if counts.total() == arguments.count:
+                break
+    print(", ".join(f"{outcome}: {count}" for outcome, count in counts.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,159 @@
+"""The edits that may mend one line. Each leaves what the eager module computes as it is."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oracle.core import refusal
+
+EXPORTING = "torch.compiler.is_exporting()"
+# The first and the last line and column of a node.
+Span = tuple[int, int, int, int]
+# A Python function -> what stands in for it on a tensor, and on a symbolic number.
+NUMBERS = {
+    "int": ("({}).long().item()", "torch.sym_int({})"),
+    "float": ("({}).float().item()", "torch.sym_float({})"),
+    "bool": ("({}).bool().item()",),
+    "len": ("({}).shape[0]",),
+}
+MATH = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tanh")
+
+
+class Edit(NamedTuple):
+    file: str
+    span: Span
+    kind: str
+    # For the report.
+    remedy: str
+    # The expression that takes the span's place. Empty where an `if` becomes a `torch.cond`.
+    text: str = ""
+    # For a `torch.cond`.
+    predicate: str = ""
+
+
+def span_of(node: ast.stmt | ast.expr) -> Span:
+    return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
+
+
+def edits_at(file: str, tree: ast.AST, line: int, on_sizes: bool) -> Iterator[Edit]:
+    """From the simplest. With `on_sizes`, sizes decide there, and otherwise values do."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert | ast.If | ast.IfExp) and _covers(node.test, line):
+            yield from _of_a_test(file, node, on_sizes)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and _covers(node, line):
+            kind = refusal.FIXED_SIZE if on_sizes else refusal.NUMBER
+            for text in _of_a_call(node, on_sizes):
+                text = ast.unparse(ast.parse(text))
+                yield Edit(file, span_of(node), kind, f"`{text}` in its place", text)
+
+
+def is_loop(tree: ast.AST, line: int) -> bool:
+    heads = [x.iter for x in ast.walk(tree) if isinstance(x, ast.For | ast.comprehension)]
+    heads += [each.test for each in ast.walk(tree) if isinstance(each, ast.While)]
+    return any(_covers(each, line) for each in heads)
+
+
+def _covers(node: ast.expr, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or node.lineno)
+
+
+def _of_a_test(file: str, node: ast.Assert | ast.If | ast.IfExp, on_sizes: bool) -> Iterator[Edit]:
+    test, place = ast.unparse(node.test), span_of(node.test)
+    always = {True: f"{EXPORTING} or ({test})", False: f"not {EXPORTING} and ({test})"}
+    passing = _passing_side(node)
+    if passing is not None:
+        # The model refuses a size that fails its check, and so must an export.
+        if not on_sizes:
+            yield Edit(file, place, refusal.CHECK, "the export skips the check", always[passing])
+        return
+    kind = refusal.SIZE_BRANCH if on_sizes else refusal.BRANCH
+    # One side is often only a short cut. Sizes on both sides can be run, which shows that.
+    for side in (True, False) if on_sizes else ():
+        remedy = f"the export takes the {str(side).lower()} side, which is right at each size tried"
+        yield Edit(file, place, kind, remedy, always[side])
+    for predicate in _predicates(node.test):
+        yield Edit(file, span_of(node), kind, "torch.cond, which keeps both sides", "", predicate)
+
+
+def _passing_side(node: ast.Assert | ast.If | ast.IfExp) -> bool | None:
+    """For a test that only checks the inputs, its result on good ones. None for any other."""
+    if isinstance(node, ast.IfExp):
+        return None
+    if isinstance(node, ast.Assert) or _only_complains(node.orelse):
+        return True
+    return False if _only_complains(node.body) else None
+
+
+def _only_complains(block: list[ast.stmt]) -> bool:
+    def is_message(line: ast.stmt) -> bool:
+        call = line.value if isinstance(line, ast.Expr) else None
+        name = ast.unparse(call.func) if isinstance(call, ast.Call) else ""
+        return bool(re.fullmatch(r"print|(warnings|_?log|logger|logging)\.\w+", name, re.I))
+
+    return bool(block) and (isinstance(block[-1], ast.Raise) or all(map(is_message, block)))
+
+
+def _predicates(test: ast.expr) -> Iterator[str]:
+    """The first parts of an `and` may be plain Python, as in `mask is not None and mask.any()`."""
+    parts = test.values if isinstance(test, ast.BoolOp) else [test]
+    for count in reversed(range(len(parts))):
+        rest = parts[count:]
+        joined = ast.BoolOp(test.op, rest) if isinstance(test, ast.BoolOp) else test
+        both = [*parts[:count], ast.parse(_as_flag(joined), mode="eval").body]
+        yield ast.unparse(ast.BoolOp(getattr(test, "op", ast.And()), both) if count else both[0])
+
+
+def _as_flag(test: ast.expr) -> str:
+    """Without `and`, `or` and `not`, which would ask Python for the value."""
+    match test:
+        case ast.BoolOp(op, values):
+            sign = " & " if isinstance(op, ast.And) else " | "
+            return sign.join(f"({_as_flag(each)})" for each in values)
+        case ast.UnaryOp(ast.Not(), operand):
+            return f"({_as_flag(operand)}) == 0"
+        case ast.Compare(left, ops, rights) if len(ops) > 1:
+            pairs = zip([left, *rights], ops, rights, strict=False)
+            return _as_flag(ast.BoolOp(ast.And(), [ast.Compare(a, [x], [b]) for a, x, b in pairs]))
+        case ast.Call(ast.Attribute(ast.Name("torch"), "equal"), [one, other]):
+            return f"(({ast.unparse(one)}) == ({ast.unparse(other)})).all()"
+        case ast.Call(ast.Attribute(ast.Name("torch"), "allclose")):
+            return f"{ast.unparse(test).replace('allclose', 'isclose', 1)}.all()"
+    text = _with_tensors(test)
+    is_flag = isinstance(test, ast.Compare) or re.match(r"torch\.(any|all)\(", text)
+    return text if is_flag or text.endswith((".any()", ".all()")) else f"({text}) != 0"
+
+
+def _with_tensors(node: ast.expr) -> str:
+    """Its text, with each tensor left as it is where it was read as a number."""
+    return ast.unparse(_KeepTensors().visit(ast.parse(ast.unparse(node))))
+
+
+class _KeepTensors(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Call(ast.Attribute(tensor, "item"), []):
+                return tensor
+            case ast.Call(ast.Name("float" | "bool"), [tensor]):
+                return tensor
+            case ast.Call(ast.Name("int"), [tensor]) if "shape" not in ast.unparse(tensor):
+                return ast.Call(ast.Attribute(tensor, "long"), [], [])
+            case ast.Call(ast.Name("len"), [tensor]):
+                return ast.Subscript(ast.Attribute(tensor, "shape"), ast.Constant(0))
+        return node
+
+
+def _of_a_call(call: ast.Call, on_sizes: bool) -> Iterator[str]:
+    match call:
+        case ast.Call(ast.Name(name), [value], []) if name in NUMBERS:
+            forms = NUMBERS[name][-1:] if on_sizes else NUMBERS[name]
+            yield from (each.format(ast.unparse(value)) for each in forms)
+        case ast.Call(ast.Name("max" | "min" as name), [_, _] as pair, []) if not on_sizes:
+            tensors = ", ".join(f"torch.as_tensor({_with_tensors(each)})" for each in pair)
+            yield f"torch.{name}imum({tensors})"
+        case ast.Call(ast.Attribute(ast.Name("math"), name), [value], []) if name in MATH:
+            yield f"torch.{name}(torch.scalar_tensor({ast.unparse(value)}))"
+            if not on_sizes:
+                yield f"torch.{name}({_with_tensors(value)})"

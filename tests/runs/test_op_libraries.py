@@ -1,0 +1,49 @@
+"""Ops from outside torch reach every worker, with their converters."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from checking import blamed
+
+import oracle
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+FILE = Path(__file__).with_name("library_models.py")
+
+
+@pytest.mark.parametrize(("converter", "status"), [("right_converter", 0), ("wrong_converter", 1)])
+def test_the_users_converter_is_checked(check, converter, status):
+    assert check(f"{FILE}:make", "--setup", f"ort={FILE}:{converter}", backends="ort") == status
+    assert blamed() == ({"oracle_tests.squash.default"} if status else set())
+
+
+def test_with_no_converter_its_python_function_ships(check):
+    assert check(f"{FILE}:make", "-o", "ship", backends="ort", command="fix") == 0
+    assert "python_implementation" in check.out
+
+
+def test_a_file_with_such_an_op_needs_trust_and_its_script_works(check):
+    setup = ("--setup", f"ort={FILE}:right_converter")
+    assert check(f"{FILE}:make", "-o", "ship", *setup, backends="ort", command="fix") == 0
+    subprocess.run([sys.executable, "ship/torch.onnx.ort/convert.py"], check=True)
+    assert Path("model.onnx").exists()
+    assert check("ship/torch.onnx.ort/model.pt2", backends="ort") == 4
+    assert "--trust" in check.complaint
+
+
+def test_an_op_that_no_import_defines_is_refused(warm):
+    @torch.library.custom_op("oracle_tests::local", mutates_args=())
+    def local(x: torch.Tensor) -> torch.Tensor:
+        return x + 1
+
+    local.register_fake(torch.empty_like)
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return local(x)
+
+    with pytest.raises(ValueError, match="define it at the top level"):
+        oracle.assert_equivalent(Model(), torch.ones(2), backends="ort")

@@ -1,0 +1,82 @@
+"""Models and inputs as users save them."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+X = np.random.default_rng(0).standard_normal((2, 3))
+
+
+def shapeless():
+    text = "<ir_version: 9, opset_import: ['': 18]> g (float[] x) => (float[] y) { y = Tanh(x) }"
+    onnx.save(onnx.parser.parse_model(text.replace("'", '"')), "net.onnx")
+    return "net.onnx"
+
+
+@pytest.mark.parametrize(
+    ("file", "save"),
+    [
+        ("in.npz", lambda file: np.savez(file, X)),
+        ("in.npy", lambda file: np.save(file, X)),
+        ("in.pt", lambda file: torch.save(torch.tensor(X), file)),
+        ("in.pt", lambda file: torch.save({"x": torch.tensor(X).bfloat16()}, file)),
+    ],
+)
+def test_inputs_need_no_name_and_may_be_wider(check, file, save):
+    save(file)
+    assert check(shapeless(), "--inputs", file, backends="ort") == 0
+
+
+def test_what_is_ambiguous_gets_its_cause(check):
+    assert check(shapeless(), backends="ort") == 4 and "no declared shape" in check.complaint
+    np.savez("two.npz", X, X)
+    assert check("net.onnx", "--inputs", "two.npz", backends="ort") == 4
+    assert "has 2 with no name, and the model takes x" in check.complaint
+    np.save("pixels.npy", X.astype("uint8"))
+    assert check("net.onnx", "--inputs", "pixels.npy", backends="ort") == 4
+    assert "is uint8[2, 3]" in check.complaint
+    torch.save(Path("not a tensor"), "object.pt")
+    assert check("net.onnx", "--inputs", "object.pt", backends="ort") == 4
+    assert "must hold a tensor" in check.complaint
+
+
+@pytest.fixture
+def bert(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
+    config = transformers.BertConfig(
+        vocab_size=50, num_hidden_layers=1, max_position_embeddings=32, **sizes
+    )
+    model = transformers.BertModel(config).eval()
+    model.save_pretrained(tmp_path / "bert.v1")
+    return model
+
+
+def test_a_saved_folder_ships_with_its_usual_axes_and_names(check, bert):
+    assert check("bert.v1", "-o", "ship", backends="ort", command="fix") == 0
+    ids = np.random.default_rng(0).integers(0, 50, (3, 7))
+    got = runpy.run_path("ship/torch.onnx.ort/run.py")["load"]()(ids, attention_mask=ids > 5)
+    expected = bert(torch.tensor(ids), attention_mask=torch.tensor(ids > 5))
+    np.testing.assert_allclose(got["pooler_output"], expected.pooler_output.detach(), atol=1e-5)
+
+    # An export by someone else may give only some of the outputs.
+    names = ["input_ids", "attention_mask"], ["last_hidden_state"]
+    onnx.utils.extract_model("ship/torch.onnx.ort/model.onnx", "theirs.onnx", *names)
+    assert check("theirs.onnx", "--against", "bert.v1", backends="") == 0
+    assert "does not give the source's pooler_output" in check.out
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [{"model_type": "mine", "auto_map": {"AutoModel": "mine.Net"}}, {"attn_implementation": "a/b"}],
+)
+def test_a_folder_that_names_code_needs_trust(check, bert, entries):
+    file = Path("bert.v1/config.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | entries))
+    assert check("bert.v1", backends="ort") == 4 and "--trust" in check.complaint
