@@ -48,7 +48,7 @@ def describe_refusals(captured: Captured, verdict: Verdict) -> list[Described]:
             confirmed=True,
             static_helps=None,
         )
-        finding.blocker.remedy = each.remedy if ".pt2" in captured.files else ""
+        finding.blocker.remedy = each.remedy
         found.append(Described(finding, captured.example))
     return found
 

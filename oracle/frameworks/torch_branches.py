@@ -80,8 +80,10 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
             frames = [x for x in traceback.extract_stack() if not x.filename.startswith(LIBRARIES)]
             if not (self.line or _only_checks(frames[-1])):
                 self.line = own_line(frames[-1])
-        elif name in SIZES | {"__len__"} and given and id(given[0]) in self._chosen:
-            # The values decide how many rows it has. A file that tests for tracing expects that.
+        elif reads_values and (
+            name == "__len__" or (name in SIZES and id(given[0]) in self._chosen)
+        ):
+            # The values may decide its length. A file that tests for tracing expects that.
             frame = next(filter(own_line, reversed(traceback.extract_stack())), None)
             if frame is None or "is_tracing" in "".join(linecache.getlines(frame.filename)):
                 return result

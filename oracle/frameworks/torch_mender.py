@@ -60,6 +60,8 @@ class Mender:
                 program = self._export()
                 self.refusals = [replace(self.refusals[0], remedy=STRICT)]
             live.is_strict = program is not None
+        if program is None:
+            live.edits, self.refusals = [], [replace(each, remedy="") for each in self.refusals]
         return program
 
     def _search(self, edits: list[Edit], mended: list[Refusal]) -> Any:

@@ -83,7 +83,7 @@ class RouteFixer:
             f"the rewrite {name} was rejected: {why}" for name, why in self._remedies.banned.items()
         ]
         notes += [*original.reference.notes, *verdict.kernels, *verdict.limits]
-        if original.mismatch and not verified:
+        if original.mismatch and not (verified or self.is_refused):
             notes.append(original.mismatch)
         if verified and not os.listdir(self.converted):
             notes.append("this backend saves no file: convert.py has its calls")
