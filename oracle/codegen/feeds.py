@@ -25,7 +25,8 @@ def bound_arguments(call: Mapping[str, Any], args: Sequence[Any], keywords: Any)
         if len(value_at(arguments, path)) != length:
             raise ValueError(f"the file takes {length} items in {'.'.join(map(str, path))}")
     for path, value in call["constants"]:
-        if path[0] in arguments and value_at(arguments, path) != value:
+        is_default = path[0] not in arguments and path[0] in call["optional"]
+        if not is_default and value_at(arguments, path) != value:
             raise ValueError(f"the file holds {'.'.join(map(str, path))} as the constant {value!r}")
     return arguments
 

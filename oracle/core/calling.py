@@ -23,6 +23,8 @@ class Calling(Struct):
     # By the names of the inputs.
     paths: dict[str, Steps] = {}
     constants: list[tuple[Steps, Constant]] = []
+    # The parameters that a call may leave out, since their constants are their defaults.
+    optional: list[str] = []
     # Those of the lists, tuples and dicts.
     lengths: list[tuple[Steps, int]] = []
     # Each input that the model writes to -> the path of the output that has its new value.

@@ -62,7 +62,11 @@ class RunScript:
             for name, port in self._inputs.items()
         ]
         call = {"parameters": calling.parameters, "inputs": inputs}
-        call |= {"constants": calling.constants, "lengths": calling.lengths}
+        call |= {
+            "constants": calling.constants,
+            "optional": calling.optional,
+            "lengths": calling.lengths,
+        }
         ending = [
             f"value_at(arguments, {calling.paths[name]!r})[...] = results[{self._outputs[path]!r}]"
             for name, path in calling.written.items()

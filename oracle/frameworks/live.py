@@ -84,7 +84,14 @@ def signature_of(model: Any, example: Any) -> Signature:
     name = "torch_live" if framework_of(model) == "torch" else "tf_models"
     parameters = importlib.import_module(f"{__package__}.{name}").parameters_of(model)
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    return Signature(arguments_of(example, parameters), names)
+    signature = Signature(arguments_of(example, parameters), names)
+    constants = {path[0]: value for path, value in signature.calling.constants if not path[1:]}
+    signature.calling.optional = [
+        each.name
+        for each in parameters
+        if each.name in constants and repr(constants[each.name]) == repr(each.default)
+    ]
+    return signature
 
 
 def capture(

@@ -34,6 +34,8 @@ HELD_OUT_STEPS = (3, 6)
 EARLIER_CALLS = (1, 2, 4, 8)
 # How many calls are watched for what they write.
 WATCHED_CALLS = 6
+# A longer table is taken for a vocabulary.
+LONGEST_POSITIONS = 2**13
 
 
 class Observation:
@@ -107,7 +109,9 @@ def _add_probes(
     numbers = {each for each in converted.numbers if 3 < abs(each) < 2**24}
     for each in values.inputs.values():
         each.role.marks |= numbers
-    sizes.run([int(abs(each)) for each in numbers], converted.bounds)
+    # A table of positions may be shorter in the file than in its source.
+    ends = [len(each) for each in converted.tables if 3 < len(each) < LONGEST_POSITIONS]
+    sizes.run([*(int(abs(each)) for each in numbers), *ends], converted.bounds)
     found, held_out = [*sizes.found], []
     if plan.probes == "all":
         found += [

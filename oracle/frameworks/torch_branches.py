@@ -6,7 +6,7 @@ import os
 import re
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -53,6 +53,8 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         # The numbers that sizes are compared with.
         self.landmarks: set[int] = set()
         self.computes_sizes = False
+        # The number of frames that are the caller's, and not the model's.
+        self._depth = len(traceback.extract_stack())
         # By id. Each tensor is kept, so that its id is not used again.
         self._values: dict[int, Any] = {}
         self._sizes: dict[int, Any] = {}
@@ -77,8 +79,9 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         given = [*_leaves([args, keywords])]
         reads_values = any(id(each) in self._values for each in given)
         if reads_values and name in TO_PYTHON:
-            frames = [x for x in traceback.extract_stack() if not x.filename.startswith(LIBRARIES)]
-            if not (self.line or _only_checks(frames[-1])):
+            stack = traceback.extract_stack()[self._depth :]
+            frames = [x for x in stack if not x.filename.startswith(LIBRARIES)]
+            if frames and not self.line and (not _only_checks(frames[-1]) or is_caught(frames)):
                 self.line = own_line(frames[-1])
         elif reads_values and (
             name == "__len__" or (name in SIZES and id(given[0]) in self._chosen)
@@ -138,9 +141,25 @@ def own_line(frame: traceback.FrameSummary | None) -> str:
     return f"{frame.filename}:{frame.lineno}: {text}".rstrip(": ")
 
 
+def is_caught(frames: Iterable[traceback.FrameSummary]) -> bool:
+    """Whether the model's own code would catch an exception here, and go on."""
+    for frame in filter(own_line, frames):
+        for node in ast.walk(ast.parse("".join(linecache.getlines(frame.filename)))):
+            if isinstance(node, ast.Try) and node.handlers:
+                is_inside = node.lineno < (frame.lineno or 0) < node.handlers[0].lineno
+                raises = (
+                    any(isinstance(x, ast.Raise) for x in ast.walk(each)) for each in node.handlers
+                )
+                if is_inside and not all(raises):
+                    return True
+    return False
+
+
 def _only_checks(frame: traceback.FrameSummary | None) -> bool:
     """Whether it is an `assert`, or an `if` that raises: the model refuses its other side."""
-    return bool(frame and own_line(frame) and frame.lineno in _checking_lines(frame.filename))
+    if not (frame and own_line(frame)) or is_caught([frame]):
+        return False
+    return frame.lineno in _checking_lines(frame.filename)
 
 
 def _checking_lines(file: str) -> set[int]:

@@ -90,11 +90,13 @@ class TorchCapture:
         program, error = mender.run(), mender.error
         captured.refusals, live.captured = mender.refusals, None
         if program is not None:
-            captured.diff = patch.diff_of(live.edits)
             self._write(".pt2", lambda file: self._save(program, file))
-        if ".pt2" in captured.files:
+        if ".pt2" not in captured.files:
+            live.edits, captured.refusals = [], [replace(x, remedy="") for x in mender.refusals]
+        else:
+            captured.diff = patch.diff_of(live.edits)
             live.use(ExportedModel(program, [*self._given], self._scope))
-        if error and (program is None or not plan.ships):
+        if error and not (plan.ships and ".pt2" in captured.files):
             captured.failures[".pt2"] = verdict_of(error, STAGES[".pt2"].name, 0)
 
     def _frozen(self, program: Any) -> Sequence[Guard]:

@@ -13,7 +13,7 @@ from oracle.core import refusal as kinds
 from oracle.core.refusal import Refusal
 from oracle.frameworks.refusals.edits import Edit, edits_at, is_loop
 from oracle.frameworks.refusals.patch import tree_of
-from oracle.frameworks.torch_branches import own_line
+from oracle.frameworks.torch_branches import is_caught, own_line
 from oracle.frameworks.torch_live import LiveModule
 from oracle.generate.size_space import Guard
 from oracle.judge.exceptions import summary
@@ -60,8 +60,6 @@ class Mender:
                 program = self._export()
                 self.refusals = [replace(self.refusals[0], remedy=STRICT)]
             live.is_strict = program is not None
-        if program is None:
-            live.edits, self.refusals = [], [replace(each, remedy="") for each in self.refusals]
         return program
 
     def _search(self, edits: list[Edit], mended: list[Refusal]) -> Any:
@@ -106,15 +104,23 @@ class Mender:
             fixing = [each for each in guards if "==" in each.text] or guards
             line = fixing[0].line if fixing else ""
             return _at_guards(fixing, Refusal(kinds.FIXED_SIZE, line, message))
-        frame = _own_frame(error)
+        frames = _frames_of(error)
+        frame = next(filter(own_line, reversed(frames)), None)
         if not (frame and frame.lineno and ON_DATA.search(text)):
             return Obstacle(Refusal(kinds.OTHER, own_line(frame), message), [])
         tree = tree_of(frame.filename)
         if is_loop(tree, frame.lineno):
             return Obstacle(Refusal(kinds.LOOP, own_line(frame), message), [])
         edits = [*edits_at(frame.filename, tree, frame.lineno, on_sizes=False)]
+        if is_caught(frames):
+            # An exception that the model catches is one side of a branch.
+            edits = [each for each in edits if each.kind != kinds.CHECK]
         # Of several calls on one line, the one that raised comes first.
-        edits.sort(key=lambda each: each.kind == kinds.NUMBER and each.span[1] != frame.colno)
+        edits.sort(
+            key=lambda each: (
+                each.kind == kinds.NUMBER and each.span[:2] != (frame.lineno, frame.colno)
+            )
+        )
         kind = edits[0].kind if edits else kinds.DATA
         return Obstacle(Refusal(kind, own_line(frame), message), edits)
 
@@ -138,11 +144,11 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _own_frame(error: Exception) -> traceback.FrameSummary | None:
-    """The innermost frame of the model's own code."""
+def _frames_of(error: Exception) -> list[traceback.FrameSummary]:
+    """From the outermost."""
     frames: list[traceback.FrameSummary] = []
     for each in _chain(error):
         frames += traceback.extract_tb(each.__traceback__)
         # Inside a `torch.cond` the code is read and not run, so its frames are recorded apart.
         frames += getattr(each, "real_stack", None) or ()
-    return next(filter(own_line, reversed(frames)), None)
+    return frames

@@ -38,7 +38,7 @@ def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
         for finding in cell.findings:
             yield from _finding(finding, report)
         yield from (f"  note: {note}" for note in cell.notes)
-    if matrix.cells:
+    if matrix.cells and matrix.cells[0].reference:
         yield f"against {matrix.cells[0].reference}"
     if report:
         yield f"report: {report / 'index.html'}"

@@ -133,7 +133,8 @@ def _fix_route(check: RouteCheck, instead_of: str, rewriter: Rewriter, result: F
     if not fixer.is_refused:
         scripts["fix.py"] = rewriter.script([*last.rounds], last.functional, original.file)
         scripts["convert.py"] = convert_script(executor, original, last.file)
-    if check.captured and check.captured.diff:
+    # An edit with which the export differs from the model is nothing to apply.
+    if check.captured and check.captured.diff and (record.verified or not original.mismatch):
         scripts["source.diff"] = check.captured.diff
     if record.verified and fixer.ports:
         script = RunScript(check.calling, original, fixer.ports)

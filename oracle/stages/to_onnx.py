@@ -17,12 +17,12 @@ TF_OPSET = 18
 def _from_program(program: Any, job: Job) -> str:
     import torch
 
-    options = {"input_names": job.names, "optimize": job.optimize}
+    options: dict[str, Any] = {"input_names": job.names}
     if job.result_names:
         options["output_names"] = job.result_names
     if "setup" in job.settings and isinstance(job.converters, dict):
         options["custom_translation_table"] = job.converters
-    exported = torch.onnx.export(program, verbose=False, **options)
+    exported = torch.onnx.export(program, verbose=False, optimize=job.optimize, **options)
     onnx_file = save_onnx(exported.model, f"{job.folder}/model.onnx")
     return onnx_file
 

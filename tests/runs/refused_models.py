@@ -94,3 +94,51 @@ def loop():
 
 def through_numpy():
     return ThroughNumpy(), torch.randn(2, 3)
+
+
+class Share(torch.nn.Module):
+    def __init__(self, whole_part):
+        super().__init__()
+        self.whole_part = whole_part
+
+    def forward(self, x):
+        if self.whole_part:
+            return x[:, : int(x.shape[1] * 0.7)].sum(1)
+        return x[:, : math.floor(x.shape[1] * 0.7)].sum(1)
+
+
+class Peak(torch.nn.Module):
+    def forward(self, x):
+        peak = x.abs().max().item()
+        if peak > 1.0:
+            x = x / peak
+        return x + 1
+
+
+class Catches(torch.nn.Module):
+    def left(self, x):
+        if x[0].abs().sum() == 0:
+            raise ValueError("the left channel is silent")
+        return x[0]
+
+    def forward(self, x):
+        try:
+            return self.left(x) * 2
+        except ValueError:
+            return x[1]
+
+
+def share():
+    return Share(True), torch.randn(2, 12)
+
+
+def floored_share():
+    return Share(False), torch.randn(2, 12)
+
+
+def peak():
+    return Peak(), torch.randn(2, 3)
+
+
+def catches():
+    return Catches(), torch.randn(2, 3)

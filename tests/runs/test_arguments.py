@@ -37,6 +37,11 @@ def test_nested_tensors_are_inputs_and_other_arguments_are_constants(warm, tmp_p
     session = onnxruntime.InferenceSession(tmp_path / "torch.onnx.ort" / "model.onnx")
     feeds = {"x": x.numpy(), "state_0": state[0].numpy(), "state_1": state[1].numpy()}
     np.testing.assert_allclose(session.run(None, feeds)[0], model(**call).detach(), atol=1e-5)
+    shipped = runpy.run_path(str(tmp_path / "torch.onnx.ort" / "run.py"))["load"]()
+    assert shipped(x, state, 3.0, mode="scaled").shape == (2, 4)
+    # Left out, it would be 1.0 for the model, and 3.0 for the file.
+    with pytest.raises(TypeError, match="scale is missing"):
+        shipped(x, state, mode="scaled")
 
 
 def test_a_list_that_the_model_appends_to_is_state(warm):

@@ -48,7 +48,7 @@ def test_a_frozen_branch_passes_only_in_a_range_that_excludes_its_other_side(on_
 
 
 def test_a_module_that_only_traces_is_held_to_itself_on_each_set_of_inputs(check, on_ort):
-    assert on_ort("branch_on_the_data") == 4 and "trace it instead" in check.complaint
+    assert on_ort("branch_on_the_data") == 1 and "blocker: an `if` on a tensor" in check.out
     np.savez("up.npz", input0=np.ones(3, "float32"))
     np.savez("down.npz", input0=-np.ones(3, "float32"))
     traced = ["--routes=torch.onnx-legacy.ort", "--inputs=up.npz"]

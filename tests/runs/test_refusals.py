@@ -11,6 +11,7 @@ import torch
 from checking import findings
 
 from oracle.core import refusal
+from oracle.frameworks.torch_libraries import import_library
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 MODELS = Path(__file__).with_name("refused_models.py")
@@ -25,9 +26,9 @@ def fix(check):
     return call
 
 
-def built(name, file=MODELS):
+def built(name):
     torch.manual_seed(0)
-    return runpy.run_path(str(file))[name]()
+    return runpy.run_path(str(MODELS))[name]()
 
 
 def assert_ships_right(name, calls, route="torch.onnx.ort"):
@@ -69,7 +70,9 @@ def test_every_path_ships_and_the_diff_makes_the_source_export(fix):
     assert_ships_right("gate", calls)
 
     subprocess.run(["patch", "-p0", "-i", "ship/torch.onnx.ort/source.diff"], check=True)
-    (model, example), original = built("gate", "net.py"), built("gate")[0]
+    torch.manual_seed(0)
+    model, example = import_library(str(Path("net.py").absolute())).gate()
+    original = built("gate")[0]
     exported = torch.export.export(model, example).module()
     for arrays in calls:
         inputs = [*map(torch.tensor, arrays)]
@@ -102,3 +105,22 @@ def test_a_trace_that_has_frozen_a_loop_does_not_ship(fix, check):
     assert fix("loop") == 1 and not list(Path("ship").glob("*/model.onnx"))
     assert f"NOT MENDED: {refusal.LOOP}" in check.out and "while x.abs().max() > 1" in check.out
     assert "torch.onnx-legacy.ort" in check.out and "the trace has frozen" in check.out
+
+
+def test_a_share_of_a_size_is_rounded_as_python_rounds_it(fix):
+    # In float32, 90 * 0.7 is 63, and in Python it is just below.
+    assert fix("share", "--dynamic", "1") == 0
+    assert_ships_right("share", [(normal(2, n),) for n in (10, 90, 170)])
+
+
+def test_a_size_that_float32_rounds_otherwise_is_probed(check):
+    assert check(f"{MODELS}:floored_share", "--dynamic", "1", "--budget", "0", backends="ort") == 1
+
+
+def test_a_branch_on_a_number_that_was_read_earlier(fix):
+    assert fix("peak") == 0
+    assert_ships_right("peak", [(normal(2, 3, scale=s),) for s in (0.1, 5)])
+
+
+def test_an_exception_that_the_model_catches_is_no_assertion(fix, check):
+    assert fix("catches") == 1 and "skips the check" not in check.out

@@ -51,7 +51,7 @@ def bert(tmp_path):
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
     config = transformers.BertConfig(
-        vocab_size=50, num_hidden_layers=1, max_position_embeddings=32, **sizes
+        vocab_size=50, num_hidden_layers=1, max_position_embeddings=512, **sizes
     )
     model = transformers.BertModel(config).eval()
     model.save_pretrained(tmp_path / "bert.v1")
@@ -70,6 +70,16 @@ def test_a_saved_folder_ships_with_its_usual_axes_and_names(check, bert):
     onnx.utils.extract_model("ship/torch.onnx.ort/model.onnx", "theirs.onnx", *names)
     assert check("theirs.onnx", "--against", "bert.v1", backends="") == 0
     assert "does not give the source's pooler_output" in check.out
+
+    # Its table of positions may also have been cut short.
+    theirs = onnx.load("theirs.onnx")
+    (table,) = [each for each in theirs.graph.initializer if "position_embeddings" in each.name]
+    table.CopyFrom(
+        onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(table)[:100], table.name)
+    )
+    del theirs.graph.value_info[:]
+    onnx.save(theirs, "short.onnx")
+    assert check("short.onnx", "--against", "bert.v1", "--budget", "0", backends="") == 1
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,8 @@ class Reading:
         self._note_use(node, op, arguments)
         if op in DECISIONS:
             self._note_decision(node, op, arguments, results[0])
+        if node.computes_sizes and op in ("mul", "truediv"):
+            self.landmarks.update(_where_float32_rounds_apart(op, node.attributes))
         if op in ops.SLICES and arrays:
             self._note_slice(node, arguments)
         if op in ops.JOINS:
@@ -224,6 +226,16 @@ class Reading:
                 self.oddities.add((node.name, "it drops a NaN"))
         if self._precision != DEFAULT and any(overflow(x, self._precision) for x in results):
             self.overflows.add(node.name)
+
+
+def _where_float32_rounds_apart(op: str, arguments: dict[str, Any]) -> list[int]:
+    """The first size that a scale takes to another whole number in float32 than in Python."""
+    sizes = np.arange(1, 4096)
+    for scale in (each for each in arguments.values() if isinstance(each, float) and each):
+        function = np.multiply if op == "mul" else np.divide
+        wide, narrow = (function(sizes.astype(x), x(scale)) for x in (np.float64, np.float32))
+        return [n for x in (np.floor, np.ceil) for n in sizes[x(wide) != x(narrow)][:1].tolist()]
+    return []
 
 
 def _is_finite(value: Any) -> bool:

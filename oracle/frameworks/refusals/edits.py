@@ -41,6 +41,7 @@ def edits_at(file: str, tree: ast.AST, line: int, on_sizes: bool) -> Iterator[Ed
     for node in ast.walk(tree):
         if isinstance(node, ast.Assert | ast.If | ast.IfExp) and _covers(node.test, line):
             yield from _of_a_test(file, node, on_sizes)
+            yield from () if on_sizes else _kept_as_tensors(file, tree, node.test)
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and _covers(node, line):
             kind = refusal.FIXED_SIZE if on_sizes else refusal.NUMBER
@@ -145,8 +146,32 @@ class _KeepTensors(ast.NodeTransformer):
         return node
 
 
+def _in_float64(value: ast.expr) -> str:
+    """Python's arithmetic on numbers, as that of tensors."""
+    if not isinstance(value, ast.BinOp):
+        # An exporter would round the number of a `scalar_tensor` to float32.
+        return f"torch.tensor({ast.unparse(value)}, dtype=torch.float64)"
+    left, right = (ast.parse(_in_float64(x), mode="eval").body for x in (value.left, value.right))
+    return ast.unparse(ast.BinOp(left, value.op, right))
+
+
+def _kept_as_tensors(file: str, tree: ast.AST, test: ast.expr) -> Iterator[Edit]:
+    """For a number in the test that an earlier line has read from a tensor."""
+    names = {each.id for each in ast.walk(test) if isinstance(each, ast.Name)}
+    lines = [x for x in ast.walk(tree) if isinstance(x, ast.Assign) and x.lineno < test.lineno]
+    latest = {ast.unparse(x.targets[0]): x.value for x in sorted(lines, key=span_of)}
+    for value in (latest[name] for name in sorted(names & latest.keys())):
+        if (text := _with_tensors(value)) != ast.unparse(value):
+            yield Edit(file, span_of(value), refusal.NUMBER, f"`{text}` in its place", text)
+
+
 def _of_a_call(call: ast.Call, on_sizes: bool) -> Iterator[str]:
     match call:
+        case ast.Call(ast.Name("int"), [ast.BinOp() as value], []):
+            # Converters compute on sizes in float32, where 90 * 0.7 has another whole part.
+            yield f"({_in_float64(value)}).long().item()"
+            if not on_sizes:
+                yield NUMBERS["int"][0].format(ast.unparse(value))
         case ast.Call(ast.Name(name), [value], []) if name in NUMBERS:
             forms = NUMBERS[name][-1:] if on_sizes else NUMBERS[name]
             yield from (each.format(ast.unparse(value)) for each in forms)
