@@ -1,10 +1,17 @@
 """torch's own export examples, and the model cases of onnx-diagnostic."""
 
 import functools
+import importlib
+import sys
+from types import ModuleType
 from typing import Any
 
-from onnx_diagnostic.torch_export_patches.eval import discover
 from torch._export.db.examples import all_examples
+
+# Its patches for transformers do not import beside today's, and these cases need none of them.
+PACKAGE = "onnx_diagnostic.torch_export_patches"
+sys.modules[f"{PACKAGE}.patches.patch_transformers"] = ModuleType("patch_transformers")
+CASES = importlib.import_module(f"{PACKAGE}.eval").discover()
 
 
 def of_torch(name: str) -> tuple[Any, ...]:
@@ -13,11 +20,11 @@ def of_torch(name: str) -> tuple[Any, ...]:
 
 
 def of_diagnostic(name: str) -> tuple[Any, ...]:
-    case = discover()[name]
+    case = CASES[name]
     return case(), case._inputs if isinstance(case._inputs, tuple) else case._inputs[0], {}
 
 
 MAKERS = {f"db_{name}": functools.partial(of_torch, name) for name in all_examples()}
-MAKERS |= {name: functools.partial(of_diagnostic, name) for name in discover()}
+MAKERS |= {name: functools.partial(of_diagnostic, name) for name in CASES}
 NAMES = [*MAKERS]
 globals().update(MAKERS)

@@ -43,7 +43,9 @@ def load(name: str, trust: bool) -> tuple[Any, dict[str, Any], list[Dynamic]]:
         if not trust:
             _refuse_code(name, saved)
         config = transformers.AutoConfig.from_pretrained(place, **options)
-        classes = [getattr(transformers, each, None) for each in config.architectures or ()]
+        classes: list[Any] = [
+            getattr(transformers, each, None) for each in config.architectures or ()
+        ]
         is_model = (
             classes
             and inspect.isclass(classes[0])

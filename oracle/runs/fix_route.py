@@ -131,7 +131,9 @@ class RouteFixer:
     def is_refused(self) -> bool:
         """Whether the route needs an export of the module, and there is none."""
         captured = self._check.captured
-        return bool(captured and not self._check.whole.file and ".pt2" not in captured.files)
+        if captured is None or ".pt2" in captured.files:
+            return False
+        return not (captured.files and self._check.whole.file)
 
     @property
     def _fails(self) -> bool:

@@ -142,3 +142,14 @@ def peak():
 
 def catches():
     return Catches(), torch.randn(2, 3)
+
+
+class Untraceable(torch.nn.Module):
+    def forward(self, x):
+        if torch.compiler.is_exporting() or torch.jit.is_tracing():
+            raise RuntimeError("only in eager mode")
+        return x + 1
+
+
+def untraceable():
+    return Untraceable(), torch.randn(2)

@@ -124,3 +124,8 @@ def test_a_branch_on_a_number_that_was_read_earlier(fix):
 
 def test_an_exception_that_the_model_catches_is_no_assertion(fix, check):
     assert fix("catches") == 1 and "skips the check" not in check.out
+
+
+def test_a_module_that_becomes_no_file_still_gets_its_line(fix, check):
+    assert fix("untraceable") == 1 and 'raise RuntimeError("only in eager mode")' in check.out
+    assert check(f"{MODELS}:untraceable", "--routes", "all", backends="ort") == 1
