@@ -136,7 +136,8 @@ class Captured(Struct, tag=True):
 
     def as_file(self, whole: "Piece", suffix: str) -> "Piece":
         """The model as that file. It has none if that failed, and its own if none was asked for."""
-        file = "" if suffix in self.failures else self.files.get(suffix, whole.file)
+        has_none = suffix in self.failures or not self.files
+        file = "" if has_none else self.files.get(suffix, whole.file)
         return replace(whole, file=file, frozen="" if suffix == ".pt2" else self.frozen)
 
 

@@ -104,7 +104,8 @@ def measure(
     results: Iterable[list[np.ndarray]] = itertools.starmap(with_errors, patterns)
     rows: list[Rows | None] = [None] * len(own)
     is_unstable = False
-    if survey.chooses_rows:
+    # In a lower precision the errors are too large to tell which row is which.
+    if survey.chooses_rows and survey.precision == DEFAULT:
         results = [*results]
         if is_unstable := not all(results):
             # A recorded graph holds the number of rows. With each decision kept it still runs.

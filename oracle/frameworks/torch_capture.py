@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from oracle.core.case import Case, laid_out, layout_of
 from oracle.core.model import Arrays, Captured, Dynamic, InputPlan
+from oracle.core.verdict import Verdict
 from oracle.errors import UsageError
 from oracle.frameworks import torch_export
 from oracle.frameworks.observe import Observation
@@ -32,6 +33,8 @@ from oracle.judge.compare import compare
 from oracle.judge.exceptions import summary, verdict_of
 from oracle.judge.model_bound import expect_roughly
 from oracle.route import Job
+
+UNSAVED = "the model exports, but torch cannot save it for a worker. Try fewer dynamic axes: "
 
 
 def capture(
@@ -91,6 +94,9 @@ class TorchCapture:
         captured.refusals, live.captured = mender.refusals, None
         if program is not None:
             self._write(".pt2", lambda file: self._save(program, file))
+        if unsaved := captured.failures.get(".pt2"):
+            # The user's own conversion would not save it, so no route is at fault.
+            captured.failures[".pt2"] = Verdict("unverified", message=UNSAVED + unsaved.message)
         if ".pt2" not in captured.files:
             live.edits, captured.refusals = [], [replace(x, remedy="") for x in mender.refusals]
         else:

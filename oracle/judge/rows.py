@@ -39,12 +39,11 @@ def have_rows(right: Outputs, other: Outputs, axis: int) -> bool:
     )
 
 
-def pair(right: Outputs, other: Outputs, axis: int) -> np.ndarray:
-    """For each right row, its place among the other rows, or -1. The nearest are paired first."""
+def _nearness(right: Outputs, other: Outputs, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each right row and each other row: whether they may be the same, and how far apart."""
     counts = [len(as_rows(side[0], axis)) for side in (right, other)]
-    places = np.full(counts[0], -1)
     if not all(counts):
-        return places
+        return np.zeros(counts, bool), np.zeros(counts)
     # A row stays within its own item of a batch.
     items = [np.arange(n) // x[0].shape[axis] for n, x in zip(counts, (right, other), strict=True)]
     is_near, cost = items[0][:, None] == items[1], np.zeros(counts)
@@ -59,8 +58,27 @@ def pair(right: Outputs, other: Outputs, axis: int) -> np.ndarray:
             near += apart <= (NEAR if one.dtype.kind == "f" else 0)
             cost += np.minimum(np.nan_to_num(apart, nan=1), 1) / len(columns)
         is_near &= near >= MOST_COLUMNS * len(columns)
+    return is_near, cost
+
+
+def _is_in_place(right: Outputs, other: Outputs, axis: int) -> bool:
+    """Whether each row is still near itself. So rows that are alike, as padding is, never move."""
+    for one, two in zip(right, other, strict=True):
+        if one.shape != two.shape:
+            return False
+        a, b = (np.nan_to_num(as_rows(x, axis).astype("float64")) for x in (one, two))
+        with np.errstate(all="ignore"):
+            is_near = np.abs(a - b) <= NEAR * np.abs(a).mean(0)
+        if one.size and (is_near.mean(1) < MOST_COLUMNS).any():
+            return False
+    return True
+
+
+def pair(right: Outputs, other: Outputs, axis: int) -> np.ndarray:
+    """For each right row, its place among the other rows, or -1. The nearest are paired first."""
+    is_near, cost = _nearness(right, other, axis)
+    places, taken = np.full(len(is_near), -1), np.zeros(is_near.shape[1], bool)
     rows, others = np.nonzero(is_near)
-    taken = np.zeros(counts[1], bool)
     for index in np.lexsort((np.abs(rows - others), cost[rows, others])):
         if places[rows[index]] < 0 and not taken[others[index]]:
             places[rows[index]], taken[others[index]] = others[index], True
@@ -82,6 +100,8 @@ def moving_rows(right: Outputs, results: Sequence[Outputs], group: int) -> Rows 
     for axis in range(min(3, *(each.ndim for each in right))):
         count = len(as_rows(right[0], axis))
         if count > MOST_ROWS or not all(have_rows(right, each, axis) for each in results):
+            continue
+        if all(_is_in_place(right, each, axis) for each in results):
             continue
         places = np.array([pair(right, each, axis) for each in results]).reshape(
             len(results), count
@@ -118,12 +138,14 @@ def arranged(
             is_beyond = np.abs(got - want.value.astype("float64")) > want.bound
         # A row that rounding may drop could be another candidate, which only looks like it.
         is_shown &= is_certain | ~as_rows(is_beyond, axis).any(1)
+    # Rows that are alike may have been paired with each other, so their order tells nothing.
+    is_ordered = is_certain & (_nearness(right, right, axis)[0].sum(1) == 1)
     unknown, problem = count - int(is_shown.sum()), ""
     if missing := np.flatnonzero(is_certain & ~is_shown).tolist():
         problem = f"{len(missing)} of the {len(places)} rows are missing, such as row {missing[0]}"
     elif unknown > rows.spare + int((~is_certain).sum()):
         problem = f"{unknown} of its {count} rows are not among the right ones"
-    elif _is_out_of_order(rows.places[:, is_certain], places[is_certain]):
+    elif _is_out_of_order(rows.places[:, is_ordered], places[is_ordered]):
         problem = "its rows are in another order, where no tie explains that"
     # Where most of the rows are ones that nothing vouches for, none counts as verified.
     is_shown &= 2 * unknown <= count

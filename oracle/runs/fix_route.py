@@ -131,9 +131,7 @@ class RouteFixer:
     def is_refused(self) -> bool:
         """Whether the route needs an export of the module, and there is none."""
         captured = self._check.captured
-        if captured is None or ".pt2" in captured.files:
-            return False
-        return not (captured.files and self._check.whole.file)
+        return bool(captured and not self._check.whole.file and ".pt2" not in captured.files)
 
     @property
     def _fails(self) -> bool:

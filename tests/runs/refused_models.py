@@ -153,3 +153,12 @@ class Untraceable(torch.nn.Module):
 
 def untraceable():
     return Untraceable(), torch.randn(2)
+
+
+class Windows(torch.nn.Module):
+    def forward(self, x):
+        return functional.pad(x, (0, math.ceil(x.shape[1] / 4) * 4 - x.shape[1]))
+
+
+def windows():
+    return Windows(), torch.randn(2, 6)

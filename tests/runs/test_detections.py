@@ -7,6 +7,7 @@ import torch
 import oracle
 from oracle.core.verdict import Expected, Rows
 from oracle.judge.compare import compare
+from oracle.judge.rows import moving_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 BOXES = np.arange(1, 21, dtype="float32").reshape(5, 4)
@@ -81,3 +82,10 @@ def test_a_trace_that_has_frozen_the_number_of_rows_is_not_verified(warm):
 
     with pytest.raises(AssertionError, match=r"has frozen .* if kept\.shape\[0\] == 0"):
         oracle.assert_equivalent(Fallback(0), example(), routes="torch.onnx-legacy.ort")
+
+
+def test_rows_that_are_alike_have_not_moved():
+    rng = np.random.default_rng(0)
+    padded = np.ones((1, 30, 8), "float32")
+    results = [[padded + 1e-5 * rng.standard_normal(padded.shape)] for _ in range(8)]
+    assert moving_rows([padded + 1e-6 * rng.standard_normal(padded.shape)], results, 0) is None

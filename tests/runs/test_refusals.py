@@ -129,3 +129,8 @@ def test_an_exception_that_the_model_catches_is_no_assertion(fix, check):
 def test_a_module_that_becomes_no_file_still_gets_its_line(fix, check):
     assert fix("untraceable") == 1 and 'raise RuntimeError("only in eager mode")' in check.out
     assert check(f"{MODELS}:untraceable", "--routes", "all", backends="ort") == 1
+
+
+def test_a_program_that_torch_cannot_save_blames_no_route(check):
+    assert check(f"{MODELS}:windows", "--dynamic", "1", backends="ort") == 1
+    assert "NOT VERIFIED" in check.out and "torch cannot save it" in check.out
