@@ -24,7 +24,10 @@ SAMPLING_RATE, IMAGE_SIZE, TOKENS = 16_000, 224, 12
 
 
 def is_pretrained(name: str) -> bool:
-    return name.startswith(HUB) or Path(name, "config.json").expanduser().is_file()
+    folder = Path(name).expanduser()
+    # A SavedModel may have a configuration beside it too.
+    is_saved = (folder / "config.json").is_file() and not (folder / "saved_model.pb").exists()
+    return name.startswith(HUB) or is_saved
 
 
 def load(name: str, trust: bool) -> tuple[Any, dict[str, Any], list[Dynamic]]:

@@ -26,12 +26,14 @@ def qualified(verdict: Verdict, whole: Piece, keeps_state: bool) -> Verdict:
             "right only on the first call: pass the state in as an input, and return its new value"
         )
         return Verdict("unverified", message=message)
+    frozen = (
+        f"the trace has frozen what the inputs' values decide at {whole.frozen}. "
+        "Write that with tensor ops, such as torch.where"
+    )
     if whole.frozen and (passed or verdict.run in whole.reference.probes):
-        message = (
-            f"the trace has frozen what the inputs' values decide at {whole.frozen}. "
-            "Write that with tensor ops, such as torch.where"
-        )
-        return Verdict("unverified", message=message)
+        return Verdict("unverified", message=frozen)
+    if whole.frozen and verdict.silent:
+        verdict = replace(verdict, notes=[*verdict.notes, frozen])
     if verdict.failed and verdict.run in whole.reference.differing:
         verdict = replace(verdict, notes=[*verdict.notes, whole.mismatch])
     if verdict.failed and verdict.run and whole.labels[verdict.run]:

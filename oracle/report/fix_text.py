@@ -29,7 +29,7 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
             else f"    problem  {refusal.message}"
         )
     if "source.diff" in fix.files:
-        yield "  your source is unchanged. To make those edits in it: patch -p0 < source.diff"
+        yield "  your source is unchanged. To make those edits in it: patch -d / -p1 < source.diff"
     yield from (
         f"  changed: the model writes to {x.model}, so the file gives its new value as {x.file!r}"
         for x in fix.state

@@ -28,11 +28,13 @@ SPECS = {each.spec.name: each.spec for each in catalogue.built_in()}
 SLICE = [
     *("drop_no_op", "explicit_cast", "gelu_by_formula", "variance_by_sums", "index_by_one_gather"),
     *("vector_as_matrix", "avg_pool_padded", "resize_by_axis", "select_same_padding"),
-    "select_auto_pad",
+    *("select_auto_pad", "both_sides"),
 ]
 # Their ops turn up only once torch has decomposed those of the spec.
 WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant")
 REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
+# No spec has an op of the user's own. `test_op_libraries.py` holds this one to such an op.
+del REWRITES["python_implementation"]
 
 
 @functools.cache

@@ -2,6 +2,8 @@
 
 import dataclasses
 import runpy
+import subprocess
+import sys
 
 import keras
 import numpy as np
@@ -61,27 +63,40 @@ class Heads(torch.nn.Module):
         return {"scores": one * batch.gain - shift, "boxes": [other.sum(0), None, one + 1]}
 
 
+USER = """
+import gc, sys, types
+import numpy as np, pytest
+
+sys.modules["oracle"] = None
+import run
+
+one, other, shift = np.random.default_rng(0).random((2, 3)), np.ones((4, 3)), np.arange(3.0)
+model = run.load()
+got = model(types.SimpleNamespace(images=[one, other], gain=2.0), np.ones(1), shift=shift)
+assert got["boxes"][1] is None
+np.testing.assert_allclose(got["scores"], one * 2 - shift, atol=1e-6)
+np.testing.assert_allclose(got["boxes"][0], [4, 4, 4])
+np.testing.assert_allclose(got["boxes"][2], one + 1, atol=1e-6)
+with pytest.raises(ValueError, match="holds batch.gain as the constant 2.0"):
+    model({"images": [one, other], "gain": 3.0}, np.ones(1), shift=shift)
+with pytest.raises(ValueError, match="takes 2 items in batch.images"):
+    model({"images": [one] * 3, "gain": 2.0}, np.ones(1), shift=shift)
+del model
+gc.collect()
+np.testing.assert_allclose(got["scores"], one * 2 - shift, atol=1e-6)
+"""
+
+
 @pytest.mark.parametrize("backend", ["ort", "tvm", "openvino", "executorch", "coreai", "iree"])
 def test_run_py_takes_the_models_own_arguments(warm, tmp_path, backend):
-    def arguments(make):
-        return (Batch([make(2, 3), make(4, 3)], 2.0), make(1)), {"shift": make(3)}
-
-    args, kwargs = arguments(torch.randn)
+    args = Batch([torch.randn(2, 3), torch.randn(4, 3)], 2.0), torch.randn(1)
+    kwargs = {"shift": torch.randn(3)}
     result = oracle.fix(Heads(), args, kwargs=kwargs, backends=backend, output=tmp_path)
     assert result, str(result)
     (record,) = result.routes
     paths = ["batch['images'][0]", "batch['images'][1]", "unused", "shift"]
     assert [each.model for each in record.inputs] == paths
-    shipped = runpy.run_path(str(tmp_path / record.route / "run.py"))["load"]()
-    args, kwargs = arguments(lambda *shape: np.random.default_rng(0).random(shape))
-    got, expected = shipped(*args, **kwargs), Heads().forward(*args, **kwargs)
-    assert got["boxes"][1] is None
-    np.testing.assert_allclose(got["scores"], expected["scores"], atol=1e-6)
-    np.testing.assert_allclose(got["boxes"][0], expected["boxes"][0], atol=1e-6)
-    with pytest.raises(ValueError, match=r"holds batch\.gain as the constant 2\.0"):
-        shipped(Batch(args[0].images, 3.0), args[1], **kwargs)
-    with pytest.raises(ValueError, match=r"takes 2 items in batch\.images"):
-        shipped(Batch(args[0].images * 2, 2.0), args[1], **kwargs)
+    subprocess.run([sys.executable, "-c", USER], cwd=tmp_path / record.route, check=True)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_module_that_only_traces_is_held_to_itself_on_each_set_of_inputs(check
     traced = ["--routes=torch.onnx-legacy.ort", "--inputs=up.npz"]
     assert on_ort("branch_on_the_data", *traced) == 1 and "NOT VERIFIED" in check.out
     assert on_ort("branch_on_the_data", *traced, "--inputs=down.npz") == 1
-    assert "NOT EQUIVALENT" in check.out and "the export differs from the model" in check.out
+    assert "NOT EQUIVALENT" in check.out and "the trace has frozen" in check.out
 
 
 def test_float16_names_the_first_layer_that_overflows(check):

@@ -69,7 +69,8 @@ def test_every_path_ships_and_the_diff_makes_the_source_export(fix):
     calls = [(normal(2, 4, scale=s), RNG.random((2, 4)) < p) for s in (1, 5) * 6 for p in (0, 0.7)]
     assert_ships_right("gate", calls)
 
-    subprocess.run(["patch", "-p0", "-i", "ship/torch.onnx.ort/source.diff"], check=True)
+    diff = Path("ship/torch.onnx.ort/source.diff").read_bytes()
+    subprocess.run(["patch", "-d", "/", "-p1"], input=diff, check=True)
     torch.manual_seed(0)
     model, example = import_library(str(Path("net.py").absolute())).gate()
     original = built("gate")[0]

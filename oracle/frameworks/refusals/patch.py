@@ -111,10 +111,10 @@ class EditedFile(ast.NodeTransformer):
 
 
 def diff_of(edits: Sequence[Edit]) -> str:
-    """For `patch -p0`, in the folder that the command ran in."""
+    """For `patch -d / -p1`, since a file may be a library's, anywhere on the machine."""
     lines: list[str] = []
     for file in dict.fromkeys(each.file for each in edits):
-        name = os.path.relpath(file) if file.startswith(os.getcwd() + os.sep) else file
+        name = os.path.abspath(file)
         new = EditedFile(file, edits).text().splitlines(keepends=True)
         lines += difflib.unified_diff(linecache.getlines(file), new, name, name)
     return "".join(lines)

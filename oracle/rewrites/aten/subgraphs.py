@@ -15,7 +15,7 @@ def python_implementation(op: Any, *args: Any, **keywords: Any) -> Any:
     return NotImplemented if function is None else function(*args, **keywords)
 
 
-@rewrite("*.*", cost="both sides run", error="cond", on_node=True)
+@rewrite("*.*", cost="both sides run", specs="cond", error="cond", on_node=True)
 def both_sides(node: Any) -> Any:
     """Both sides of a `torch.cond`, and a selection. It applies where their shapes are equal."""
     if str(node.target) != "cond":
