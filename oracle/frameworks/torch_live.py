@@ -15,7 +15,7 @@ from oracle.core.model import Arrays, Declared, Dynamic, InputPlan
 from oracle.frameworks import torch_export
 from oracle.frameworks.graph import Graph
 from oracle.frameworks.refusals import patch
-from oracle.frameworks.refusals.edits import Edit
+from oracle.frameworks.refusals.edits import SourceEdit
 from oracle.frameworks.signature import Signature
 from oracle.frameworks.source_model import NoReference, SourceModel, Writes
 from oracle.frameworks.torch_models import ExportedModel
@@ -33,7 +33,7 @@ class LiveModule(SourceModel):
         self.module, self._signature, self._plan = module, signature, input_plan
         # The inputs that it is exported on, and what that takes.
         self.exported_on = input_plan.inputs[0]
-        self.edits: list[Edit] = []
+        self.edits: list[SourceEdit] = []
         self.is_strict = False
         # Its export or its trace, once there is one.
         self.captured: SourceModel | None = None

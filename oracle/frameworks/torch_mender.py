@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from oracle.core import refusal as kinds
 from oracle.core.refusal import Refusal
-from oracle.frameworks.refusals.edits import Edit, edits_at, is_loop
+from oracle.frameworks.refusals.edits import SourceEdit, edits_at, is_loop
 from oracle.frameworks.refusals.patch import tree_of
 from oracle.frameworks.torch_branches import is_caught, own_line
 from oracle.frameworks.torch_live import LiveModule
@@ -28,7 +28,7 @@ STRICT = "a strict export, which follows the bytecode"
 class Obstacle(NamedTuple):
     refusal: Refusal
     # Any of these may remove it.
-    edits: list[Edit]
+    edits: list[SourceEdit]
 
 
 class Mender:
@@ -41,13 +41,13 @@ class Mender:
     ) -> None:
         """`frozen` gives the guards of a program on whose other side it is not the module."""
         self._live, self._export, self._frozen = live, export, frozen
-        self._deadline, self._tried = time.monotonic() + seconds, set[frozenset[Edit]]()
+        self._deadline, self._tried = time.monotonic() + seconds, set[frozenset[SourceEdit]]()
         # The lines that were mended, and then the one that could not be, if there is one.
         self.refusals: list[Refusal] = []
         # The error of the module as it is, if it has one.
         self.error: Exception | None = None
         # The first program that could be made, with what it took. It may have frozen a branch.
-        self._first: tuple[Any, list[Edit], list[Refusal]] | None = None
+        self._first: tuple[Any, list[SourceEdit], list[Refusal]] | None = None
 
     def run(self) -> Any:
         """The program, or None. The live module is left with the edits that it needs."""
@@ -62,7 +62,7 @@ class Mender:
             live.is_strict = program is not None
         return program
 
-    def _search(self, edits: list[Edit], mended: list[Refusal]) -> Any:
+    def _search(self, edits: list[SourceEdit], mended: list[Refusal]) -> Any:
         self._tried.add(frozenset(edits))
         self._live.edits = edits
         try:
@@ -132,7 +132,7 @@ def _at_guards(guards: Sequence[Guard], refusal: Refusal) -> Obstacle:
     return Obstacle(refusal, edits)
 
 
-def _clash(one: Edit, other: Edit) -> bool:
+def _clash(one: SourceEdit, other: SourceEdit) -> bool:
     """Two edits of one test or one call."""
     is_same_test = one.span[0] == other.span[0] and bool(one.predicate or other.predicate)
     return one.file == other.file and (one.span == other.span or is_same_test)

@@ -20,7 +20,7 @@ NUMBERS = {
 MATH = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tanh")
 
 
-class Edit(NamedTuple):
+class SourceEdit(NamedTuple):
     file: str
     span: Span
     kind: str
@@ -36,7 +36,7 @@ def span_of(node: ast.stmt | ast.expr) -> Span:
     return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
 
 
-def edits_at(file: str, tree: ast.AST, line: int, on_sizes: bool) -> Iterator[Edit]:
+def edits_at(file: str, tree: ast.AST, line: int, on_sizes: bool) -> Iterator[SourceEdit]:
     """From the simplest. With `on_sizes`, sizes decide there, and otherwise values do."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Assert | ast.If | ast.IfExp) and _covers(node.test, line):
@@ -47,7 +47,7 @@ def edits_at(file: str, tree: ast.AST, line: int, on_sizes: bool) -> Iterator[Ed
             kind = refusal.FIXED_SIZE if on_sizes else refusal.NUMBER
             for text in _of_a_call(node, on_sizes):
                 text = ast.unparse(ast.parse(text))
-                yield Edit(file, span_of(node), kind, f"`{text}` in its place", text)
+                yield SourceEdit(file, span_of(node), kind, f"`{text}` in its place", text)
 
 
 def is_loop(tree: ast.AST, line: int) -> bool:
@@ -60,22 +60,28 @@ def _covers(node: ast.expr, line: int) -> bool:
     return node.lineno <= line <= (node.end_lineno or node.lineno)
 
 
-def _of_a_test(file: str, node: ast.Assert | ast.If | ast.IfExp, on_sizes: bool) -> Iterator[Edit]:
+def _of_a_test(
+    file: str, node: ast.Assert | ast.If | ast.IfExp, on_sizes: bool
+) -> Iterator[SourceEdit]:
     test, place = ast.unparse(node.test), span_of(node.test)
     always = {True: f"{EXPORTING} or ({test})", False: f"not {EXPORTING} and ({test})"}
     passing = _passing_side(node)
     if passing is not None:
         # The model refuses a size that fails its check, and so must an export.
         if not on_sizes:
-            yield Edit(file, place, refusal.CHECK, "the export skips the check", always[passing])
+            yield SourceEdit(
+                file, place, refusal.CHECK, "the export skips the check", always[passing]
+            )
         return
     kind = refusal.SIZE_BRANCH if on_sizes else refusal.BRANCH
     # One side is often only a short cut. Sizes on both sides can be run, which shows that.
     for side in (True, False) if on_sizes else ():
         remedy = f"the export takes the {str(side).lower()} side, which is right at each size tried"
-        yield Edit(file, place, kind, remedy, always[side])
+        yield SourceEdit(file, place, kind, remedy, always[side])
     for predicate in _predicates(node.test):
-        yield Edit(file, span_of(node), kind, "torch.cond, which keeps both sides", "", predicate)
+        yield SourceEdit(
+            file, span_of(node), kind, "torch.cond, which keeps both sides", "", predicate
+        )
 
 
 def _passing_side(node: ast.Assert | ast.If | ast.IfExp) -> bool | None:
@@ -155,14 +161,14 @@ def _in_float64(value: ast.expr) -> str:
     return ast.unparse(ast.BinOp(left, value.op, right))
 
 
-def _kept_as_tensors(file: str, tree: ast.AST, test: ast.expr) -> Iterator[Edit]:
+def _kept_as_tensors(file: str, tree: ast.AST, test: ast.expr) -> Iterator[SourceEdit]:
     """For a number in the test that an earlier line has read from a tensor."""
     names = {each.id for each in ast.walk(test) if isinstance(each, ast.Name)}
     lines = [x for x in ast.walk(tree) if isinstance(x, ast.Assign) and x.lineno < test.lineno]
     latest = {ast.unparse(x.targets[0]): x.value for x in sorted(lines, key=span_of)}
     for value in (latest[name] for name in sorted(names & latest.keys())):
         if (text := _with_tensors(value)) != ast.unparse(value):
-            yield Edit(file, span_of(value), refusal.NUMBER, f"`{text}` in its place", text)
+            yield SourceEdit(file, span_of(value), refusal.NUMBER, f"`{text}` in its place", text)
 
 
 def _of_a_call(call: ast.Call, on_sizes: bool) -> Iterator[str]:

@@ -16,7 +16,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from oracle.frameworks.refusals import cond
-from oracle.frameworks.refusals.edits import Edit, Span, span_of
+from oracle.frameworks.refusals.edits import SourceEdit, Span, span_of
 
 
 def tree_of(file: str) -> ast.Module:
@@ -25,7 +25,7 @@ def tree_of(file: str) -> ast.Module:
 
 
 class EditedFile(ast.NodeTransformer):
-    def __init__(self, file: str, edits: Sequence[Edit]) -> None:
+    def __init__(self, file: str, edits: Sequence[SourceEdit]) -> None:
         self._file, self._edits = file, {each.span: each for each in edits if each.file == file}
         # What stands in place of each span of the original.
         self._replaced: dict[Span, Any] = {}
@@ -110,7 +110,7 @@ class EditedFile(ast.NodeTransformer):
         return b"".join(lines).decode()
 
 
-def diff_of(edits: Sequence[Edit]) -> str:
+def diff_of(edits: Sequence[SourceEdit]) -> str:
     """For `patch -d / -p1`, since a file may be a library's, anywhere on the machine."""
     lines: list[str] = []
     for file in dict.fromkeys(each.file for each in edits):
@@ -121,7 +121,7 @@ def diff_of(edits: Sequence[Edit]) -> str:
 
 
 @contextmanager
-def applied(edits: Sequence[Edit]) -> Iterator[None]:
+def applied(edits: Sequence[SourceEdit]) -> Iterator[None]:
     """Within it, each function with an edit has its new code."""
     import torch
 
