@@ -86,9 +86,9 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         elif reads_values and (
             name == "__len__" or (name in SIZES and id(given[0]) in self._chosen)
         ):
-            # The values may decide its length. A file that tests for tracing expects that.
+            # The values may decide its length, so a branch on that is a branch on them.
             frame = next(filter(own_line, reversed(traceback.extract_stack())), None)
-            if frame is None or "is_tracing" in "".join(linecache.getlines(frame.filename)):
+            if frame is None:
                 return result
             self._values |= {id(each): each for each in _leaves(result) if torch.is_tensor(each)}
             if name == "__len__" and not (self.line or _only_checks(frame)):

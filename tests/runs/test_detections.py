@@ -77,7 +77,8 @@ def test_an_empty_result_proves_nothing(warm):
 def test_a_trace_that_has_frozen_the_number_of_rows_is_not_verified(warm):
     class Fallback(Detector):
         def forward(self, boxes, logits):
-            kept = boxes[logits.repeat(2) > -1e9]
+            # That its author has thought of tracing does not make the branch safe.
+            kept = (boxes + torch.jit.is_tracing() * 0.0)[logits.repeat(2) > -1e9]
             return boxes[:1] if kept.shape[0] == 0 else kept
 
     with pytest.raises(AssertionError, match=r"has frozen .* if kept\.shape\[0\] == 0"):
