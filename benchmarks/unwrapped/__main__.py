@@ -1,8 +1,8 @@
 """Run `oracle fix` for ONNX Runtime on a set of models, and print a line for each.
 
-    python -m benchmarks.unwrapped vision|examples|auto_models [NAME ...]
+    python -m benchmarks.unwrapped vision|diffusion|examples|auto_models [NAME ...]
 
-It needs transformers, torchvision, ultralytics and onnx-diagnostic.
+It needs transformers, torchvision, ultralytics, diffusers and onnx-diagnostic.
 """
 
 import argparse
@@ -19,11 +19,13 @@ from oracle.execute.pool import Pool
 from oracle.runs.fix import BUDGET, fix
 from oracle.runs.model_options import ModelOptions
 
+from .audit import audit
+
 
 def models_of(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
     module = importlib.import_module(f"{__package__}.{arguments.set}")
     if arguments.set == "auto_models":
-        yield from module.drawn(arguments.seed)
+        yield from module.drawn(arguments.seed, arguments.names)
     else:
         yield from ((name, f"{module.__file__}:{name}") for name in module.NAMES)
 
@@ -38,13 +40,14 @@ def outcome_of(options: ModelOptions, output: Path, pool: Pool) -> tuple[str, st
     if result.verified:
         changes = [x.kind for x in last.refusals if x.remedy]
         changes += [change.rewrite for each in last.mended for change in each.changes]
-        return "ships", ", ".join(dict.fromkeys([last.route, *changes]))
+        audited = audit(str(options.model), result.folders[last.route])
+        return "ships", f"{', '.join(dict.fromkeys([last.route, *changes]))}; {audited}"
     return "not shipped", " / ".join(each.problem[:200] for each in result.routes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=["vision", "examples", "auto_models"])
+    parser.add_argument("set", choices=["vision", "diffusion", "examples", "auto_models"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--seed", type=int, default=0, help="for the draw of model types")
     parser.add_argument("--count", type=int, default=1000, help="stop after so many models")
@@ -57,7 +60,10 @@ def main() -> None:
             pool.model("transformers.modeling_utils")
         for name, model in models_of(arguments):
             if not model:
-                print(f"{name}: left out, since no small form of it runs", flush=True)
+                print(
+                    f"{name}: left out, since no small form of it runs on text, images or audio",
+                    flush=True,
+                )
             elif name in (arguments.names or [name]):
                 started, options = (
                     time.monotonic(),

@@ -2,7 +2,7 @@
 
 import random
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,43 +20,58 @@ SIZES = {
     16: "head_dim d_kv rotary_dim",
     32: "moe_intermediate_size shared_expert_intermediate_size",
 }
+# Some types tie a size to one that is not listed, so fewer of them change in turn.
+CHOICES = [SIZES, SIZES.keys() - {2}, {2, 8, 128}, ()]
+TYPES = {
+    "AutoModel": "MODEL_MAPPING_NAMES",
+    "AutoModelForCausalLM": "MODEL_FOR_CAUSAL_LM_MAPPING_NAMES",
+}
 MOST_PARAMETERS = 40e6
 
 
-def shrink(config: Any) -> None:
-    for size, names in SIZES.items():
-        for name in (each for each in names.split() if type(vars(config).get(each)) is int):
-            setattr(config, name, min(size, getattr(config, name)))
+def shrink(config: Any, sizes: Collection[int] = SIZES) -> None:
+    own = vars(config)
+    for size in sizes:
+        for name in (each for each in SIZES[size].split() if type(own.get(each)) is int):
+            setattr(config, name, min(size, own[name]))
     for name in ("layer_types", "mlp_layer_types"):
-        if isinstance(vars(config).get(name), list):
-            setattr(config, name, getattr(config, name)[: config.num_hidden_layers])
+        if isinstance(own.get(name), list):
+            setattr(config, name, own[name][: config.num_hidden_layers])
     for name in config.sub_configs:
         if getattr(config, name, None) is not None:
-            shrink(getattr(config, name))
+            shrink(getattr(config, name), sizes)
 
 
-def drawn(seed: int) -> Iterator[tuple[str, str]]:
-    """Each type with its folder. It has none if the small model is too large, or does not run."""
-    import torch
-    import transformers
-    from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
+def drawn(
+    seed: int, only: Sequence[str] = (), auto: str = "AutoModel"
+) -> Iterator[tuple[str, str]]:
+    """Each type with its folder. It has none if no small model runs on the inputs that it gets."""
+    from transformers.models.auto import modeling_auto
 
-    for name in random.Random(seed).sample(sorted(MODEL_MAPPING_NAMES), len(MODEL_MAPPING_NAMES)):
+    names = sorted(getattr(modeling_auto, TYPES[auto]))
+    for name in only or random.Random(seed).sample(names, len(names)):
         with tempfile.TemporaryDirectory() as temporary:
             folder = str(Path(temporary, name))
-            try:
-                shrink(config := transformers.AutoConfig.for_model(name))
-                with torch.device("meta"):
-                    if (
-                        transformers.AutoModel.from_config(config).num_parameters()
-                        > MOST_PARAMETERS
-                    ):
-                        raise MemoryError
-                torch.manual_seed(0)
-                transformers.AutoModel.from_config(config).save_pretrained(folder)
-                model, inputs, _ = pretrained.load(folder, trust=False)
-                with torch.no_grad():
-                    model(**inputs)
-            except Exception:
-                folder = ""
-            yield name, folder
+            runs = any(save(name, sizes, folder, auto) for sizes in CHOICES)
+            yield name, folder if runs else ""
+
+
+def save(name: str, sizes: Collection[int], folder: str, auto: str = "AutoModel") -> bool:
+    """Whether the model is small, and runs."""
+    import torch
+    import transformers
+
+    build = getattr(transformers, auto).from_config
+    try:
+        shrink(config := transformers.AutoConfig.for_model(name), sizes)
+        with torch.device("meta"):
+            if build(config).num_parameters() > MOST_PARAMETERS:
+                return False
+        torch.manual_seed(0)
+        build(config).save_pretrained(folder)
+        model, inputs, _ = pretrained.load(folder, trust=False)
+        with torch.no_grad():
+            model(**inputs)
+    except Exception:
+        return False
+    return True

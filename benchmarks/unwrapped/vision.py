@@ -1,10 +1,13 @@
-"""One model of each detection, segmentation and flow family, with random weights."""
+"""One model of each detection, segmentation and flow family, with random weights.
+
+Only sizes and weights are chosen. Thresholds keep their defaults.
+"""
 
 import functools
 from typing import Any
 
 DETECTION = [
-    "fasterrcnn_mobilenet_v3_large_320_fpn",
+    "fasterrcnn_resnet50_fpn",
     "ssdlite320_mobilenet_v3_large",
     "retinanet_resnet50_fpn",
     "fcos_resnet50_fpn",
@@ -32,10 +35,13 @@ def make(name: str) -> tuple[Any, Any]:
         return torchvision.models.get_model(name).eval(), pair
     options: dict[str, Any] = {"weights_backbone": None, "num_classes": 3}
     if name in DETECTION and "ssd" not in name:
-        # An untrained model's scores are low, and an empty result proves nothing.
-        options |= {"min_size": 64, "max_size": 64, "score_thresh": 0, "box_score_thresh": 0}
-        options |= {"rpn_post_nms_top_n_test": 20, "box_detections_per_img": 10}
+        options |= {"min_size": 64, "max_size": 64, "rpn_post_nms_top_n_test": 20}
+        options |= {"box_detections_per_img": 10, "detections_per_img": 20}
     model = torchvision.models.get_model(name, **options)
+    for path, weight in model.named_parameters():
+        if path.endswith("cls_logits.bias"):
+            # It starts so low that nothing is detected, and an empty result proves nothing.
+            torch.nn.init.normal_(weight)
     if name in SEGMENTATION:
         return calibrated(model, lambda: model(images)), images[:1]
     return calibrated(model, lambda: model([*images])), [images[0]]

@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+# An op -> for each of its nodes, in a fixed order, whether a round of changes has replaced it.
+Reached = dict[str, list[bool]]
+
 
 class Change(Struct, frozen=True):
     """One rewrite, for the nodes of one op."""

@@ -116,6 +116,8 @@ class Captured(Struct, tag=True):
     failures: dict[str, Verdict] = {}
     # The line at which a trace has frozen what the inputs' values decide, if there is one.
     frozen: str = ""
+    # What the user of a file that is made from the trace must know.
+    trace_limits: list[str] = []
     # If the trace computes on sizes: an export with every size dynamic, which does so too.
     sized: str = ""
     # What torch.export refused, and the edits of the source with which the `.pt2` was made.
@@ -138,7 +140,9 @@ class Captured(Struct, tag=True):
         """The model as that file. It has none if that failed, and its own if none was asked for."""
         has_none = suffix in self.failures or not self.files
         file = "" if has_none else self.files.get(suffix, whole.file)
-        return replace(whole, file=file, frozen="" if suffix == ".pt2" else self.frozen)
+        if suffix == ".pt2":
+            return replace(whole, file=file, frozen="")
+        return replace(whole, file=file, frozen=self.frozen, limits=self.trace_limits)
 
 
 class Node(Struct):
@@ -217,6 +221,7 @@ class Piece(Struct, tag=True):
     tried: str = ""
     state: str = ""
     frozen: str = ""
+    limits: list[str] = []
     # Where its export differs from the model itself, in words.
     mismatch: str = ""
 

@@ -60,7 +60,8 @@ class ModelRunner:
         route = self.executor.route
         verdict = whole_model.qualified(verdict, piece, route.keeps_state)
         if verdict.outcome == "pass":
-            verdict.limits = [*verdict.limits, *whole_model.narrowed_inputs(piece, route.narrows)]
+            narrowed = whole_model.narrowed_inputs(piece, route.narrows)
+            verdict.limits = [*verdict.limits, *piece.limits, *narrowed]
         if verdict.outcome != "pass" and not verdict.notes:
             return replace(verdict, notes=piece.reference.notes)
         return verdict

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from oracle.core.case import Case
-from oracle.core.change import Change
+from oracle.core.change import Change, Reached
 from oracle.core.verdict import Reference
 from oracle.discovery.sources import Source
 from oracle.execute.pool import Pool
@@ -52,16 +52,16 @@ class Rewriter:
         except WorkerDied as death:
             return messages.Edited(problem=str(death).partition("\n")[0])
 
-    def script(self, rounds: list[list[Change]], functional: bool, original: str = "") -> str:
-        request = messages.WriteScript(
-            self.source, rounds, functional, [*self.user_rewrites], original
-        )
-        # The worker makes each round of changes again, to record the nodes that it reaches.
-        return self._request(request, 1 + len(rounds)).text
+    def script(
+        self, rounds: list[list[Change]], functional: bool, reached: Sequence[Reached] = ()
+    ) -> str:
+        own = [*self.user_rewrites]
+        request = messages.WriteScript(self.source, rounds, functional, own, [*reached])
+        return self._request(request).text
 
-    def _request(self, request: Any, edits: int = 1) -> Any:
+    def _request(self, request: Any) -> Any:
         fork = self.pool.rewriter(MODULES.get(self.source, self.source))
-        return answered(fork.request(request, edits * self.timeout))
+        return answered(fork.request(request, self.timeout))
 
 
 def why_not_equivalent(edited: messages.Edited, reference: Reference) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from oracle.core.change import Change, Site
+from oracle.core.change import Change, Reached, Site
 from oracle.core.experiment import Experiment
 from oracle.core.fix import BlockerFix
 from oracle.core.model import Node
@@ -27,6 +27,7 @@ class Candidate:
     # Whether a torch program has been made functional, and the changes since. A round's are one.
     functional: bool = False
     rounds: tuple[list[Change], ...] = ()
+    reached: tuple[Reached, ...] = ()
     # What the editor said of the file, once it has been read.
     edited: messages.Edited = field(default_factory=messages.Edited)
     # For the report: what was mended, and the settings in words.
@@ -41,10 +42,10 @@ class Candidate:
         remedies: Sequence[BlockerFix],
         rounds: Sequence[list[Change]],
         sites: dict[Change, list[Site]],
-        edited: messages.Edited,
+        edits: Sequence[messages.Edited],
     ) -> "Candidate":
-        """`sites` are the nodes that each change of the first round replaced."""
-        mended, before = [*self.mended], self.edited
+        """`edits` are those of the rounds. `sites` are the nodes that the first round replaced."""
+        mended, before, edited = [*self.mended], self.edited, edits[-1]
         added = edited.nodes - before.nodes, edited.seconds - before.seconds
         for each in remedies:
             # Two suspects may have one remedy, and it is told once.
@@ -54,7 +55,12 @@ class Candidate:
                 nodes, seconds = own if each.sites else added
                 mended.append(replace(each, sites=found, nodes=nodes, seconds=seconds))
         return dataclasses.replace(
-            self, file=edited.file, rounds=(*self.rounds, *rounds), edited=edited, mended=(*mended,)
+            self,
+            file=edited.file,
+            rounds=(*self.rounds, *rounds),
+            reached=(*self.reached, *(each.reached for each in edits)),
+            edited=edited,
+            mended=(*mended,),
         )
 
     def keeping_float32(self, nodes: Sequence[Node], precision: str) -> "Candidate | None":

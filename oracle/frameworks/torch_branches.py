@@ -23,6 +23,7 @@ TO_PYTHON |= {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
 SIZES = {"size", "numel", "shape", "dim"}
 CHOOSING = {"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "nms"}
 ARITHMETIC = re.compile(r"(__)?r?(add|sub|mul|div|floordiv|floor_divide)(__)?")
+EMPTINESS = {("gt", 0), ("le", 0), ("eq", 0), ("ne", 0), ("ge", 1), ("lt", 1)}
 COMPARES = re.compile(r"(__)?([gl][te]|eq|ne|r?mod|remainder)(__)?")
 
 
@@ -46,10 +47,19 @@ def export_guards(program: Any, names: Mapping[str, str]) -> list[Guard]:
 class TracedBranches(torch.overrides.TorchFunctionMode):
     """Watches a trace for the places where the inputs decide what Python does."""
 
-    def __init__(self, call: Callable[..., Any], inputs: Sequence[Any]) -> None:
+    def __init__(
+        self, call: Callable[..., Any], inputs: Sequence[Any], as_len: Callable[[int], int] = int
+    ) -> None:
+        """`as_len` changes what `len` says of a tensor that is computed from the inputs."""
         super().__init__()
+        self._as_len = as_len
+        # The first of the model's lines that calls `len` on one.
+        self.counting_line = ""
         # The first of the model's lines that reads the inputs' values into Python.
         self.line = ""
+        # The branches on how many rows a threshold has kept: on whether it kept any, and others.
+        self.on_emptiness: list[traceback.FrameSummary] = []
+        self.on_lengths: list[traceback.FrameSummary] = []
         # The numbers that sizes are compared with.
         self.landmarks: set[int] = set()
         self.computes_sizes = False
@@ -60,6 +70,9 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         self._sizes: dict[int, Any] = {}
         # Those of the values whose length the inputs' values may decide.
         self._chosen: set[int] = set()
+        # Those that are such a length, or a sum of some, and a test of one -> whether it is for 0.
+        self._lengths: set[int] = set()
+        self._tests: dict[int, bool] = {}
 
         def watched(*tensors: Any) -> Any:
             self._values = {id(each): each for each in tensors}
@@ -67,7 +80,10 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
                 return call(*tensors)
 
         with warnings.catch_warnings(action="ignore"):
-            torch.jit.trace(_Calls(call, watched), tuple(inputs), strict=False, check_trace=False)
+            module = _Calls(call, watched)
+            trace = torch.jit.trace(module, tuple(inputs), strict=False, check_trace=False)
+        # Its ops and constants, without the names and the lines that differ between two traces.
+        self.ops = re.sub(r"%[\w.]+|___torch_mangle_\d+|#.*", "", str(trace.inlined_graph))
         self._values, self._sizes = {}, {}
 
     def __torch_function__(
@@ -81,8 +97,8 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         if reads_values and name in TO_PYTHON:
             stack = traceback.extract_stack()[self._depth :]
             frames = [x for x in stack if not x.filename.startswith(LIBRARIES)]
-            if frames and not self.line and (not _only_checks(frames[-1]) or is_caught(frames)):
-                self.line = own_line(frames[-1])
+            if frames and (not _only_checks(frames[-1]) or is_caught(frames)):
+                self._note_branch(frames[-1], given[0] if name == "__bool__" else None)
         elif reads_values and (
             name == "__len__" or (name in SIZES and id(given[0]) in self._chosen)
         ):
@@ -91,14 +107,17 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
             if frame is None:
                 return result
             self._values |= {id(each): each for each in _leaves(result) if torch.is_tensor(each)}
-            if name == "__len__" and not (self.line or _only_checks(frame)):
-                self.line = own_line(frame)
+            self._lengths.update(id(each) for each in _leaves(result) if torch.is_tensor(each))
+            if name == "__len__" and not _only_checks(frame):
+                self.counting_line = self.counting_line or own_line(frame)
+                return self._as_len(result)
         elif reads_values and name in SIZES:
             self._sizes |= {id(each): each for each in _leaves(result)}
         elif reads_values and not re.fullmatch(r"new_\w+|\w+_like", name):
             written = given[:1] if name == "__setitem__" else _leaves(result)
             made = {id(each): each for each in written if torch.is_tensor(each)}
             self._values |= made
+            self._follow_length(name, given, result)
             is_masked = name == "__getitem__" and any(
                 getattr(x, "dtype", 0) is torch.bool for x in given[1:]
             )
@@ -115,6 +134,24 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
             if COMPARES.fullmatch(name):
                 self.landmarks.update(x for x in given if isinstance(x, int) and x > 3)
         return result
+
+    def _follow_length(self, name: str, given: Sequence[Any], result: Any) -> None:
+        others = [each for each in given if id(each) not in self._lengths and each is not None]
+        is_a_length = len(others) < len(given) and not any(map(torch.is_tensor, others))
+        if is_a_length and re.fullmatch(r"(__)?[ri]?add(_|__)?", name) and not any(others):
+            self._lengths.add(id(result))
+        elif is_a_length and COMPARES.fullmatch(name):
+            is_for_none = (name.strip("_"), *others) in EMPTINESS and bool(given[0] > 0)
+            self._tests[id(result)] = is_for_none
+        else:
+            # It may have been written to.
+            self._lengths.discard(id(result))
+
+    def _note_branch(self, frame: traceback.FrameSummary, test: Any) -> None:
+        if id(test) in self._tests:
+            (self.on_emptiness if self._tests[id(test)] else self.on_lengths).append(frame)
+        else:
+            self.line = self.line or own_line(frame)
 
 
 class _Calls(torch.nn.Module):

@@ -5,21 +5,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
 from msgspec.structs import replace
 
 from oracle.core.case import Case, laid_out, layout_of
 from oracle.core.model import Arrays, Captured, Dynamic, InputPlan
 from oracle.core.verdict import Verdict
 from oracle.errors import UsageError
-from oracle.frameworks import torch_export
+from oracle.frameworks import torch_export, torch_lengths
 from oracle.frameworks.observe import Observation
 from oracle.frameworks.probing.probe import Prober
 from oracle.frameworks.probing.value_probes import ValueProbes
 from oracle.frameworks.refusals import patch
 from oracle.frameworks.signature import Signature
 from oracle.frameworks.source_model import TRAINING
-from oracle.frameworks.torch_branches import TracedBranches
 from oracle.frameworks.torch_export import STAGES
 from oracle.frameworks.torch_live import Flat, LiveModule
 from oracle.frameworks.torch_mender import Mender
@@ -129,9 +127,11 @@ class TorchCapture:
         live, captured, given = self._live, self._captured, self._given
         self._convert(".pt")
         with suppress(Exception), state_restored(live.module):
-            flat = Flat(live.module, live.call)
-            branches = TracedBranches(flat, [*map(torch.tensor, given.values())])
-            captured.frozen, live.landmarks = branches.line, branches.landmarks
+            branches = torch_lengths.traced(live, given)
+            live.landmarks, file = branches.landmarks, captured.files.get(".pt", "")
+            captured.frozen, captured.trace_limits = torch_lengths.frozen(
+                live, given, branches, file
+            )
             if branches.computes_sizes and not self._plan.ships:
                 axes = [(name, axis) for name, x in given.items() for axis in range(x.ndim)]
                 program = live.export(

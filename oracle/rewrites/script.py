@@ -2,16 +2,16 @@
 
 import ast
 import importlib
+import itertools
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from oracle.codegen.source import gather
-from oracle.core.change import Change
+from oracle.core.change import Change, Reached
 from oracle.core.rewrite import Rewrite
 from oracle.frameworks.torch_libraries import load_program
-from oracle.rewrites.applied import Expected, Log, apply_rounds
-from oracle.rewrites.editors import EDITORS
+from oracle.rewrites.applied import Expected, apply_rounds
 
 
 class Template(NamedTuple):
@@ -67,9 +67,9 @@ def fix_script(
     rounds: Sequence[Sequence[Change]],
     functional: bool,
     rewrites: Mapping[str, Rewrite],
-    original: str = "",
+    reached: Sequence[Reached] = (),
 ) -> str:
-    """`original` is the file that was mended. Without it, a change need only apply to some node."""
+    """`reached` is what each round did. Without it, a change need only apply to some node."""
     template = TEMPLATES[source]
     if source == "torch" and not functional:
         template = template._replace(fix=UNCHANGED)
@@ -91,36 +91,22 @@ def fix_script(
         listed.append("    ],")
     imports = [text for text in needed.values() if text.startswith(("import ", "from "))]
     parts = [text for text in needed.values() if text not in imports]
-    expected = [f"    {each!r}," for each in _expected(source, rounds, rewrites, original)]
+    pairs = itertools.zip_longest(rounds, reached)
+    expected = [f"    {_expected(*each)!r}," for each in pairs]
     parts += ["\n".join([*listed, "]", EXPECTED, *expected, "]"])]
     parts += [template.fix, MAIN + template.main]
     return "\n\n\n".join(["\n".join([HEAD, *sorted(imports)]), *parts]) + "\n"
 
 
-def _expected(
-    source: str, rounds: Sequence[Sequence[Change]], rewrites: Mapping[str, Rewrite], original: str
-) -> list[Expected]:
-    """What each round does to the original, which is found by making the changes again."""
-    editor, model = EDITORS[source], None
-    if original and rounds:
-        model = editor.apply(editor.read(original), [], lambda place, site: None)
-    expected: list[Expected] = []
-    for changes in rounds:
-        log: Log = {}
-        if original:
-            pairs = [(rewrites[each.rewrite], each.calls) for each in changes]
-            model = editor.apply(model, pairs, lambda place, site: None, log)
-        ops: dict[str, dict[str, Any]] = {}
-        for op in dict.fromkeys(each.op for each in changes):
-            names = " or ".join(dict.fromkeys(each.rewrite for each in changes if each.op == op))
-            nodes = log.get(op, {})
-            changed = [place for place, is_changed in enumerate(nodes.values()) if is_changed]
-            if not original:
-                ops[op] = {"changes": names, "nodes": None, "changed": []}
-            elif changed:
-                ops[op] = {"changes": names, "nodes": len(nodes), "changed": changed}
-        expected.append(ops)
-    return expected
+def _expected(changes: Sequence[Change], reached: Reached | None) -> Expected:
+    ops: dict[str, dict[str, Any]] = {}
+    for op in dict.fromkeys(each.op for each in changes):
+        names = " or ".join(dict.fromkeys(each.rewrite for each in changes if each.op == op))
+        if reached is None:
+            ops[op] = {"changes": names, "nodes": None, "changed": []}
+        elif changed := [place for place, yes in enumerate(reached.get(op, ())) if yes]:
+            ops[op] = {"changes": names, "nodes": len(reached[op]), "changed": changed}
+    return ops
 
 
 def _add(rewrite: Rewrite, needed: dict[str, str]) -> None:

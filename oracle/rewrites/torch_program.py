@@ -102,9 +102,10 @@ def rename_constants(module: Any) -> None:
     names = (f"constant_{n}" for n in itertools.count() if not hasattr(module, f"constant_{n}"))
     renamed = {}
     for node in module.graph.find_nodes(op="get_attr"):
-        if node.target.startswith(("lifted_tensor_", "_tensor_constant")):
+        path, _, name = node.target.rpartition(".")
+        if name.startswith(("lifted_tensor_", "_tensor_constant")):
             if node.target not in renamed:
-                renamed[node.target] = next(names)
-                module.register_buffer(renamed[node.target], getattr(module, node.target))
-                delattr(module, node.target)
+                renamed[node.target], owner = next(names), module.get_submodule(path)
+                module.register_buffer(renamed[node.target], getattr(owner, name))
+                delattr(owner, name)
             node.target = renamed[node.target]

@@ -131,7 +131,7 @@ def _fix_route(check: RouteCheck, instead_of: str, rewriter: Rewriter, result: F
     original, executor = check.runner.source, last.on(check.runner).executor
     scripts = {}
     if not fixer.is_refused:
-        scripts["fix.py"] = rewriter.script([*last.rounds], last.functional, original.file)
+        scripts["fix.py"] = rewriter.script([*last.rounds], last.functional, last.reached)
         scripts["convert.py"] = convert_script(executor, original, last.file)
     # An edit with which the export differs from the model is nothing to apply.
     if check.captured and check.captured.diff and (record.verified or not original.mismatch):

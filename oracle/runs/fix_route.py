@@ -36,7 +36,8 @@ class RouteFixer:
         self._check, self._runner, self._rewriter = check, check.runner, rewriter
         self._instead_of, self._before = instead_of, ""
         # With the runs of the search, and then those of the final check.
-        self._original = replace(check.runner.source, frozen=check.whole.frozen)
+        whole = check.whole
+        self._original = replace(check.runner.source, frozen=whole.frozen, limits=whole.limits)
         self._remedies = ModelRemedies(check.search, rewriter, check.matcher)
         # A route that traces starts from the module's own trace, as in a check.
         self._candidate = self._first = Candidate(
@@ -202,11 +203,12 @@ class RouteFixer:
 
     def _applied(self, candidate: Candidate, remedies: list[BlockerFix]) -> Candidate | None:
         """None if a rewrite turns out wrong in the model. It is then banned."""
-        edited, rounds, sites = candidate.edited, list[list[Change]](), dict[Change, list[Site]]()
+        edits: list[messages.Edited] = []
+        rounds, sites = list[list[Change]](), dict[Change, list[Site]]()
         for depth in range(max(len(each.changes) for each in remedies)):
             changes = [*dict.fromkeys(c for x in remedies for c in x.changes[depth : depth + 1])]
             self._runner.say(f"applying {', '.join(dict.fromkeys(x.rewrite for x in changes))}")
-            file = edited.file if rounds else candidate.file
+            file = edits[-1].file if edits else candidate.file
             edited = self._edit(file, changes)
             if why := self._why_not_equivalent(edited):
                 alone = (x for x in changes[:-1] if self._why_not_equivalent(self._edit(file, [x])))
@@ -217,7 +219,8 @@ class RouteFixer:
                 return None
             sites = sites or dict(zip(changes, edited.sites, strict=True))
             rounds.append(changes)
-        return candidate.rewritten(remedies, rounds, sites, edited)
+            edits.append(edited)
+        return candidate.rewritten(remedies, rounds, sites, edits)
 
     def _in_float32(self, candidate: Candidate, nodes: Sequence[Node]) -> Candidate | None:
         precision, backend = self._original.case.precision, self._runner.executor.backend

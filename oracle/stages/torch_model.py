@@ -8,7 +8,7 @@ import numpy as np
 
 from oracle.core.tree import leaves
 from oracle.route import Job, Stage
-from oracle.stages.torch_private import EXPORTER, remember_composite_ops
+from oracle.stages.torch_private import EXPORTER, speed_up_exports
 
 # A tracer follows a size only through a tensor's methods, and not through the ops behind them.
 SIZE_METHODS = {
@@ -117,7 +117,7 @@ EXPORT = Stage(
     "export",
     _export,
     needs=("torch", EXPORTER),
-    speed_up=remember_composite_ops,
+    speed_up=speed_up_exports,
     component="torch",
     part="exporter",
 )

@@ -1,7 +1,7 @@
 """torch's private API. Only `rewrites/torch_reexport.py` has more, since `fix.py` must hold that.
 
-It remembers two tables that torch rebuilds on every export. Neither depends on the model, and
-rebuilding them is three quarters of the cost of a small export. A release that has moved them is
+It remembers the tables that torch rebuilds on every export and load. Rebuilding them is three
+quarters of the cost of a small export. A release that has moved them is
 only slower. It also reads what has no public name: pytrees, an op's schema, a node's stack,
 and an export's guards.
 """
@@ -10,8 +10,9 @@ import functools
 import itertools
 import re
 import traceback
+import types
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -37,6 +38,36 @@ def remember_composite_ops() -> None:
             exported_program._BACKEND_KEYS_TO_OVERRIDE,
         ):
             keys[:] = [key for key in keys if key.name.endswith(("CPU", "Meta"))]
+
+
+@functools.cache
+def remember_parsed_sizes() -> None:
+    """Loading a program parses the same few formulas and annotations again for each node."""
+    with suppress(ImportError, AttributeError):
+        from torch._export.serde import serialize
+
+        reader, hints = serialize.GraphModuleDeserializer, dict[type, Any]()
+        parse = reader._parse_sym_expr
+
+        def parse_once(self: Any, text: Any, hint: Any = None) -> Any:
+            # A reader starts a new table of symbols with each new environment of shapes.
+            known = vars(self.shape_env).setdefault("parsed_sizes", {})
+            if (text, hint) not in known:
+                known[text, hint] = parse(self, text, hint)
+            return known[text, hint]
+
+        def hints_once(kind: type, **scopes: Any) -> Any:
+            if kind not in hints:
+                hints[kind] = typing.get_type_hints(kind, **scopes)
+            return hints[kind]
+
+        reader._parse_sym_expr = parse_once
+        serialize.typing = types.SimpleNamespace(**vars(typing) | {"get_type_hints": hints_once})
+
+
+def speed_up_exports() -> None:
+    remember_composite_ops()
+    remember_parsed_sizes()
 
 
 @functools.cache
@@ -86,6 +117,17 @@ def whole_stack_traces() -> Iterator[None]:
         yield
     finally:
         tracer._filter_traceback_frames = original
+
+
+def intercepted(handle: Callable[[Any, Any, Any], Any]) -> Any:
+    """A context in which `handle` gets each op with its arguments, also those of TorchScript."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Interceptor(TorchDispatchMode):
+        def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), keywords: Any = None) -> Any:
+            return handle(op, args, keywords or {})
+
+    return Interceptor()
 
 
 def record_ops(function: Any, tensors: list[Any]) -> Any:

@@ -17,6 +17,7 @@ from oracle.errors import UsageError
 from oracle.frameworks.kernel_libraries import kernel_libraries
 from oracle.frameworks.reference import compute_reference
 from oracle.judge.exceptions import describe
+from oracle.stages.torch_private import EXPORTER, speed_up_exports
 from oracle.worker import messages
 from oracle.worker.edit import about_rewrites
 from oracle.worker.model import about_model
@@ -62,6 +63,9 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     for route in backends()[request.backend].routes if request.backend else ():
         for stage in route.stages if route.needs == request.modules else ():
             stage.speed_up()
+    if EXPORTER in sys.modules:
+        # The forks that load and rewrite a model run no stage.
+        speed_up_exports()
     gc.freeze()
     gc.enable()
     versions = {name: str(getattr(sys.modules[name], "__version__", "")) for name in packages}

@@ -16,6 +16,7 @@ from oracle.core.rewrite import DECOMPOSITION, SUFFIXES, Rewrite
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
 from oracle.judge.exceptions import summary
+from oracle.rewrites.applied import Log
 from oracle.rewrites.editors import EDITORS, Editor
 from oracle.rewrites.library import rewrites_for
 from oracle.rewrites.script import fix_script
@@ -32,7 +33,7 @@ def about_rewrites(request: messages.Edit | messages.WriteScript) -> messages.Re
         return _edit(request)
     rewrites = rewrites_for(EDITORS[request.source].graph, request.user_rewrites)
     rounds, functional = request.rounds, request.functional
-    return messages.Text(fix_script(request.source, rounds, functional, rewrites, request.original))
+    return messages.Text(fix_script(request.source, rounds, functional, rewrites, request.reached))
 
 
 def _edit(request: messages.Edit) -> messages.Edited:
@@ -42,11 +43,14 @@ def _edit(request: messages.Edit) -> messages.Edited:
     rewrites = rewrites_for(editor.graph, request.user_rewrites)
     changes = [(rewrites[each.rewrite], each.calls) for each in request.changes]
     sites: list[list[Site]] = [[] for _ in changes]
+    log: Log = {}
     try:
-        model = editor.apply(_model(request, editor), changes, lambda i, x: sites[i].insert(0, x))
+        model = _model(request, editor)
+        model = editor.apply(model, changes, lambda place, site: sites[place].insert(0, site), log)
         editor.write(model, file, [*request.case.runs[0]])
         nodes = [*editor.nodes(model)]
-        edited = messages.Edited(file, "", sites, len(nodes))
+        reached = {op: [*each.values()] for op, each in log.items()}
+        edited = messages.Edited(file, "", sites, len(nodes), reached)
         if request.with_outputs:
             _run(edited, request.case, request.timed)
     except Exception as error:

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from oracle.core import wire
 from oracle.core.calling import Ports
 from oracle.core.case import Case
-from oracle.core.change import Change, Site
+from oracle.core.change import Change, Reached, Site
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
 from oracle.core.model import Arrays, Captured, Cut, InputPlan, Interface, Node, Observed, Piece
@@ -314,6 +314,7 @@ class Edited(Struct, tag=True):
     # For each change, the nodes that it replaced.
     sites: list[list[Site]] = []
     nodes: int = 0
+    reached: Reached = {}
     options: list[Change] = []
     # In the source framework: the outputs of each run, and the seconds that the first one takes.
     outputs: list[list[np.ndarray]] = []
@@ -328,8 +329,7 @@ class WriteScript(Struct, tag=True):
     # Whether a torch program is made functional, even with no change.
     functional: bool
     user_rewrites: list[Source]
-    # The file that the changes were made to.
-    original: str = ""
+    reached: list[Reached] = []
 
 
 class Text(Struct, tag=True):

@@ -63,11 +63,13 @@ def test_arrays_come_back_bit_for_bit(array):
 def test_torch_still_has_the_tables_that_are_remembered():
     import torch
     from torch._export import utils
+    from torch._export.serde import serialize
     from torch.onnx._internal.exporter._registration import ONNXRegistry
 
     from oracle.stages import torch_private
 
-    torch_private.remember_composite_ops(), torch_private.remember_onnx_registry()
+    torch_private.speed_up_exports(), torch_private.remember_onnx_registry()
+    assert serialize.GraphModuleDeserializer._parse_sym_expr.__name__ == "parse_once"
     assert utils._materialize_cpp_cia_ops.cache_info() and utils._is_preservable_cia_op.cache_info()
     assert len(torch.export.exported_program._BACKEND_KEYS_TO_OVERRIDE) == 2
     assert ONNXRegistry().from_torchlib(opset_version=20) is ONNXRegistry.from_torchlib(

@@ -20,11 +20,14 @@ RESIZE = "aten._upsample_bilinear2d_aa.vec"
 
 def script_for(source, original, folder, name, call):
     """The function `fix` of a script that makes one change."""
-    editor, file = EDITORS[source], ""
+    editor, reached, log = EDITORS[source], [], {}
+    rewrites = rewrites_for(editor.graph)
     if original is not None:
-        editor.write(original, file := str(folder / "original.pt2"), [])
+        model = editor.apply(original, [], lambda place, site: None)
+        editor.apply(model, [(rewrites[name], [call])], lambda place, site: None, log)
+        reached = [{op: [*nodes.values()] for op, nodes in log.items()}]
     change = Change(name, call.partition("(")[0], (call,), "", "", 0, "", "")
-    text = fix_script(source, [[change]], True, rewrites_for(editor.graph), file)
+    text = fix_script(source, [[change]], True, rewrites, reached)
     assert "import oracle" not in text and "from oracle" not in text
     (folder / "fix.py").write_text(text)
     return runpy.run_path(str(folder / "fix.py"))["fix"]

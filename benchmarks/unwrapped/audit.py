@@ -1,0 +1,71 @@
+"""Hold a shipped `run.py` to the eager model, with the audit's inputs and its tolerance."""
+
+import copy
+import itertools
+import json
+import runpy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.audit.inputs import trials
+from benchmarks.audit.records import Axis
+from benchmarks.audit.tolerance import share_of_tolerance
+from oracle.codegen.feeds import value_at
+from oracle.core.calling import steps_of
+from oracle.frameworks import live, pretrained
+
+MOST_TRIALS = 14
+
+
+def audit(name: str, folder: Path) -> str:
+    """In words: that it is right, or the first input on which it is not."""
+    if pretrained.is_pretrained(name):
+        model, example, dynamic = pretrained.load(name, trust=False)
+    else:
+        (model, example), dynamic = live.from_function(name, ""), []
+    signature = live.signature_of(model, example)
+    lengths = {each.input for each in dynamic if each.axis == 1}
+    axes = [Axis(0), Axis(1)][: bool(dynamic) + (lengths == signature.inputs.keys())]
+    shipped, double = (
+        runpy.run_path(str(folder / "run.py"))["load"](),
+        copy.deepcopy(model).double(),
+    )
+    outputs = json.loads((folder / "report.json").read_text())["outputs"]
+    paths = [steps_of(each["model"].removeprefix("output")) for each in outputs]
+
+    def call(function: Any, inputs: dict[str, np.ndarray], convert: Any) -> list[np.ndarray]:
+        args, keywords = signature.bind([convert(each.copy()) for each in inputs.values()])
+        with torch.no_grad():
+            result = function(*args, **keywords)
+        return [np.asarray(value_at(result, path)) for path in paths]
+
+    tried, source = 0, lambda inputs: call(model, inputs, torch.tensor)
+    every = [*trials(signature.inputs, axes, source)]
+    for description, inputs in itertools.islice(every, 0, None, 1 + len(every) // MOST_TRIALS):
+        try:
+            single = source(inputs)
+        except Exception:
+            continue
+        try:
+            precise = call(double, inputs, _in_float64)
+        except Exception:
+            # Some models name float32 in their code.
+            precise = single
+        if [*map(np.shape, precise)] != [*map(np.shape, single)]:
+            continue
+        try:
+            got, tried = call(shipped, inputs, np.asarray), tried + 1
+        except Exception as error:
+            return f"WRONG on {description}: {str(error)[:200]}"
+        if [*map(np.shape, got)] != [*map(np.shape, single)]:
+            return f"WRONG on {description}: other shapes"
+        if (share := max(map(share_of_tolerance, got, single, precise))) > 1:
+            return f"WRONG on {description}: {share:.3g} times the tolerance"
+    return f"right on {tried} inputs"
+
+
+def _in_float64(array: np.ndarray) -> Any:
+    return torch.tensor(array.astype("float64") if array.dtype.kind == "f" else array)
