@@ -7,6 +7,7 @@ It needs transformers, torchvision, ultralytics, diffusers and onnx-diagnostic.
 
 import argparse
 import importlib
+import signal
 import tempfile
 import time
 from collections import Counter
@@ -16,7 +17,7 @@ from pathlib import Path
 
 from oracle.errors import OracleError, UsageError
 from oracle.execute.pool import Pool
-from oracle.runs.fix import BUDGET, fix
+from oracle.runs.fix import BUDGET, FixResult, fix
 from oracle.runs.model_options import ModelOptions
 
 from .audit import audit
@@ -30,12 +31,23 @@ def models_of(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
         yield from ((name, f"{module.__file__}:{name}") for name in module.NAMES)
 
 
-def outcome_of(options: ModelOptions, output: Path, pool: Pool) -> tuple[str, str]:
+def outcome_of(options: ModelOptions, output: Path, pool: Pool, seconds: int) -> tuple[str, str]:
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(seconds)
     try:
         with tempfile.TemporaryDirectory() as folder:
             result = fix(options, output, folder, warm=pool)
     except (UsageError, OracleError) as error:
         return "no verdict", str(error)
+    except KeyboardInterrupt:
+        result = FixResult(output, complete=False)
+    finally:
+        was_stopped = not signal.alarm(0)
+    if not result.complete and not was_stopped:
+        raise KeyboardInterrupt
+    if not result.complete:
+        pool.close()
+        return "no verdict", f"stopped after {seconds} s"
     last = result.routes[-1]
     if result.verified:
         changes = [x.kind for x in last.refusals if x.remedy]
@@ -52,13 +64,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="for the draw of model types")
     parser.add_argument("--count", type=int, default=1000, help="stop after so many models")
     parser.add_argument("--budget", type=float, default=BUDGET, metavar="SECONDS")
+    parser.add_argument("--limit", type=int, default=900, metavar="SECONDS", help="for one model")
     parser.add_argument("--output", type=Path, default=Path("reports/unwrapped"))
     arguments, counts = parser.parse_args(), Counter[str]()
     with closing(Pool({})) as pool:
-        if arguments.set == "auto_models":
-            # Each model is loaded in a fork, which would otherwise import this again.
-            pool.model("transformers.modeling_utils")
         for name, model in models_of(arguments):
+            if arguments.set == "auto_models":
+                # Each model is loaded in a fork, which would otherwise import this again.
+                pool.model("transformers.modeling_utils")
             if not model:
                 print(
                     f"{name}: left out, since no small form of it runs on text, images or audio",
@@ -69,7 +82,9 @@ def main() -> None:
                     time.monotonic(),
                     ModelOptions(model, "ort", budget=arguments.budget),
                 )
-                outcome, detail = outcome_of(options, arguments.output / name, pool)
+                outcome, detail = outcome_of(
+                    options, arguments.output / name, pool, arguments.limit
+                )
                 counts[outcome] += 1
                 print(
                     f"{name}: {outcome} ({time.monotonic() - started:.0f} s): {detail}", flush=True

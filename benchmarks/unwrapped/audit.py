@@ -14,7 +14,7 @@ from benchmarks.audit.inputs import trials
 from benchmarks.audit.records import Axis
 from benchmarks.audit.tolerance import share_of_tolerance
 from oracle.codegen.feeds import value_at
-from oracle.core.calling import steps_of
+from oracle.core.calling import Steps, steps_of
 from oracle.frameworks import live, pretrained
 
 MOST_TRIALS = 14
@@ -54,10 +54,12 @@ def audit(name: str, folder: Path) -> str:
         except Exception:
             # Some models name float32 in their code.
             precise = single
-        if [*map(np.shape, precise)] != [*map(np.shape, single)]:
+        single, precise = _in_order(single, paths), _in_order(precise, paths)
+        if _is_detections(paths) and not _are_near(single, precise):
+            # Rounding decides which boxes there are.
             continue
         try:
-            got, tried = call(shipped, inputs, np.asarray), tried + 1
+            got, tried = _in_order(call(shipped, inputs, np.asarray), paths), tried + 1
         except Exception as error:
             return f"WRONG on {description}: {str(error)[:200]}"
         if [*map(np.shape, got)] != [*map(np.shape, single)]:
@@ -65,6 +67,24 @@ def audit(name: str, folder: Path) -> str:
         if (share := max(map(share_of_tolerance, got, single, precise))) > 1:
             return f"WRONG on {description}: {share:.3g} times the tolerance"
     return f"right on {tried} inputs"
+
+
+def _is_detections(paths: list[Steps]) -> bool:
+    return [0, "boxes"] in paths
+
+
+def _in_order(outputs: list[np.ndarray], paths: list[Steps]) -> list[np.ndarray]:
+    """Detections by their places in the image, since scores tie."""
+    if not _is_detections(paths):
+        return outputs
+    boxes, labels = (outputs[paths.index([0, key])] for key in ("boxes", "labels"))
+    order = np.argsort(boxes @ np.sqrt([2, 3, 5, 7]) + 1000 * labels)
+    return [each[order] for each in outputs]
+
+
+def _are_near(one: list[np.ndarray], other: list[np.ndarray]) -> bool:
+    pairs = zip(one, other, strict=True)
+    return all(a.shape == b.shape and np.allclose(a, b, atol=0.1) for a, b in pairs)
 
 
 def _in_float64(array: np.ndarray) -> Any:

@@ -11,6 +11,7 @@ from oracle.frameworks import pretrained
 # Only sizes change. Every flag keeps its default.
 SIZES = {
     64: "hidden_size d_model n_embd dim emb_dim embedding_size projection_dim",
+    112: "image_size",
     128: "intermediate_size d_ff ffn_dim encoder_ffn_dim decoder_ffn_dim hidden_dim n_inner",
     2: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers "
     "num_decoder_layers num_experts_per_tok n_group topk_group",
@@ -21,12 +22,12 @@ SIZES = {
     32: "moe_intermediate_size shared_expert_intermediate_size",
 }
 # Some types tie a size to one that is not listed, so fewer of them change in turn.
-CHOICES = [SIZES, SIZES.keys() - {2}, {2, 8, 128}, ()]
+CHOICES = [SIZES, SIZES.keys() - {2}, SIZES.keys() - {112}, {2, 8, 112, 128}, {112}]
 TYPES = {
     "AutoModel": "MODEL_MAPPING_NAMES",
     "AutoModelForCausalLM": "MODEL_FOR_CAUSAL_LM_MAPPING_NAMES",
 }
-MOST_PARAMETERS = 40e6
+MOST_PARAMETERS, MOST_INPUTS = 40e6, 1e6
 
 
 def shrink(config: Any, sizes: Collection[int] = SIZES) -> None:
@@ -70,6 +71,8 @@ def save(name: str, sizes: Collection[int], folder: str, auto: str = "AutoModel"
         torch.manual_seed(0)
         build(config).save_pretrained(folder)
         model, inputs, _ = pretrained.load(folder, trust=False)
+        if sum(each.numel() for each in inputs.values()) > MOST_INPUTS:
+            return False
         with torch.no_grad():
             model(**inputs)
     except Exception:

@@ -116,13 +116,14 @@ class Captured(Struct, tag=True):
     failures: dict[str, Verdict] = {}
     # The line at which a trace has frozen what the inputs' values decide, if there is one.
     frozen: str = ""
-    # What the user of a file that is made from the trace must know.
-    trace_limits: list[str] = []
     # If the trace computes on sizes: an export with every size dynamic, which does so too.
     sized: str = ""
     # What torch.export refused, and the edits of the source with which the `.pt2` was made.
     refusals: list[Refusal] = []
     diff: str = ""
+    # The same for the trace.
+    trace_refusals: list[Refusal] = []
+    trace_diff: str = ""
     calling: Calling | None = None
     # What the verdict must say about the model that was checked.
     notes: list[str] = []
@@ -140,9 +141,7 @@ class Captured(Struct, tag=True):
         """The model as that file. It has none if that failed, and its own if none was asked for."""
         has_none = suffix in self.failures or not self.files
         file = "" if has_none else self.files.get(suffix, whole.file)
-        if suffix == ".pt2":
-            return replace(whole, file=file, frozen="")
-        return replace(whole, file=file, frozen=self.frozen, limits=self.trace_limits)
+        return replace(whole, file=file, frozen="" if suffix == ".pt2" else self.frozen)
 
 
 class Node(Struct):
@@ -221,7 +220,6 @@ class Piece(Struct, tag=True):
     tried: str = ""
     state: str = ""
     frozen: str = ""
-    limits: list[str] = []
     # Where its export differs from the model itself, in words.
     mismatch: str = ""
 

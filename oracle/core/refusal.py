@@ -5,6 +5,7 @@ from msgspec import Struct
 BRANCH = "an `if` on a tensor"
 CHECK = "an assertion on data"
 NUMBER = "a tensor that is read as a Python number"
+NO_ROWS = "a reshape that a trace cannot make of no rows"
 LOOP = "a loop whose length depends on data"
 DATA = "a decision that depends on data"
 FIXED_SIZE = "a guard that fixes a dynamic size"

@@ -60,8 +60,7 @@ class ModelRunner:
         route = self.executor.route
         verdict = whole_model.qualified(verdict, piece, route.keeps_state)
         if verdict.outcome == "pass":
-            narrowed = whole_model.narrowed_inputs(piece, route.narrows)
-            verdict.limits = [*verdict.limits, *piece.limits, *narrowed]
+            verdict.limits = [*verdict.limits, *whole_model.narrowed_inputs(piece, route.narrows)]
         if verdict.outcome != "pass" and not verdict.notes:
             return replace(verdict, notes=piece.reference.notes)
         return verdict

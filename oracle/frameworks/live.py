@@ -80,6 +80,17 @@ def with_keywords(example: Any, keywords: Any = None) -> Any:
 
 
 def signature_of(model: Any, example: Any) -> Signature:
+    """A list holds the arguments, unless a module runs only on the list itself."""
+    if isinstance(example, list) and framework_of(model) == "torch":
+        from oracle.frameworks.torch_live import takes
+
+        for each in (example, (example,)):
+            if takes(model, _signature_of(model, each)):
+                return _signature_of(model, each)
+    return _signature_of(model, example)
+
+
+def _signature_of(model: Any, example: Any) -> Signature:
     # Each imports its framework.
     name = "torch_live" if framework_of(model) == "torch" else "tf_models"
     parameters = importlib.import_module(f"{__package__}.{name}").parameters_of(model)

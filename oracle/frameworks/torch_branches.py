@@ -1,6 +1,7 @@
 """The branches that torch froze when it captured a module: an export's guards, and a trace's."""
 
 import ast
+import functools
 import linecache
 import os
 import re
@@ -13,7 +14,7 @@ import torch
 
 from oracle.generate.size_space import Guard
 from oracle.judge.exceptions import NEUTRAL
-from oracle.stages.torch_private import flatten, guards_of
+from oracle.stages.torch_private import flatten, guards_of, is_from_a_script
 
 LIBRARIES = tuple(os.path.dirname(each) + os.sep for each in (torch.__file__, __file__))
 # They hand a tensor's values to Python, and a trace holds what they gave as constants.
@@ -23,6 +24,7 @@ TO_PYTHON |= {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
 SIZES = {"size", "numel", "shape", "dim"}
 CHOOSING = {"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "nms"}
 ARITHMETIC = re.compile(r"(__)?r?(add|sub|mul|div|floordiv|floor_divide)(__)?")
+ASSERTS = re.compile(r"torch\._(assert|check)")
 EMPTINESS = {("gt", 0), ("le", 0), ("eq", 0), ("ne", 0), ("ge", 1), ("lt", 1)}
 COMPARES = re.compile(r"(__)?([gl][te]|eq|ne|r?mod|remainder)(__)?")
 
@@ -83,8 +85,14 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
             module = _Calls(call, watched)
             trace = torch.jit.trace(module, tuple(inputs), strict=False, check_trace=False)
         # Its ops and constants, without the names and the lines that differ between two traces.
-        self.ops = re.sub(r"%[\w.]+|___torch_mangle_\d+|#.*", "", str(trace.inlined_graph))
+        self.ops = re.sub(r"%[\w.]+|___torch_mangle_\d+\.|#.*", "", str(trace.inlined_graph))
         self._values, self._sizes = {}, {}
+
+    @property
+    def first_line(self) -> str:
+        """Of any kind."""
+        frames = [*self.on_lengths, *self.on_emptiness]
+        return self.line or self.counting_line or own_line(next(iter(frames), None))
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), keywords: Any = None
@@ -92,7 +100,12 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         result = function(*args, **(keywords or {}))
         name = getattr(function, "__name__", "")
         name = function.__self__.__name__ if name == "__get__" else name
-        given = [*_leaves([args, keywords])]
+        given = [*_leaves([args, keywords or {}])]
+        for each in filter(torch.is_tensor, given):
+            # The ops of a scripted function do not show here, so it may have done anything.
+            if id(each) not in self._values and is_from_a_script(each):
+                self._values[id(each)] = each
+                self._chosen.add(id(each))
         reads_values = any(id(each) in self._values for each in given)
         if reads_values and name in TO_PYTHON:
             stack = traceback.extract_stack()[self._depth :]
@@ -136,7 +149,7 @@ class TracedBranches(torch.overrides.TorchFunctionMode):
         return result
 
     def _follow_length(self, name: str, given: Sequence[Any], result: Any) -> None:
-        others = [each for each in given if id(each) not in self._lengths and each is not None]
+        others = [each for each in given if id(each) not in self._lengths]
         is_a_length = len(others) < len(given) and not any(map(torch.is_tensor, others))
         if is_a_length and re.fullmatch(r"(__)?[ri]?add(_|__)?", name) and not any(others):
             self._lengths.add(id(result))
@@ -196,14 +209,17 @@ def _only_checks(frame: traceback.FrameSummary | None) -> bool:
     """Whether it is an `assert`, or an `if` that raises: the model refuses its other side."""
     if not (frame and own_line(frame)) or is_caught([frame]):
         return False
-    return frame.lineno in _checking_lines(frame.filename)
+    return frame.lineno in _checking_lines("".join(linecache.getlines(frame.filename)))
 
 
-def _checking_lines(file: str) -> set[int]:
+@functools.cache
+def _checking_lines(text: str) -> set[int]:
     found: set[int] = set()
-    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+    for node in ast.walk(ast.parse(text)):
         ends = [*node.body[-1:], *node.orelse[-1:]] if isinstance(node, ast.If) else []
         if isinstance(node, ast.Assert) or any(isinstance(each, ast.Raise) for each in ends):
             assert isinstance(node, ast.Assert | ast.If)
             found.update(range(node.test.lineno, (node.test.end_lineno or node.lineno) + 1))
+        elif isinstance(node, ast.Call) and ASSERTS.fullmatch(ast.unparse(node.func)):
+            found.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
     return found

@@ -16,11 +16,13 @@ from oracle.frameworks.observe import Observation
 from oracle.frameworks.probing.probe import Prober
 from oracle.frameworks.probing.value_probes import ValueProbes
 from oracle.frameworks.refusals import patch
+from oracle.frameworks.refusals.edits import SourceEdit
 from oracle.frameworks.signature import Signature
 from oracle.frameworks.source_model import TRAINING
+from oracle.frameworks.torch_branches import TracedBranches
 from oracle.frameworks.torch_export import STAGES
 from oracle.frameworks.torch_live import Flat, LiveModule
-from oracle.frameworks.torch_mender import Mender
+from oracle.frameworks.torch_mender import Mender, refusal_of
 from oracle.frameworks.torch_models import ExportedModel, ScriptModel
 from oracle.frameworks.torch_state import state_restored
 from oracle.generate import model_inputs
@@ -33,6 +35,7 @@ from oracle.judge.model_bound import expect_roughly
 from oracle.route import Job
 
 UNSAVED = "the model exports, but torch cannot save it for a worker. Try fewer dynamic axes: "
+NO_ROWS = "the trace raises an error where a threshold has kept no row"
 
 
 def capture(
@@ -53,6 +56,7 @@ class TorchCapture:
         # The probes that were made while the export was mended, and the lines that they cross.
         self._probed: Observation | None = None
         self._crossed: set[str] = set()
+        self._trace_edits: list[SourceEdit] = []
 
     def run(self, suffixes: Collection[str]) -> tuple[Captured, Observation | None]:
         live, captured, plan = self._live, self._captured, self._plan
@@ -126,12 +130,14 @@ class TorchCapture:
     def _trace(self) -> None:
         live, captured, given = self._live, self._captured, self._given
         self._convert(".pt")
-        with suppress(Exception), state_restored(live.module):
+        # Until it is shown to be harmless, any branch counts as frozen.
+        captured.frozen = "a line that could not be found"
+        with suppress(Exception):
             branches = torch_lengths.traced(live, given)
-            live.landmarks, file = branches.landmarks, captured.files.get(".pt", "")
-            captured.frozen, captured.trace_limits = torch_lengths.frozen(
-                live, given, branches, file
-            )
+            captured.frozen, live.landmarks = branches.first_line, branches.landmarks
+            captured.frozen = self._frozen_line(branches)
+            if captured.frozen and self._plan.ships:
+                self._mend_trace(branches)
             if branches.computes_sizes and not self._plan.ships:
                 axes = [(name, axis) for name, x in given.items() for axis in range(x.ndim)]
                 program = live.export(
@@ -140,12 +146,31 @@ class TorchCapture:
                 self._save(program, f"{self._folder}/sized.pt2")
                 captured.sized = f"{self._folder}/sized.pt2"
 
+    def _frozen_line(self, branches: TracedBranches) -> str:
+        return torch_lengths.frozen_line(
+            self._live, self._given, branches, self._captured.files[".pt"]
+        )
+
+    def _mend_trace(self, branches: TracedBranches) -> None:
+        captured, edits = self._captured, torch_lengths.edits_for_no_rows(branches)
+        if not edits:
+            return
+        self._trace_edits = edits
+        self._convert(".pt")
+        if ".pt" not in captured.failures and not self._frozen_line(branches):
+            captured.frozen, captured.trace_diff = "", patch.diff_of(edits)
+            captured.trace_refusals = [refusal_of(each, NO_ROWS) for each in edits]
+        else:
+            self._trace_edits = []
+            captured.failures.pop(".pt", None)
+            self._convert(".pt")
+
     def _convert(self, suffix: str) -> None:
         def make(file: str) -> None:
             # Not under `no_grad`, where some layers call fused ops that no converter has.
             stage, live = STAGES[Path(file).suffix], self._live
             job = Job([self._captured.example], live.call, {}, folder=self._folder)
-            with state_restored(live.module):
+            with state_restored(live.module), patch.applied(self._trace_edits):
                 product = stage.run(Flat(live.module, live.call), job)
             if stage.gives != "onnx":
                 product.save(file)

@@ -15,7 +15,7 @@ import torch
 
 from oracle.core.model import Arrays
 from oracle.frameworks.refusals import patch
-from oracle.frameworks.refusals.edits import SourceEdit, span_of
+from oracle.frameworks.refusals.edits import SourceEdit, explicit_reshapes, span_of
 from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.torch_branches import CHOOSING, TracedBranches, own_line
 from oracle.frameworks.torch_live import Flat, LiveModule
@@ -30,10 +30,6 @@ TRACING = re.compile(r"[\w.]*(is_tracing|is_in_onnx_export)\(\)")
 MOST_ALONE = 8
 # What `len` is made to say, to see whether a trace depends on that.
 OTHER_LENGTHS = (lambda n: n + 1, lambda n: 0, lambda n: 1, lambda n: n + 4096)
-NOTHING_KEPT = (
-    "a runtime may raise an error on an input for which no row is left at {}. No input that was "
-    "tried is such a one"
-)
 
 
 def traced(live: LiveModule, inputs: Arrays, as_len: Callable[[int], int] = int) -> TracedBranches:
@@ -42,22 +38,29 @@ def traced(live: LiveModule, inputs: Arrays, as_len: Callable[[int], int] = int)
         return TracedBranches(Flat(live.module, live.call), tensors, as_len)
 
 
-def frozen(
-    live: LiveModule, inputs: Arrays, branches: TracedBranches, file: str
-) -> tuple[str, list[str]]:
-    """The first line beyond which the trace in `file` may be wrong, or else the trace's limits."""
+def frozen_line(live: LiveModule, inputs: Arrays, branches: TracedBranches, file: str) -> str:
+    """The first line beyond which the trace in `file` may be wrong. Empty if there is none."""
     if branches.line:
-        return branches.line, []
+        return branches.line
     if branches.counting_line and _holds_a_length(live, inputs, branches):
-        return branches.counting_line, []
+        return branches.counting_line
     for line, frame in {own_line(each): each for each in branches.on_lengths}.items():
         if not _is_only_a_shortcut(live, inputs, frame):
-            return line, []
-    for line in map(own_line, branches.on_emptiness[:1]):
-        if (run := _when_empty(live, file, inputs)) is None:
-            return line, []
-        return "", [NOTHING_KEPT.format(line)] if run.is_ambiguous else []
-    return "", []
+            return line
+    if branches.on_emptiness and not _is_right_when_empty(live, file, inputs):
+        return own_line(branches.on_emptiness[0])
+    return ""
+
+
+def edits_for_no_rows(branches: TracedBranches) -> list[SourceEdit]:
+    """Such a branch often only spares a reshape, which cannot infer a size from no elements."""
+    found = [
+        edit
+        for frame in branches.on_emptiness
+        for branch in _branches_at(frame)
+        for edit in explicit_reshapes(frame.filename, branch)
+    ]
+    return [*dict.fromkeys(found)]
 
 
 class EmptySelections:
@@ -65,19 +68,12 @@ class EmptySelections:
 
     def __init__(self, model: SourceModel, inputs: Arrays, only: int | None = None) -> None:
         self._only, self.count = only, 0
-        # Whether a reshape had no elements to tell its free size from.
-        self.is_ambiguous = False
         # In this mode an op arrives whole, and not as those that it is made of.
         with torch.inference_mode(), intercepted(self._call):
             self.outputs = model.run(inputs)
 
     def _call(self, op: Any, args: Any, keywords: Any) -> Any:
         name = op.overloadpacket.__name__
-        if name in ("reshape", "view") and not args[0].numel() and {-1, 0} <= {*args[1]}:
-            self.is_ambiguous = True
-            known = np.prod([size for size in args[1] if size > 0])
-            free = int(np.prod([size for size in args[0].shape if size]) // known)
-            return op(args[0], [free if size == -1 else size for size in args[1]])
         if name == "index" and any(map(_is_mask, args[1])) and self._is_meant():
             return op(args[0], [torch.zeros_like(x) if _is_mask(x) else x for x in args[1]])
         result = op(*args, **keywords)
@@ -100,8 +96,7 @@ def _holds_a_length(live: LiveModule, inputs: Arrays, branches: TracedBranches) 
         return True
 
 
-def _when_empty(module: SourceModel, file: str, inputs: Arrays) -> EmptySelections | None:
-    """The trace's run with nothing selected. None unless that gives what the module does."""
+def _is_right_when_empty(module: SourceModel, file: str, inputs: Arrays) -> bool:
     try:
         trace = ScriptModel(file)
         own, other = (EmptySelections(each, inputs) for each in (module, trace))
@@ -115,13 +110,13 @@ def _when_empty(module: SourceModel, file: str, inputs: Arrays) -> EmptySelectio
                 continue
             agrees = agrees and _agree(right, EmptySelections(trace, inputs, only).outputs)
     except Exception:
-        return None
-    return other if agrees else None
+        return False
+    return agrees
 
 
 def _is_only_a_shortcut(module: SourceModel, inputs: Arrays, frame: traceback.FrameSummary) -> bool:
     """Whether the author has kept a trace to one side, and the module gives the same on both."""
-    for test in _tests_at(frame):
+    for test in (each.test for each in _branches_at(frame)):
         results = []
         for side in ("True", "False") if _is_fixed_in_a_trace(test) else ():
             forced = SourceEdit(frame.filename, span_of(test), "", "", side)
@@ -131,11 +126,11 @@ def _is_only_a_shortcut(module: SourceModel, inputs: Arrays, frame: traceback.Fr
     return False
 
 
-def _tests_at(frame: traceback.FrameSummary) -> Iterator[ast.expr]:
+def _branches_at(frame: traceback.FrameSummary) -> Iterator[ast.If]:
     for node in ast.walk(patch.tree_of(frame.filename)):
         if isinstance(node, ast.If):
             first, _, last, _ = span_of(node.test)
-            yield from [node.test] if first <= (frame.lineno or 0) <= last else []
+            yield from [node] if first <= (frame.lineno or 0) <= last else []
 
 
 def _is_fixed_in_a_trace(test: ast.expr) -> bool:

@@ -159,6 +159,15 @@ class Flat(torch.nn.Module):
         return tuple(self.call(*args).values())
 
 
+def takes(module: Any, signature: Signature) -> bool:
+    """Whether it runs on the signature's own inputs."""
+    try:
+        LiveModule(module, signature, InputPlan([signature.inputs])).run(signature.inputs)
+    except Exception:
+        return False
+    return True
+
+
 def parameters_of(module: Any) -> list[inspect.Parameter]:
     if schema := getattr(module.forward, "schema", None):
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD

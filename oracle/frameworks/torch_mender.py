@@ -88,8 +88,7 @@ class Mender:
                 break
             if frozenset([*edits, edit]) in self._tried or any(_clash(edit, x) for x in edits):
                 continue
-            line = own_line(traceback.FrameSummary(edit.file, edit.span[0], ""))
-            told = Refusal(edit.kind, line, obstacle.refusal.message, edit.remedy)
+            told = refusal_of(edit, obstacle.refusal.message)
             if (program := self._search([*edits, edit], [*mended, told])) is not None:
                 return program
         return None
@@ -123,6 +122,11 @@ class Mender:
         )
         kind = edits[0].kind if edits else kinds.DATA
         return Obstacle(Refusal(kind, own_line(frame), message), edits)
+
+
+def refusal_of(edit: SourceEdit, message: str) -> Refusal:
+    line = own_line(traceback.FrameSummary(edit.file, edit.span[0], ""))
+    return Refusal(edit.kind, line, message, edit.remedy)
 
 
 def _at_guards(guards: Sequence[Guard], refusal: Refusal) -> Obstacle:

@@ -200,17 +200,24 @@ class Errors:
         self, value: np.ndarray, size: float, floor: Any = 0.0, spares_short: bool = False
     ) -> np.ndarray:
         magnitude = np.abs(value).astype(np.promote_types(value.real.dtype, "float32"), copy=False)
+        # These are most of a check's time, so each step is in place, and is left out if it can be.
+        error, limit = np.asarray(magnitude), np.finfo(value.dtype).max / 4
         # The lowest finite number stands for minus infinity in a mask, and must stay as it is.
-        moves = magnitude < np.finfo(value.dtype).max / 4
+        stays = None if error.max() < limit else ~(error < limit)
         if spares_short and value.dtype.kind == "f":
-            moves &= ~self._is_short(value)
+            stays = self._is_short(value) if stays is None else stays | self._is_short(value)
         if self._units(value)[0] >= 2.0**-11:
             # Below its least normal number, the steps of float16 stop shrinking.
-            floor = floor + np.float32(2.0**-14) * (magnitude > 0)
-        noise = self._normal(value.shape)
+            floor = floor + np.float32(2.0**-14) * (error > 0)
+        if np.ndim(floor) or floor:
+            error += floor
+        if stays is not None:
+            np.copyto(error, 0, where=stays)
+        error *= self.sign * AMPLIFICATION * size
         if value.dtype.kind == "c":
-            noise = noise + 1j * self._normal(value.shape)
-        error = np.where(moves, magnitude + floor, 0) * (self.sign * AMPLIFICATION * size) * noise
+            error = self._scattered(error.copy()) + 1j * self._scattered(error)
+        else:
+            error = self._scattered(error)
         # In the same layout, which a later view may rely on.
         return np.add(value, error, out=np.empty_like(value), casting="same_kind")
 
@@ -220,11 +227,14 @@ class Errors:
         single = value.astype("float32", copy=False)
         return (single.view("uint32") & (2 ** (24 - digits) - 1) == 0) & (single == value)
 
-    def _normal(self, shape: tuple[int, ...]) -> np.ndarray:
-        table, count = _normal_numbers(), math.prod(shape)
-        start = int(self._random.integers(len(table) // 2))
-        window = table[start : start + min(count, len(table) // 2)]
-        return (window if len(window) == count else np.resize(window, count)).reshape(shape)
+    def _scattered(self, sizes: np.ndarray) -> np.ndarray:
+        """Each times a normal number, in place."""
+        table, flat = _normal_numbers(), sizes.ravel(order="K")
+        start, length = int(self._random.integers(len(table) // 2)), len(table) // 2
+        for offset in range(0, flat.size, length):
+            block = flat[offset : offset + length]
+            block *= table[start : start + len(block)]
+        return sizes
 
 
 @functools.cache

@@ -36,8 +36,7 @@ class RouteFixer:
         self._check, self._runner, self._rewriter = check, check.runner, rewriter
         self._instead_of, self._before = instead_of, ""
         # With the runs of the search, and then those of the final check.
-        whole = check.whole
-        self._original = replace(check.runner.source, frozen=whole.frozen, limits=whole.limits)
+        self._original = replace(check.runner.source, frozen=check.whole.frozen)
         self._remedies = ModelRemedies(check.search, rewriter, check.matcher)
         # A route that traces starts from the module's own trace, as in a check.
         self._candidate = self._first = Candidate(

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from oracle.core.cell import Cell
 from oracle.core.model import Piece
 from oracle.core.quantisation import INT8
@@ -84,6 +86,9 @@ class OpenModel:
                 check.verdict = check.verdict or source.captured.failures[".pt2"]
             if target.suffix == ".pt2" or not {".pt", ".onnx"} & source.captured.files.keys():
                 check.captured = source.captured
+            elif diff := source.captured.trace_diff:
+                refusals = source.captured.trace_refusals
+                check.captured = replace(source.captured, refusals=refusals, diff=diff)
         elif whole.file != source.file and Path(f"{whole.file}.data").exists():
             # A repro script cannot take a copy of the weights along.
             check.repro = source.file

@@ -130,6 +130,22 @@ def intercepted(handle: Callable[[Any, Any, Any], Any]) -> Any:
     return Interceptor()
 
 
+def is_from_a_script(tensor: Any) -> bool:
+    """During a trace, whether a scripted function or module has returned this tensor."""
+    import torch
+
+    if isinstance(tensor, torch.nn.Parameter):
+        return False
+    try:
+        node = torch._C._get_value_trace(tensor).node()
+    except RuntimeError:
+        # The trace has no record of it.
+        return False
+    while node.kind() in ("prim::TupleUnpack", "prim::ListUnpack"):
+        node = node.input().node()
+    return node.kind() in ("prim::CallFunction", "prim::CallMethod")
+
+
 def record_ops(function: Any, tensors: list[Any]) -> Any:
     """The graph of one call. A traced model reads its sizes back from tensors, as numbers."""
     from torch.fx.experimental.proxy_tensor import make_fx

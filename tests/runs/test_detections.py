@@ -1,5 +1,7 @@
 """Rows that a threshold or a ranking chooses are judged as sets."""
 
+import runpy
+
 import numpy as np
 import pytest
 import torch
@@ -90,3 +92,69 @@ def test_rows_that_are_alike_have_not_moved():
     padded = np.ones((1, 30, 8), "float32")
     results = [[padded + 1e-5 * rng.standard_normal(padded.shape)] for _ in range(8)]
     assert moving_rows([padded + 1e-6 * rng.standard_normal(padded.shape)], results, 0) is None
+
+
+@torch.jit.script
+def scripted_selection(x):
+    return torch.nonzero(x[:, 0] > 0.3)[:, 0]
+
+
+def spared_reshape(x):
+    kept = x[scripted_selection(x)]
+    count = kept.size(0)
+    if count > 0:
+        kept = kept.reshape(count, -1, 2)
+    return kept.reshape(-1, 2)
+
+
+def capped(x):
+    kept = x[torch.where(x[:, 0] > -1e9)[0]]
+    if kept.size(0) > 100 and not torch.jit.is_tracing():
+        kept = kept * 2
+    return kept
+
+
+def fallback_of_a_script(x):
+    kept = x[scripted_selection(x.abs() + 1)]
+    return x[:1] if kept.size(0) == 0 else kept.sum(0, keepdim=True)
+
+
+def two_ways(x):
+    kept = x[torch.where(x[:, 0] > 0.3)[0]]
+    unused = torch.zeros(len(kept))  # noqa: F841
+    if kept.numel() > 4000 and not torch.jit.is_tracing():
+        return kept + kept
+    return kept * 2
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def traced(function, folder):
+    module, boxes = Function(function), example()[0]
+    return oracle.fix(module, boxes, routes="torch.onnx-legacy.ort", output=folder)
+
+
+def test_a_reshape_that_a_branch_spares_is_mended_for_no_rows(warm, tmp_path):
+    result = traced(spared_reshape, tmp_path)
+    assert result, str(result)
+    folder = result.folders["torch.onnx-legacy.ort"]
+    assert "kept.numel() //" in (folder / "source.diff").read_text()
+    model = runpy.run_path(str(folder / "run.py"))["load"]()
+    assert model(np.zeros((40, 4), "float32")).shape == (0, 2)
+
+
+def test_a_trace_may_take_one_of_two_ways_to_one_result(warm, tmp_path):
+    assert (result := traced(two_ways, tmp_path)), str(result)
+
+
+@pytest.mark.parametrize("function", [capped, fallback_of_a_script])
+def test_a_side_that_no_input_takes_is_still_looked_at(warm, tmp_path, function):
+    result = traced(function, tmp_path)
+    assert not result and "has frozen" in str(result)

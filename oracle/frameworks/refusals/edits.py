@@ -50,6 +50,21 @@ def edits_at(file: str, tree: ast.AST, line: int, on_sizes: bool) -> Iterator[So
                 yield SourceEdit(file, span_of(node), kind, f"`{text}` in its place", text)
 
 
+def explicit_reshapes(file: str, branch: ast.If) -> Iterator[SourceEdit]:
+    """For each reshape in the branch that has a size of -1, that size as a plain number."""
+    for node in ast.walk(branch):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(tensor), "reshape" | "view" as method), sizes, []):
+                texts = [*map(ast.unparse, sizes)]
+                if texts.count("-1") == 1 < len(texts):
+                    known = " * ".join(f"({each})" for each in texts if each != "-1")
+                    free = f"int({tensor}.numel() // ({known}))"
+                    listed = ", ".join(free if each == "-1" else each for each in texts)
+                    text = ast.unparse(ast.parse(f"{tensor}.{method}({listed})"))
+                    remedy = f"`{text}` in its place"
+                    yield SourceEdit(file, span_of(node), refusal.NO_ROWS, remedy, text)
+
+
 def is_loop(tree: ast.AST, line: int) -> bool:
     heads = [x.iter for x in ast.walk(tree) if isinstance(x, ast.For | ast.comprehension)]
     heads += [each.test for each in ast.walk(tree) if isinstance(each, ast.While)]
