@@ -1,5 +1,6 @@
 """The spec API. It imports no NumPy, so a test file that holds a spec costs nothing to collect."""
 
+import importlib.util
 import os
 import re
 import traceback
@@ -80,6 +81,8 @@ class Spec:
     aliases: Sequence[str] = ()
     # Whether it has int8 cells. A mapping also gives some parameters other choices in them.
     int8: bool | Mapping[str, Choices] = False
+    # The modules that its calls import. Without them it is not run.
+    needs: Sequence[str] = ()
     # The file and line that made it, which tell a second import of a spec from a namesake.
     origin: tuple[str, int] = field(init=False, repr=False)
 
@@ -95,6 +98,11 @@ class Spec:
         found = self.rewrites[rewrite].get(source) if rewrite else getattr(self, source)
         return found if found is None or isinstance(found, Call) else Call(found)
 
+    @property
+    def missing(self) -> list[str]:
+        """Those of `needs` that are not installed."""
+        return [name for name in self.needs if importlib.util.find_spec(name) is None]
+
     def error_model(self, p: Params) -> str:
         return self.error(p) if callable(self.error) else self.error
 
@@ -102,6 +110,8 @@ class Spec:
         # The name becomes part of file names, test ids and a comma-separated option.
         if not re.fullmatch(r"[A-Za-z_]\w*", self.name, re.ASCII):
             return "a name has only letters, digits and underscores"
+        if isinstance(self.needs, str) or not all(str(each).isidentifier() for each in self.needs):
+            return 'needs is a list of top-level modules, such as ["torchvision"]'
         if self.torch is None and self.tf is None:
             return "it needs a torch call or a tf call"
         for name, choices in self.params.items():

@@ -122,6 +122,7 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[litert]",
     label=lambda: "LiteRT",
     aliases=("tflite",),
+    settings=("signature",),
     refusals=tf_model.TFLITE_REFUSALS,
     open_file=_open_file,
     suffixes=(".tflite",),

@@ -62,6 +62,8 @@ class Interface(NamedTuple):
     # Each input that takes pixels -> the scale and the bias that the file applies to each channel.
     images: Mapping[str, tuple[list[float], list[float]]] = {}
     constants: Constants = Constants()
+    # The one that was chosen, if the file has several.
+    signature: str = ""
 
 
 class InputPlan(Struct):

@@ -35,7 +35,9 @@ def specs_of(op: str, source: str, entries: Sequence[Entry]) -> list[Entry]:
 
     def same(known: str) -> bool:
         if source != "tf":
-            return known == f"{'aten' if source == 'torch' else source}.{name}"
+            # An op of another library keeps that in its name.
+            is_of_a_library = "." in name and known == name
+            return is_of_a_library or known == f"{'aten' if source == 'torch' else source}.{name}"
         function = known.rpartition(".")[2]
         return known.startswith("tf.") and _plain(function) == _plain(TF_OPS.get(op, op))
 

@@ -9,6 +9,7 @@ from oracle.core.case import Case
 from oracle.core.quantisation import INT8
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.judge.compare import combine, compare, fits
+from oracle.judge.model_bound import is_swamped
 from oracle.judge.quantised import compare_quantised
 from oracle.route import Route
 from oracle.worker.messages import RunResult
@@ -52,7 +53,8 @@ def assess(
             verdict = combine(failures) if failures else compare(expected, actual, narrows)
         if run in reference.probes and not failures:
             is_fed = not _why_too_wide(route, case.runs[run].values())
-            verdict = _on_a_probe(verdict if is_fed else Verdict("unverified"), reference, run)
+            is_judged = is_fed and not (verdict.outcome == "value" and is_swamped(expected, actual))
+            verdict = _on_a_probe(verdict if is_judged else Verdict("unverified"), reference, run)
         verdicts.append(replace(verdict, stage="run", run=run))
     unjudged = [each for each in verdicts if each.signature == UNJUDGED]
     if result.failure:

@@ -72,6 +72,15 @@ class Graph(abc.ABC):
     def whole(self) -> Part:
         return Part(self.nodes, self.inputs, self.weights, self.outputs)
 
+    def in_use(self) -> list[Node]:
+        """The nodes that an output or a later call may depend on."""
+        needed, found = {*self.outputs, *self.updates.values()}, list[Node]()
+        for node in reversed(self.nodes):
+            if node.is_in_place or not needed.isdisjoint(node.outputs):
+                needed.update(node.inputs)
+                found.insert(0, node)
+        return found
+
     def run(
         self,
         part: Part,

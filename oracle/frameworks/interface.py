@@ -89,6 +89,8 @@ def held_to(source: Piece, interface: Interface, file: str) -> Piece:
         order = [[*given].index(name) for name in outputs.values()]
         expected = [[run[i] for i in order] for run in reference.runs]
         notes += _renamed("output", outputs)
+    if interface.signature:
+        notes.append(f"only the signature {interface.signature} was checked")
     if interface.has_float16 and case.precision == DEFAULT:
         notes.append("the file holds float16, and was held to float32: pass --precision float16")
     reference = replace(reference, runs=expected, notes=notes)

@@ -1,9 +1,12 @@
-"""Kernels that take the place of those of ONNX's evaluator, which refuses valid models."""
+"""Kernels for the valid models that ONNX's evaluator refuses."""
 
 from typing import Any
 
 import numpy as np
 from onnx.reference.op_run import OpRun
+
+# The attention ops are among the subclasses once their module is imported.
+from oracle.frameworks import onnx_attention, onnx_contrib  # noqa: F401
 
 
 class ConvTranspose(OpRun):
@@ -35,4 +38,9 @@ class ConvTranspose(OpRun):
         return (y if bias is None else y + bias.reshape(-1, *[1] * len(sizes)),)
 
 
-KERNELS = [ConvTranspose]
+KERNELS = [
+    ConvTranspose,
+    onnx_contrib.SimplifiedLayerNormalization,
+    onnx_contrib.SkipSimplifiedLayerNormalization,
+    *onnx_contrib.MicrosoftOp.__subclasses__(),
+]

@@ -41,7 +41,7 @@ class Survey:
         self.chooses_rows |= name in CHOOSING_ROWS or is_masked or node.op == "aten.where.default"
         if inputs and outputs:
             self.terms[node.name] = rounding.count_terms(node, inputs, outputs[0])
-        if name in CASTS | RESHAPES and node.inputs[0] in self.selections:
+        if name in CASTS | RESHAPES and node.inputs and node.inputs[0] in self.selections:
             self.selections[node.outputs[0]] = self.selections[node.inputs[0]]
         elif name in RANKINGS:
             self._note_selection(node, name, arguments, results)

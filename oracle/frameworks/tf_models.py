@@ -26,6 +26,8 @@ from oracle.frameworks.tf_graph import TfGraph
 from oracle.generate.model_inputs import Declared, declared_by
 from oracle.judge.exceptions import summary
 
+SERVING = "serving_default"
+
 
 class TfModel(SourceModel):
     def __init__(self, call: Callable[..., Any], declared: dict[str, Declared]) -> None:
@@ -66,6 +68,25 @@ class TfModel(SourceModel):
             raise UsageError(f"TensorFlow cannot freeze the model: {summary(error)}") from None
         inputs = dict(zip(self._declared, frozen.inputs, strict=True))
         return TfGraph(frozen.graph, inputs, frozen.outputs)
+
+
+class SavedModel(TfModel):
+    """Its serving signature, or the one that has the name of a converted file's."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._loaded = path, tf.saved_model.load(path)
+
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
+        signatures = self._loaded.signatures
+        wanted = [input_plan.converted.signature if input_plan.converted else "", SERVING]
+        names = [name for name in wanted if name in signatures][:1] or [*signatures]
+        if len(names) != 1:
+            raise UsageError(f"{self._path} has no {SERVING} signature: save it with `signatures=`")
+        function = signatures[names[0]]
+        specs = dict(sorted(function.structured_input_signature[1].items()))
+        self._call = lambda *feeds: function(**dict(zip(specs, feeds, strict=True)))
+        self._declared = declared_by_specs(specs)
+        return self._declared
 
 
 class FrozenModel(TfModel):

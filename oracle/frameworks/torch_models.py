@@ -90,7 +90,11 @@ class ExportedModel(SourceModel):
 
     @functools.cached_property
     def _graph(self) -> TorchGraph:
-        program, signature = self._program, self._program.graph_signature
+        program = self._program
+        if any("_vmap_increment_nesting" in str(node.target) for node in program.graph.nodes):
+            # Inside a `vmap`, no op can be run alone. torch's decomposition has plain ones.
+            program = program.run_decompositions({})
+        signature = program.graph_signature
         stored = {**program.state_dict, **program.constants}
         given = [
             stored[each.target]

@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected
-from oracle.judge.compare import WIDEST_BOUND
+from oracle.judge.compare import WIDEST_BOUND, compare
 from oracle.judge.model_outputs import as_real
 from oracle.judge.rounding import AMPLIFICATION, typical
 
@@ -26,6 +26,7 @@ FLOOR = 8
 TYPICAL_SHARE = 1 / (1.8 * AMPLIFICATION)
 # In a lower precision: how many typical errors an output's elements may have on average.
 MOST_TYPICAL_ERRORS = 4
+TOO_WIDE = "is so sensitive to rounding that its bound is too wide to detect a fault"
 
 
 def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -75,6 +76,17 @@ def why_unprovable(runs: Sequence[Sequence[Expected]]) -> str:
     return ""
 
 
+def is_swamped(expected: Sequence[Expected], outputs: Sequence[np.ndarray]) -> bool:
+    """Whether rounding decides each output that is wrong, so that any finite one may be right.
+
+    The simulated errors then no longer grow with their size, and real ones can be as large.
+    """
+    wrong = [(x, y) for x, y in zip(expected, outputs, strict=True) if compare([x], [y], {}).failed]
+    return bool(wrong) and all(
+        _why_unprovable(want) == TOO_WIDE and np.isfinite(got).all() for want, got in wrong
+    )
+
+
 def why_unexplained(
     runs: Sequence[Sequence[Expected]], outputs: Sequence[Sequence[np.ndarray]], precision: str
 ) -> str:
@@ -116,7 +128,7 @@ def _why_unprovable(want: Expected) -> str:
         usual = typical(size[size != size.max()]) or float(size.max()) or 1.0
         wide = bound > WIDEST_BOUND * np.maximum(size, usual)
     if (wide & finite).sum() * 2 > finite.sum():
-        return "is so sensitive to rounding that its bound is too wide to detect a fault"
+        return TOO_WIDE
     return ""
 
 

@@ -51,11 +51,11 @@ SHAPED_LIKE = _ops(
 CONVOLUTIONS = _ops(
     "conv conv#d convolution convolutionmode convtranspose convtranspose#d convtbc deformconv",
     "convinteger qlinearconv causalconvwithstate conv#dbackpropinput depthwiseconv2dnative",
-    "depthwiseconv2dnativebackpropinput",
+    "depthwiseconv2dnativebackpropinput fusedconv",
 )
 PRODUCTS = _ops(
     "linear mm bmm addmm addbmm baddbmm gemm matmul batchmatmul linalgmatmul groupedmatmul einsum",
-    "matmulinteger qlinearmatmul",
+    "matmulinteger qlinearmatmul fusedmatmul fusedgemm",
 )
 MAX_POOLS = _ops(
     "maxpool maxpool#d maxpool#dwithindices maxpoolwithargmax adaptivemaxpool#d globalmaxpool",
@@ -131,7 +131,7 @@ ARITHMETIC = {
         "sigmoid hardsigmoid logsigmoid erf erfc softplus elu selu celu expm1 log log1p log2 log10",
         "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh atan2",
     ),
-    "gate": _ops("gelu silu swish hardswish mish"),
+    "gate": _ops("gelu silu swish hardswish mish fastgelu quickgelu"),
     "recurrence": _ops(
         "lstm gru rnn rnnrelu rnntanh lstmcell grucell rnnrelucell rnntanhcell mkldnnrnnlayer",
         "blocklstm lstmblockcell grublockcell loop scan while statelesswhile whileloop if",

@@ -78,6 +78,7 @@ def parse(
             )
         # With --oracle-ops, both lists run.
         ops = [x for x in entries if x.spec.name in model_ops or (option("ops") and x in ops)]
+    ops, lacking = plan.runnable(ops, are_named=option("ops") is not None)
     tiers = ("quick", "full", "named") if baseline else profile.tiers
     routes = plan.choose_routes(backends, option("routes"), tiers)
     dtypes = tuple(precisions()) if baseline else profile.dtypes
@@ -102,7 +103,7 @@ def parse(
     run.tasks, absent = plan.installed(
         run.tasks, options.commands, option("routes") is not None or bool(baseline), _is_all(config)
     )
-    run.notes += absent
+    run.notes += [*absent, *lacking]
     if uncovered:
         run.notes.append(f"No spec covers these ops of the model: {', '.join(uncovered)}.")
     asked = (options.examples, options.replay, options.nan, sorted(option("set") or []))

@@ -52,7 +52,10 @@ class TorchEditor(Editor):
 
         for part in graphs_of(model.module(check_guards=False)):
             for node in part.graph.nodes:
-                if hasattr(node.target, "overloadpacket") or str(node.target) == "cond":
+                if hasattr(node.target, "overloadpacket") or str(node.target) in (
+                    "cond",
+                    "map_impl",
+                ):
 
                     def applies(rewrite: Rewrite, node: Any = node) -> bool:
                         return self._on_node(rewrite)(node) is not NotImplemented

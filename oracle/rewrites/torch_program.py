@@ -23,8 +23,40 @@ def is_assertion(node: Any) -> bool:
     return str(node.target).startswith(("aten._assert", "aten.sym_constrain_range"))
 
 
+def copy_results_of_bodies(module: Any) -> None:
+    """torch refuses a branch or a loop that returns its input, a view of it, or one value twice."""
+    for node in module.graph.nodes:
+        if str(node.target) not in ("cond", "scan", "map_impl", "while_loop"):
+            continue
+        for name in (each.target for each in node.all_input_nodes if each.op == "get_attr"):
+            if isinstance(body := getattr(module, name), torch.fx.GraphModule):
+                copy_results_of_bodies(body)
+                copy_shared_results(body)
+
+
+def copy_shared_results(body: Any) -> None:
+    output, results = body.graph.output_node(), []
+
+    def memory(node: Any) -> Any:
+        example = node.meta.get("val")
+        return example.untyped_storage() if torch.is_tensor(example) else None
+
+    taken = [*map(memory, body.graph.find_nodes(op="placeholder"))]
+    for result in output.args[0]:
+        own = memory(result) if isinstance(result, torch.fx.Node) else None
+        if own is not None and any(own is each for each in taken):
+            with body.graph.inserting_before(output):
+                copy = body.graph.call_function(torch.ops.aten.clone.default, (result,))
+            copy.meta, result = result.meta | {"val": result.meta["val"].clone()}, copy
+        taken.append(own)
+        results.append(result)
+    output.args = (type(output.args[0])(results),)
+    body.recompile()
+
+
 def functional(program: Any, decomposed: Collection[Any] = ()) -> Any:
     """The program without in-place ops, assertions, unused nodes and the `decomposed` ops."""
+    copy_results_of_bodies(program.graph_module)
     table = torch.export.default_decompositions() if decomposed else {}
     program = decomposed_by({op: table[op] for op in decomposed}, program)
     for part in graphs_of(program.graph_module):

@@ -117,6 +117,17 @@ def choose_ops(entries: Sequence[Entry], text: str | None) -> list[Entry]:
     return [each for each in entries if each.spec in wanted]
 
 
+def runnable(entries: Sequence[Entry], are_named: bool) -> tuple[list[Entry], list[str]]:
+    """The ops whose libraries are installed, and a note on each library that is not."""
+    notes = []
+    for module in dict.fromkeys(name for each in entries for name in each.spec.missing):
+        ops = ", ".join(each.spec.name for each in entries if module in each.spec.missing)
+        notes.append(f"Not run: {ops}, since {module} is not installed.")
+    if notes and are_named:
+        raise UsageError(f"{notes[0]} Install it, or leave that out of --oracle-ops")
+    return [each for each in entries if not each.spec.missing], notes
+
+
 def missing_modules(route: Route, source_only: bool = False) -> list[str]:
     modules = route.stages[0].needs if source_only else route.needs
     packages = dict.fromkeys(module.partition(".")[0] for module in modules)

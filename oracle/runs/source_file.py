@@ -102,8 +102,9 @@ def source_of(
     for each in dict.fromkeys([options.file, file]):
         if each and not options.trust:
             require_safe(each)
-    if file and not format_of(file).open:
-        raise UsageError(f"--against takes a source model, and {model} is a converted one")
+    not_a_source = f"--against takes a source model, and {model} is a converted one"
+    if file and not (format_of(file).open or format_of(file).open_for_quantised):
+        raise UsageError(not_a_source)
     with ExitStack() as stack:
         pool = warm or stack.enter_context(closing(Pool(options.commands)))
         stack.callback(pool.release)
@@ -111,7 +112,12 @@ def source_of(
         worker = ModelWorker(pool, folder, options.timeout)
         if converted:
             # The file says which sizes are dynamic, and which values it can be fed.
-            found = _reading(worker, converted).request(messages.ReadInterface(converted)).interface
+            signature = options.settings.get(format_of(converted).backend, {}).get("signature", "")
+            reading = messages.ReadInterface(converted, signature, folder)
+            read = _reading(worker, converted).request(reading)
+            converted, found = read.file, read.interface
+            if file and not (format_of(file).open or found.is_quantised):
+                raise UsageError(f"{not_a_source}, which serves only its own quantised form")
             plan = replace(plan, converted=found, probes="sizes" if found.is_quantised else "all")
         # A module is also traced, for the routes that were named and need that.
         targets = [] if converted else check_routes.for_module()

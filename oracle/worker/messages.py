@@ -224,9 +224,13 @@ class ReadInterface(Struct, tag=True):
     """Read the inputs and outputs of a converted file."""
 
     file: str
+    # If one is named, the file is first written to `folder` with only that signature.
+    signature: str = ""
+    folder: str = ""
 
 
 class InterfaceRead(Struct, tag=True):
+    file: str
     interface: Interface
 
 

@@ -51,7 +51,7 @@ def about_model(
     if isinstance(request, messages.Open):
         return _open(request, progress)
     if isinstance(request, messages.ReadInterface):
-        return messages.InterfaceRead(_read(request.file, format_of(request.file).interface))
+        return _read_interface(request)
     if isinstance(request, messages.Measure):
         model, survey = _load(request.file, request.folder).model, Survey(request.precision)
         return measure_run(model, request.calls, request.paths, survey)
@@ -59,6 +59,13 @@ def about_model(
         pieces = _pieces(request)
         return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
     return _pieces(request.model).cut(request.cut, request.model.folder)
+
+
+def _read_interface(request: messages.ReadInterface) -> messages.InterfaceRead:
+    file, name, form = request.file, request.signature, format_of(request.file)
+    if name and (narrow := form.with_signature):
+        file = _read(file, lambda path: narrow(path, name, request.folder))
+    return messages.InterfaceRead(file, _read(file, form.interface)._replace(signature=name))
 
 
 def _capture(request: messages.Capture) -> Captured:
@@ -139,7 +146,10 @@ def _pieces(request: messages.RecordValues) -> Pieces:
 def _load(file: str, folder: str) -> LoadedModel:
     if not any(each.folder == folder and file in each.files for each in _loaded):
         _unload()
-        _loaded.append(LoadedModel(_read(file, format_of(file).open), folder, [file]))
+        form = format_of(file)
+        _loaded.append(
+            LoadedModel(_read(file, form.open or form.open_for_quantised), folder, [file])
+        )
     return _loaded[0]
 
 

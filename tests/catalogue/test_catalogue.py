@@ -18,7 +18,7 @@ from oracle.judge.compare import compare
 from oracle.route import MODULES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-SPECS = [entry.spec for entry in built_in()]
+SPECS = [entry.spec for entry in built_in() if not entry.spec.missing]
 each_call = pytest.mark.parametrize(
     ("spec", "source"),
     [

@@ -90,3 +90,45 @@ def test_a_folder_that_names_code_needs_trust(check, bert, entries):
     file = Path("bert.v1/config.json")
     file.write_text(json.dumps(json.loads(file.read_text()) | entries))
     assert check("bert.v1", backends="ort") == 4 and "--trust" in check.complaint
+
+
+@pytest.fixture
+def two_signatures(tmp_path):
+    import tensorflow as tf
+
+    module, spec = tf.Module(), [tf.TensorSpec([None, 3], name="x")]
+    signatures = {
+        "encode": tf.function(lambda x: tf.tanh(x), spec, autograph=False),
+        "decode": tf.function(lambda x: x * x + 1, spec, autograph=False),
+    }
+    tf.saved_model.save(module, tmp_path / "saved", signatures)
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"))
+    (tmp_path / "both.tflite").write_bytes(converter.convert())
+    tf.saved_model.save(module, tmp_path / "encoder", signatures["encode"])
+
+
+def test_each_signature_of_a_tflite_file_is_checked_by_its_name(check, two_signatures):
+    def status(name, source="./saved"):
+        named = ["--set", f"litert.signature={name}"] if name else []
+        return check("both.tflite", "--against", source, "--budget", "0", *named, backends="")
+
+    assert status("") == 4 and "litert.signature=NAME" in check.complaint
+    assert status("encoded") == 4 and "encode" in check.complaint
+    assert status("encode") == status("decode") == 0 and "only the signature decode" in check.out
+    assert status("decode", "./encoder") == 1
+
+
+def test_a_float_tflite_file_is_the_source_of_its_int8_form(check):
+    import quantised_models
+    import tensorflow as tf
+
+    quantised_models.write_tflite(Path.cwd())
+    function, example = quantised_models.tf_model()
+    graphs = [function.get_concrete_function()]
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(graphs, tf.Module())
+    Path("float.tflite").write_bytes(converter.convert())
+    np.save("image.npy", example["x"])
+    arguments = "--against", "float.tflite", "--inputs", "image.npy"
+    assert check("good.tflite", *arguments, backends="") == 0
+    assert check("small.tflite", *arguments, backends="") == 1 and "calibrat" in check.out.lower()
+    assert check("float.tflite", *arguments, backends="") == 4

@@ -33,6 +33,10 @@ class ModelFormat:
     builder: Stage | None = None
     # Opens a source, for its right outputs and to cut pieces from it.
     open: Callable[[str], SourceModel] | None = None
+    # In its place, for a file that only its runtime can run. That serves only its quantised form.
+    open_for_quantised: Callable[[str], SourceModel] | None = None
+    # Given a converted file, one of its signatures and a folder, writes a file with that alone.
+    with_signature: Callable[[str, str, str], str] | None = None
     # Reads the inputs and outputs of a converted file, and names the backend that it is made for.
     interface: Callable[[str], Interface] | None = None
     backend: str = ""

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from oracle.core.model import Declared, Interface
-from oracle.errors import UsageError
+from oracle.errors import UsageError, unknown
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.probing.file_constants import summarised
+from oracle.frameworks.source_model import SourceModel
 from oracle.quantised.tflite_graph import constants_of
 from oracle.route import Job
 from oracle.stages import tf_model
@@ -36,8 +37,8 @@ def _interface(path: str) -> Interface:
     interpreter = Interpreter(model_path=path)
     if len(signatures := interpreter.get_signature_list()) > 1:
         raise UsageError(
-            f"{path} has the signatures {', '.join(signatures)}, and a source has one: "
-            "convert the one that is to be checked by itself"
+            f"{path} has the signatures {', '.join(signatures)}, and a check is of one: "
+            "name it, with --set litert.signature=NAME"
         )
     if signatures:
         runner = interpreter.get_signature_runner()
@@ -52,6 +53,29 @@ def _interface(path: str) -> Interface:
         any(len(x["quantization_parameters"]["scales"]) for x in interpreter.get_tensor_details()),
         constants=summarised(_constant_arguments(Path(path).read_bytes())),
     )
+
+
+def _with_signature(path: str, name: str, folder: str) -> str:
+    from ai_edge_litert.tools import flatbuffer_utils
+
+    model = flatbuffer_utils.read_model(path)
+    signatures = {each.signatureKey.decode(): each for each in model.signatureDefs or ()}
+    if name not in signatures:
+        raise UsageError(f"{path}: {unknown('signature', name, signatures)}")
+    # An interpreter runs the first graph.
+    graphs, place = model.subgraphs, signatures[name].subgraphIndex
+    graphs[0], graphs[place] = graphs[place], graphs[0]
+    model.signatureDefs, signatures[name].subgraphIndex = [signatures[name]], 0
+    flatbuffer_utils.write_model(model, file := f"{folder}/signature.tflite")
+    return file
+
+
+def _open(path: str) -> SourceModel:
+    from oracle.frameworks.tflite_source import TfliteModel
+
+    if (interface := _interface(path)).is_quantised:
+        raise UsageError(f"--against takes a source model, and {path} is a quantised one")
+    return TfliteModel(Path(path).read_bytes(), interface)
 
 
 def _constant_arguments(flatbuffer: bytes) -> Iterator[tuple[str, np.ndarray]]:
@@ -72,7 +96,9 @@ FORMAT = ModelFormat(
     "ai_edge_litert.interpreter",
     (tf_model.TO_TFLITE,),
     load=_load,
+    open_for_quantised=_open,
     interface=_interface,
+    with_signature=_with_signature,
     backend="litert",
     unknown_source="tf.",
 )

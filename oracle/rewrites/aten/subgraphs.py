@@ -1,10 +1,11 @@
-"""Ops that stand for other code: an op of the user's own, and a branch."""
+"""Ops that stand for other code: an op of the user's own, a branch, and a `map`."""
 
 from typing import Any
 
 import torch
 
 from oracle.core.rewrite import rewrite
+from oracle.rewrites.aten.common import is_static
 from oracle.rewrites.torch_reexport import python_kernel
 
 
@@ -34,3 +35,19 @@ def both_sides(node: Any) -> Any:
         return tuple(torch.where(predicate.reshape(()), *pair) for pair in pairs)
 
     return selected, node.args
+
+
+@rewrite("*.*", cost="a copy of the body for each row", specs="cond", error="MapImpl", on_node=True)
+def unroll_map(node: Any) -> Any:
+    """The body of a `map` once for each row. It applies to a fixed number of rows."""
+    if str(node.target) != "map_impl":
+        return NotImplemented
+    count = node.args[1][0].meta["val"].shape[0]
+    if not is_static(count):
+        return NotImplemented
+
+    def unrolled(body: Any, mapped: Any, shared: Any) -> Any:
+        rows = [body(*(each[row] for each in mapped), *shared) for row in range(count)]
+        return tuple(torch.stack(each) for each in zip(*rows, strict=True))
+
+    return unrolled, node.args
