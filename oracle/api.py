@@ -31,6 +31,8 @@ def assert_equivalent(
     python: Mapping[str, str] | None = None,
     budget: float | None = None,
     trust: bool = False,
+    steps: int | None = None,
+    carry: Mapping[str | int, str] | None = None,
 ) -> None:
     """Raise AssertionError, naming the blockers, unless the model is equivalent on every route.
 
@@ -38,6 +40,7 @@ def assert_equivalent(
     that `oracle check` takes. `inputs` is a dict of arrays or the path of an `.npz`, or a list of
     those; for a live model it may also be its argument or a tuple of them, beside `kwargs`.
     `dynamic` lists axes of every input, or "input:axis". `settings` and `python` are by backend.
+    `carry` maps outputs to the inputs that they are passed back to, over `steps` calls.
     A file that may run code is loaded only with `trust`. Bad input raises ValueError.
     """
     __tracebackhide__ = True
@@ -49,6 +52,7 @@ def assert_equivalent(
         options = _options(
             model, inputs, kwargs, against, backends, routes, dynamic, precision, settings, python
         )
+        options = _with_state(options, steps, carry or {})
         budget = options.budget if budget is None else budget
         matrix = check(replace(options, report=folder, budget=budget, trust=trust), temporary)
     if not matrix.complete:
@@ -72,6 +76,8 @@ def fix(
     budget: float | None = None,
     rewrites: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     trust: bool = False,
+    steps: int | None = None,
+    carry: Mapping[str | int, str] | None = None,
 ) -> "FixResult":
     """Mend the model, convert it, check the result, and write it all under `output`.
 
@@ -86,6 +92,7 @@ def fix(
         options = _options(
             model, inputs, kwargs, None, backends, routes, dynamic, precision, settings, python
         )
+        options = _with_state(options, steps, carry or {})
         options = replace(options, budget=run.BUDGET if budget is None else budget, trust=trust)
         user_rewrites = plan.parse_rewrites([os.fspath(each) for each in files], Path.cwd())
         result = run.fix(options, Path(output).expanduser(), temporary, user_rewrites)
@@ -133,6 +140,16 @@ def _options(
         settings=check_options.parse_settings(*_setting_texts(settings or {})),
         commands=plan.parse_commands("python", commands, Path.cwd()),
     )
+
+
+def _with_state(
+    options: "ModelOptions", steps: int | None, carry: Mapping[str | int, str]
+) -> "ModelOptions":
+    from oracle.runs import check_options
+
+    options.input_plan.steps = check_options.checked_steps(steps)
+    options.input_plan.carry = check_options.parse_carry([f"{x}={y}" for x, y in carry.items()])
+    return options
 
 
 def _source(model: Any, inputs: Any, kwargs: Mapping[str, Any] | None) -> tuple[Any, list[Any]]:

@@ -63,6 +63,11 @@ class Job:
         return self.cases[0].precision
 
     @property
+    def is_of_a_model(self) -> bool:
+        """Whether it is a user's model or a piece of one, and not a spec's case."""
+        return "values" not in self.cases[0].params
+
+    @property
     def half(self) -> bool:
         return self.precision == "float16"
 
@@ -79,6 +84,19 @@ class Job:
     def result_names(self) -> list[str]:
         """What the file is to call its outputs. Empty if the model has no names for them."""
         return self.cases[0].output_names
+
+    @property
+    def own_state(self) -> dict[int, int]:
+        """The feeds that a runtime may keep between calls -> the places of their new values.
+
+        Only a state that starts at zero does so in every runtime.
+        """
+        first = self.cases[0].runs[0]
+        return {
+            [*first].index(each.input): each.output
+            for each in self.cases[0].carried
+            if each.own and not first[each.input].any()
+        }
 
     @property
     def shapes(self) -> dict[str, list[Any]]:
@@ -140,6 +158,10 @@ class Job:
         return f"{name}_{index}" if len(self.cases) > 1 else name
 
 
+def _stateless() -> None:
+    """The reset of a runner that has no state."""
+
+
 @dataclass(frozen=True)
 class Runner:
     """A converted model, loaded. A route's last stage returns one, or only its `run`."""
@@ -148,12 +170,16 @@ class Runner:
     run: Callable[[Sequence[np.ndarray]], Sequence[Any]]
     _: KW_ONLY
     # For a runtime that keeps state between calls: restores the state of the first call.
-    reset: Callable[[], object] = lambda: None
+    reset: Callable[[], object] = _stateless
     close: Callable[[], object] = lambda: None
     # What the user of the converted file must know to call it, such as the largest size it takes.
     limits: Sequence[str] = ()
     # Where the file that was saved has each input and output, for `Backend.open_file`.
     ports: Ports | None = None
+
+    @property
+    def has_state(self) -> bool:
+        return self.reset is not _stateless
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> Sequence[Any]:
         return self.run(arrays)
@@ -240,6 +266,8 @@ class Route:
 
     def source_case(self, case: Case) -> Case:
         """The case as the source model gets it."""
+        if case.onnx_names and any(stage.gives == "onnx" for stage in self.stages):
+            case = case.for_onnx()
         return case.widened() if case.precision in self.lowers_to else case
 
     @property

@@ -1,6 +1,6 @@
-"""Run `oracle fix` for ONNX Runtime on a set of models, and print a line for each.
+"""Run `oracle fix` on a set of models, and print a line for each.
 
-    python -m benchmarks.unwrapped vision|diffusion|examples|auto_models [NAME ...]
+    python -m benchmarks.unwrapped vision|diffusion|examples|auto_models|decoders [NAME ...]
 
 It needs transformers, torchvision, ultralytics, diffusers and onnx-diagnostic.
 """
@@ -8,6 +8,7 @@ It needs transformers, torchvision, ultralytics, diffusers and onnx-diagnostic.
 import argparse
 import importlib
 import signal
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -20,12 +21,15 @@ from oracle.execute.pool import Pool
 from oracle.runs.fix import BUDGET, FixResult, fix
 from oracle.runs.model_options import ModelOptions
 
-from .audit import audit
+from . import audit, audit_generation
+
+# The sets that a seed draws from.
+DRAWN = ("auto_models", "decoders")
 
 
 def models_of(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
     module = importlib.import_module(f"{__package__}.{arguments.set}")
-    if arguments.set == "auto_models":
+    if arguments.set in DRAWN:
         yield from module.drawn(arguments.seed, arguments.names)
     else:
         yield from ((name, f"{module.__file__}:{name}") for name in module.NAMES)
@@ -52,15 +56,20 @@ def outcome_of(options: ModelOptions, output: Path, pool: Pool, seconds: int) ->
     if result.verified:
         changes = [x.kind for x in last.refusals if x.remedy]
         changes += [change.rewrite for each in last.mended for change in each.changes]
-        audited = audit(str(options.model), result.folders[last.route])
+        auditor = audit_generation if last.route in result.texts else audit
+        # Off macOS, nothing can run a Core ML file.
+        can_run = last.backend != "coreml" or sys.platform == "darwin"
+        folder = result.folders[last.route]
+        audited = auditor.audit(str(options.model), folder) if can_run else "not audited"
         return "ships", f"{', '.join(dict.fromkeys([last.route, *changes]))}; {audited}"
     return "not shipped", " / ".join(each.problem[:200] for each in result.routes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=["vision", "diffusion", "examples", "auto_models"])
+    parser.add_argument("set", choices=["vision", "diffusion", "examples", *DRAWN])
     parser.add_argument("names", nargs="*")
+    parser.add_argument("--backend", default="ort")
     parser.add_argument("--seed", type=int, default=0, help="for the draw of model types")
     parser.add_argument("--count", type=int, default=1000, help="stop after so many models")
     parser.add_argument("--budget", type=float, default=BUDGET, metavar="SECONDS")
@@ -69,7 +78,7 @@ def main() -> None:
     arguments, counts = parser.parse_args(), Counter[str]()
     with closing(Pool({})) as pool:
         for name, model in models_of(arguments):
-            if arguments.set == "auto_models":
+            if arguments.set in DRAWN:
                 # Each model is loaded in a fork, which would otherwise import this again.
                 pool.model("transformers.modeling_utils")
             if not model:
@@ -80,7 +89,7 @@ def main() -> None:
             elif name in (arguments.names or [name]):
                 started, options = (
                     time.monotonic(),
-                    ModelOptions(model, "ort", budget=arguments.budget),
+                    ModelOptions(model, arguments.backend, budget=arguments.budget),
                 )
                 outcome, detail = outcome_of(
                     options, arguments.output / name, pool, arguments.limit

@@ -18,6 +18,9 @@ from oracle.core.calling import Steps, steps_of
 from oracle.frameworks import live, pretrained
 
 MOST_TRIALS = 14
+# As many as a scheduler has. diffusers takes a timestep's sine in float32 even in a float64 model,
+# so for a far larger one the tolerance would miss the source's own error.
+TIMESTEPS = 1000
 
 
 def audit(name: str, folder: Path) -> str:
@@ -42,7 +45,12 @@ def audit(name: str, folder: Path) -> str:
             result = function(*args, **keywords)
         return [np.asarray(value_at(result, path)) for path in paths]
 
-    tried, source = 0, lambda inputs: call(model, inputs, torch.tensor)
+    def source(inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        if inputs.get("timestep", np.zeros(1)).max() >= TIMESTEPS:
+            raise ValueError
+        return call(model, inputs, torch.tensor)
+
+    tried = 0
     every = [*trials(signature.inputs, axes, source)]
     for description, inputs in itertools.islice(every, 0, None, 1 + len(every) // MOST_TRIALS):
         try:

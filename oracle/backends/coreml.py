@@ -18,6 +18,13 @@ from oracle.backends.coreml_inputs import (
     traced_ranges,
     with_names,
 )
+from oracle.backends.coreml_state import (
+    FIRST_TARGET,
+    RAISED,
+    kept_state,
+    with_buffers,
+    with_state_names,
+)
 from oracle.core.calling import Ports
 from oracle.errors import unknown
 from oracle.route import Backend, Job, NoOutput, Quantised, Route, Runner, Stage
@@ -45,13 +52,32 @@ FINGERPRINT = (
 Frontend = Literal["traced", "exported", "tf"]
 
 
-def _target(job: Job) -> str:
-    return job.settings.get("target", DEFAULT_TARGET)
+def _target(job: Job, frontend: Frontend) -> str:
+    return job.settings.get("target", FIRST_TARGET if _state(job, frontend) else DEFAULT_TARGET)
+
+
+def _state(job: Job, frontend: Frontend) -> dict[int, int]:
+    # A new export would rename the values that are to stay in float32.
+    return {} if frontend == "tf" or _float32_values(job) else kept_state(job)
+
+
+def _dynamic_axes(job: Job) -> list[list[int]]:
+    return [[*feed.symbols] for feed in job.feeds]
+
+
+def _passed(job: Job, frontend: Frontend) -> list[str]:
+    """The feeds that the file takes."""
+    return [name for place, name in enumerate(job.names) if place not in _state(job, frontend)]
+
+
+def _returned(job: Job, frontend: Frontend) -> list[str]:
+    held = _state(job, frontend).values()
+    return [name for place, name in enumerate(job.result_names) if place not in held]
 
 
 def _is_program(job: Job) -> bool:
     """Targets before iOS15 have only the older NeuralNetwork format, which holds no MIL."""
-    return _target(job) not in ("iOS13", "iOS14")
+    return job.settings.get("target") not in ("iOS13", "iOS14")
 
 
 def _written(job: Job) -> str:
@@ -84,7 +110,7 @@ def _convert(frontend: Frontend) -> Stage:
         import coremltools as ct
 
         job.settings = _checked(job.settings, ct.target.__members__)
-        options: dict[str, Any] = {"minimum_deployment_target": ct.target[_target(job)]}
+        options: dict[str, Any] = {"minimum_deployment_target": ct.target[_target(job, frontend)]}
         if _is_program(job):
             options["package_dir"] = f"{job.folder}/model.mlpackage"
             options["compute_precision"] = ct.precision["FLOAT16" if job.half else "FLOAT32"]
@@ -96,6 +122,8 @@ def _convert(frontend: Frontend) -> Stage:
         if not job.optimize:
             options["pass_pipeline"] = ct.PassPipeline.EMPTY
         order = None
+        if _state(job, frontend):
+            program = with_buffers(program, job.example, _state(job, frontend), _dynamic_axes(job))
         if frontend == "exported":
             make_contiguous(program)
             # An exported program carries its own inputs, and `inputs=` is not supported with one.
@@ -110,6 +138,12 @@ def _convert(frontend: Frontend) -> Stage:
             options["inputs"] = [
                 ct.TensorType(name, [ranges.get(n, n) for n in shape], np.dtype(dtypes[name]).type)
                 for name, shape in job.shapes.items()
+                if name in _passed(job, frontend)
+            ]
+        if _state(job, frontend) and frontend == "traced":
+            options["states"] = [
+                ct.StateType(ct.TensorType(shape=each.shape), name)
+                for name, each in program.named_buffers(recurse=False)
             ]
         if frontend == "tf":
             program = [program.get_concrete_function()]
@@ -118,7 +152,9 @@ def _convert(frontend: Frontend) -> Stage:
         source = "tensorflow" if frontend == "tf" else "pytorch"
         converted = ct.convert(program, source, compute_units=ct.ComputeUnit.CPU_ONLY, **options)
         if job.output:
-            named, order = with_names(converted, job.names, job.result_names, order)
+            named, order = with_names(
+                converted, _passed(job, frontend), _returned(job, frontend), order
+            )
             named.save(_written(job))
         product = converted, order
         return product
@@ -139,18 +175,20 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     description = converted.get_spec().description
     inputs, declared = ([x.name for x in each] for each in (description.input, description.output))
     # The TensorFlow frontend keeps names but not their order, and the torch frontends the reverse.
-    fed_as = job.names if order else inputs
-    names = order if order and set(order) == set(declared) else declared
+    fed_as = job.names if order else [*inputs]
+    names = order if order and set(order) == set(declared) else [*declared]
+    if job.own_state and description.state:
+        fed_as, names = with_state_names(fed_as, names, _state(job, "traced"))
     job.output_names = names
+    # The interpreter keeps each state's value here, and Core ML its own object.
+    held: dict[str, Any] = {}
     predict: Callable[[Any], dict[str, Any]]
     if job.is_repro:
-        predict = functools.partial(_predict, converted)
-    elif description.state:
-        predict = functools.partial(_not_run, declared)
+        predict = functools.partial(_predict, converted, held)
     elif NATIVE and not _has_custom_op(converted):
-        predict = functools.partial(_predict_within_ranges, converted, declared)
+        predict = functools.partial(_predict_within_ranges, converted, held, declared)
     else:
-        predict = _interpreter(converted, declared, job)
+        predict = _interpreter(converted, held, declared, job)
 
     def run(arrays: Sequence[np.ndarray]) -> list[Any]:
         # Core ML has no input of rank 0. The frontend that accepts one gives it the shape (1,).
@@ -160,9 +198,14 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
 
     return Runner(
         run,
-        limits=[*limits(description, fed_as, job)],
-        ports=None if description.state else Ports.by_name(fed_as, inputs, names),
+        limits=[*limits(description, fed_as, job), *_raised(description, job)],
+        ports=Ports.by_name(fed_as, inputs, [x if x in declared else None for x in names]),
+        **{"reset": held.clear} if description.state else {},
     )
+
+
+def _raised(description: Any, job: Job) -> list[str]:
+    return [RAISED] if job.own_state and description.state and "target" not in job.settings else []
 
 
 def _open_file(folder: str) -> Any:
@@ -176,7 +219,8 @@ def _open_file(folder: str) -> Any:
     def fed(array: np.ndarray) -> np.ndarray:
         return np.atleast_1d(array).astype(NARROWS.get(array.dtype.name, array.dtype), "C")
 
-    return lambda feeds: model.predict({name: fed(array) for name, array in feeds.items()})
+    state = model.make_state() if model.get_spec().description.state else None
+    return lambda feeds: model.predict({name: fed(array) for name, array in feeds.items()}, state)
 
 
 def _read_back(converted: Any, path: str) -> Any:
@@ -188,15 +232,15 @@ def _read_back(converted: Any, path: str) -> Any:
     return loaded
 
 
-def _not_run(declared: list[str], feeds: dict[str, np.ndarray]) -> dict[str, Any]:
-    reason = "the model has Core ML states, which are not run: pass them as inputs and outputs"
-    return dict.fromkeys(declared, NoOutput("unverified", reason))
-
-
-def _predict(converted: Any, feeds: dict[str, np.ndarray]) -> dict[str, Any]:
-    results = converted.predict(as_images(converted.get_spec().description, feeds))
+def _predict(converted: Any, held: dict[str, Any], feeds: dict[str, np.ndarray]) -> dict[str, Any]:
+    description = converted.get_spec().description
+    if description.state and not held:
+        held["state"] = converted.make_state()
+    results = converted.predict(as_images(description, feeds), held.get("state"))
+    for each in description.state:
+        results[each.name] = held["state"].read_state(each.name)
     outputs = converted._mil_program.functions["main"].outputs
-    for each, var in zip(converted.get_spec().description.output, outputs, strict=True):
+    for each, var in zip(description.output, outputs, strict=True):
         # `predict` gives a scalar the shape (1,). Where the MIL has that shape too, it is a fault.
         if var.shape == () and results[each.name].shape == (1,):
             results[each.name] = results[each.name].reshape(())
@@ -204,7 +248,7 @@ def _predict(converted: Any, feeds: dict[str, np.ndarray]) -> dict[str, Any]:
 
 
 def _predict_within_ranges(
-    converted: Any, declared: list[str], feeds: dict[str, np.ndarray]
+    converted: Any, held: dict[str, Any], declared: list[str], feeds: dict[str, np.ndarray]
 ) -> dict[str, Any]:
     """Core ML enforces the range that a file declares, which may start above a size that we run."""
     for each in converted.get_spec().description.input:
@@ -213,7 +257,7 @@ def _predict_within_ranges(
             if size < allowed.lowerBound:
                 reason = f"the model declares no size below {allowed.lowerBound}"
                 return dict.fromkeys(declared, NoOutput("unverified", reason))
-    return _predict(converted, feeds)
+    return _predict(converted, held, feeds)
 
 
 def _has_custom_op(converted: Any) -> bool:
@@ -225,7 +269,9 @@ def _has_custom_op(converted: Any) -> bool:
     return not op_types(converted._mil_program).isdisjoint(SSAOpRegistry.custom_ops)
 
 
-def _interpreter(converted: Any, declared: list[str], job: Job) -> Callable[[Any], dict[str, Any]]:
+def _interpreter(
+    converted: Any, held: dict[str, Any], declared: list[str], job: Job
+) -> Callable[[Any], dict[str, Any]]:
     from oracle import mil
 
     # coremltools cannot read a custom op back from a package.
@@ -247,9 +293,11 @@ def _interpreter(converted: Any, declared: list[str], job: Job) -> Callable[[Any
             return NoOutput("unverified", str(result))
         return NoOutput("error", str(result)) if isinstance(result, mil.Invalid) else result
 
-    return lambda feeds: dict(
-        zip(declared, map(translate, mil.interpret(program, feeds)), strict=True)
-    )
+    def predict(feeds: dict[str, np.ndarray]) -> dict[str, Any]:
+        results = dict(zip(declared, mil.interpret(program, feeds, held), strict=True))
+        return {name: translate(each) for name, each in (held | results).items()}
+
+    return predict
 
 
 # The interpreter follows MIL's definitions, so what it shows is the converter's doing.

@@ -121,7 +121,7 @@ def _load(lowered: Lowered, job: Job) -> Any:
 
     return Runner(
         run,
-        reset=functools.partial(_reload, loaded, buffer) if written else lambda: None,
+        **{"reset": functools.partial(_reload, loaded, buffer)} if written else {},
         ports=Ports.by_place(len(job.names), None, _places(loaded[0], count)),
         limits=[*limits(loaded[0].metadata("forward"), job), *_state_limits(written)],
     )

@@ -48,7 +48,8 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         interpreter = loaded[0]
-        fed = {inputs[name]["index"]: a for name, a in zip(job.names, arrays, strict=True)}
+        named = dict(zip(job.names, arrays, strict=True))
+        fed = {each["index"]: named[name] for name, each in inputs.items()}
         for index, array in fed.items():
             interpreter.resize_tensor_input(index, array.shape)
         interpreter.allocate_tensors()
@@ -60,7 +61,7 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
 
     return Runner(
         run,
-        ports=Ports([*job.names], [*names]),
+        ports=Ports.by_name(job.names, [*inputs], names),
         **_state(flatbuffer, functools.partial(_restart, loaded, start)),
     )
 
@@ -71,7 +72,8 @@ def _open_file(folder: str) -> Any:
     interpreter = Interpreter(f"{folder}/model.tflite")
 
     def run(feeds: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        # A fused recurrent layer would start from where the last call left it.
+        # A fused recurrent layer would start from where the last call left it. The variables that
+        # a model assigns to are not among these.
         interpreter.allocate_tensors()
         interpreter.reset_all_variables()
         return interpreter.get_signature_runner()(**feeds)

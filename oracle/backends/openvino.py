@@ -74,6 +74,52 @@ def _from_tf(function: Any, job: Job) -> Converted:
     return model, [job.names.index(name) for name in fed], outputs
 
 
+def _with_variables(
+    model: Any, order: list[int], outputs: Sequence[Any], state: dict[int, int]
+) -> Converted:
+    """The model keeps each of these feeds, and takes its next value from that output."""
+    import openvino as ov
+    from openvino import opset13
+    from openvino.op.util import Variable, VariableInfo
+
+    parameters, results, sinks = model.get_parameters(), model.get_results(), []
+    places = [model.get_result_index(model.output(each)) for each in outputs]
+    for feed, output in state.items():
+        if feed in order:
+            given = parameters[order.index(feed)]
+            kind = given.get_element_type()
+            zeros = opset13.constant(np.zeros(given.shape, kind.to_dtype()))
+            info = VariableInfo()
+            info.data_shape, info.data_type = given.partial_shape, kind
+            info.variable_id = f"state_{feed}"
+            variable = Variable(info)
+            value = opset13.read_value(zeros, variable)
+            given.output(0).replace(value.output(0))
+            # Only a node can be assigned, and not one of a node's outputs.
+            new = opset13.convert(results[places[output]].input_value(0), kind)
+            sinks.append(opset13.assign(new, variable))
+    held = {output for feed, output in state.items() if feed in order}
+    kept = [output for output in range(len(outputs)) if output not in held]
+    own = [each for each, feed in zip(parameters, order, strict=True) if feed not in state]
+    model = ov.Model([results[places[output]] for output in kept], sinks, own, model.friendly_name)
+    ports: Any = [kept.index(x) if x in kept else None for x in range(len(outputs))]
+    return model, [feed for feed in order if feed not in state], ports
+
+
+def _reading_variables(
+    compiled: Any, order: list[int], outputs: Sequence[Any], state: dict[int, int]
+) -> Any:
+    """A run that gives each variable's value in the place of its output."""
+    names = {output: f"state_{feed}" for feed, output in state.items()}
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        results = compiled([arrays[place] for place in order])
+        held = {each.name: each.state.data for each in compiled.query_state()}
+        return [held[names[i]] if x is None else results[x] for i, x in enumerate(outputs)]
+
+    return run
+
+
 def _compile(converted: Converted, job: Job) -> Any:
     import openvino as ov
 
@@ -83,6 +129,9 @@ def _compile(converted: Converted, job: Job) -> Any:
             port.get_tensor().add_names({job.names[place]})
         for each, name in zip(outputs, job.result_names, strict=False):
             model.output(each).get_tensor().add_names({name})
+    if job.own_state:
+        model, order, outputs = _with_variables(model, order, outputs, job.own_state)
+    if job.output:
         # By default the weights would be saved in float16.
         ov.save_model(model, f"{job.output}/model.xml", compress_to_fp16=False)
         model = ov.Core().read_model(f"{job.output}/model.xml")
@@ -93,11 +142,14 @@ def _compile(converted: Converted, job: Job) -> Any:
         results = compiled([arrays[place] for place in order])
         return [results[each] for each in outputs]
 
+    if job.own_state:
+        run = _reading_variables(compiled, order, outputs, job.own_state)
+
     return Runner(
         run,
-        reset=compiled.reset_state if model.get_variables() else lambda: None,
         ports=Ports.by_place(len(job.names), order, outputs),
         limits=[NEEDS_HINT, KEEPS_STATE] if model.get_variables() else [NEEDS_HINT],
+        **{"reset": compiled.reset_state} if model.get_variables() else {},
     )
 
 

@@ -37,8 +37,15 @@ def add_commands(commands: Any) -> None:
 
     command = commands.add_parser("scan", help="forecast a model's blockers, converting nothing")
     _add_arguments(command, converts=False)
-    unused: dict[str, Any] = dict.fromkeys(("against", "report"))
-    unused |= {"set": [], "setup": [], "python": [], "timeout": ModelOptions.timeout, "budget": 0}
+    unused: dict[str, Any] = dict.fromkeys(("against", "report", "steps"))
+    unused |= {
+        "carry": [],
+        "set": [],
+        "setup": [],
+        "python": [],
+        "timeout": ModelOptions.timeout,
+        "budget": 0,
+    }
     command.set_defaults(run=partial(_run, _scan), **unused)
 
 
@@ -55,6 +62,16 @@ def _add_arguments(command: argparse.ArgumentParser, converts: bool) -> None:
     add("--verbose", "-v", action="store_true", help="show each step with its time")
     if converts:
         add("--against", metavar="SOURCE", help="check a converted file against its source")
+        add(
+            "--steps", type=int, metavar="N", help="the calls in a sequence, for a model with state"
+        )
+        add(
+            "--carry",
+            action="append",
+            default=[],
+            metavar="OUTPUT=INPUT",
+            help="state to pass back",
+        )
         add("--set", action="append", default=[], metavar="BACKEND.SETTING=VALUE")
         add("--setup", action="append", default=[], metavar="BACKEND=FILE.py:FUNCTION")
         add("--python", action="append", default=[], metavar="BACKEND=COMMAND")
@@ -100,6 +117,8 @@ def _options(arguments: argparse.Namespace) -> ModelOptions:
         [model_inputs.read(each.expanduser()) for each in arguments.inputs],
         check_options.parse_dynamic(arguments.dynamic),
         arguments.precision,
+        steps=check_options.checked_steps(arguments.steps),
+        carry=check_options.parse_carry(arguments.carry),
     )
     return ModelOptions(
         arguments.model,

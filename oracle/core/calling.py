@@ -38,20 +38,23 @@ class Calling(Struct):
 class Ports(Struct, frozen=True):
     """A converted file's name, or its place, for each of a model's inputs and outputs."""
 
-    # None for an input that the file does not take, since no op reads it.
+    # None for an input that the file does not take, since no op reads it or it is kept.
     inputs: list[str | int | None]
-    # Empty if it gives them all in order.
-    outputs: list[str | int] = []
+    # Empty if it gives them all in order. None for state that the runtime keeps.
+    outputs: list[str | int | None] = []
 
     @classmethod
     def by_name(
-        cls, inputs: Sequence[str], taken: Sequence[str], outputs: Sequence[str]
+        cls, inputs: Sequence[str], taken: Sequence[str], outputs: Sequence[str | None]
     ) -> "Ports":
         return cls([name if name in taken else None for name in inputs], [*outputs])
 
     @classmethod
     def by_place(
-        cls, count: int, order: Sequence[int] | None = None, outputs: Sequence[str | int] = ()
+        cls,
+        count: int,
+        order: Sequence[int] | None = None,
+        outputs: Sequence[str | int | None] = (),
     ) -> "Ports":
         """`order` has the model's place for each input of the file, if those differ."""
         order = range(count) if order is None else order

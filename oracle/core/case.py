@@ -18,6 +18,16 @@ def frozen(value: Any) -> Any:
     return tuple(map(frozen, value)) if isinstance(value, (list, tuple)) else value
 
 
+class Carried(msgspec.Struct, frozen=True):
+    """State that goes from an output of one call to an input of the next."""
+
+    input: str
+    # The output's place.
+    output: int
+    # The buffer or the variable in which the model keeps it. Empty if its caller passes it back.
+    own: str = ""
+
+
 class Case(msgspec.Struct, dict=True):
     params: dict[str, Any]
     constants: dict[str, np.ndarray]
@@ -33,6 +43,11 @@ class Case(msgspec.Struct, dict=True):
     history: dict[int, list[int]] = {}
     # What a converted file is to call the outputs. Empty if the model has no names for them.
     output_names: list[str] = []
+    carried: list[Carried] = []
+    # An output's path -> its axis that ends where `attention_mask` does, if nothing reads padding.
+    padded: dict[str, int] = {}
+    # input or output -> its name in an ONNX file, where a convention has one that is no identifier
+    onnx_names: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         self.params = {name: frozen(value) for name, value in self.params.items()}
@@ -71,6 +86,22 @@ class Case(msgspec.Struct, dict=True):
     def sequence(self, run: int) -> list[int]:
         """The calls that are made from a reset to judge a run. It is the last of them."""
         return [*self.history.get(run, ()), run]
+
+    def hidden_calls(self, run: int) -> list[int]:
+        """The earlier calls whose effect is not among the run's own inputs."""
+        return [] if self.carried else self.history.get(run, [])
+
+    def for_onnx(self) -> "Case":
+        def renamed(by_input: dict[str, Any]) -> dict[str, Any]:
+            return {self.onnx_names.get(name, name): each for name, each in by_input.items()}
+
+        return replace(
+            self,
+            runs=[*map(renamed, self.runs)],
+            symbols=renamed(self.symbols),
+            layouts=renamed(self.layouts),
+            output_names=[self.onnx_names.get(name, name) for name in self.output_names],
+        )
 
     def laid_out(self, run: int) -> dict[str, np.ndarray]:
         """Copies of a run's inputs, each in its own layout."""

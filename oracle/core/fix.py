@@ -28,13 +28,15 @@ class BlockerFix(Struct, kw_only=True):
     rejected: list[str] = []
 
 
-class Place(Struct):
+class Place(Struct, omit_defaults=True):
     """Where the converted file has one of the model's values."""
 
     # Such as "state[0]" or "output['logits']".
     model: str
     # A name or a place. None for an input that the file does not take.
     file: str | int | None
+    # For state: the input to pass that output back to. Both are None if the runtime keeps it.
+    input: str | int | None = None
 
 
 class RouteFix(Struct, kw_only=True):
@@ -70,9 +72,12 @@ class RouteFix(Struct, kw_only=True):
     nodes: tuple[int, int] = (0, 0)
     seconds: tuple[float, float] = (0.0, 0.0)
     notes: list[str] = []
-    # Of a verified file. `state` has the output that holds each written input's new value.
+    # Of a verified file. `state` has the output that holds each state's next value.
     inputs: list[Place] = []
     outputs: list[Place] = []
     state: list[Place] = []
+    # For a model that ships in several parts: the record of each, whose folder has its name.
+    parts: list["RouteFix"] = []
+    part: str = ""
     # Each file that was written beside this one -> its SHA-256.
     files: dict[str, str] = {}

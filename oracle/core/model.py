@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from oracle.core.calling import Calling
 from oracle.core.case import Case
 from oracle.core.finding import Input
+from oracle.core.generation import Generation
 from oracle.core.precision import DEFAULT
 from oracle.core.refusal import Refusal
 from oracle.core.verdict import Reference, Verdict
@@ -81,6 +82,14 @@ class InputPlan(Struct):
     converted: Interface | None = None
     # Seconds for mending what the export of a module refuses.
     budget: float = 0
+    # For a model with state: the calls in a sequence, or 0 for the usual number.
+    steps: int = 0
+    # The names of each output and the input that the caller passes it back to.
+    carry: list[tuple[str, str]] = []
+    # Whether the buffers that a module writes to become further inputs and outputs.
+    lifts_state: bool = False
+    # Which of a model's parts is meant, if it ships as several. Empty for the first.
+    part: str = ""
 
 
 class Observed(Struct):
@@ -127,6 +136,10 @@ class Captured(Struct, tag=True):
     trace_refusals: list[Refusal] = []
     trace_diff: str = ""
     calling: Calling | None = None
+    # Its name if the model ships in several parts, and those that follow it.
+    part: str = ""
+    later_parts: list[str] = []
+    generation: Generation | None = None
     # What the verdict must say about the model that was checked.
     notes: list[str] = []
 
@@ -235,7 +248,8 @@ class Piece(Struct, tag=True):
         # A piece follows the branches of its first run, and is traced at that run's sizes.
         first = [*filter(is_example_sized, failing)][-1:]
         chosen = dict.fromkeys([*first, 0, *first_probe, *failing])
-        return replace(self.case, runs=[runs[each] for each in chosen], history={}, output_names=[])
+        runs = [runs[each] for each in chosen]
+        return replace(self.case, runs=runs, history={}, carried=[], output_names=[])
 
     @property
     def searched(self) -> "Piece":

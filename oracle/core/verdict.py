@@ -139,6 +139,8 @@ class Verdict(Struct):
     # What the route said of how its file must be called, such as the largest size that it takes.
     limits: list[str] = []
     ports: Ports | None = None
+    # Whether the converted model kept anything from one call to the next.
+    has_state: bool = False
 
     @property
     def failed(self) -> bool:

@@ -76,6 +76,7 @@ def assess(
         kernels=sorted({*result.output_notes[outputs]}),
         limits=result.limits,
         ports=result.ports,
+        has_state=result.has_state,
         notes=[*verdict.notes, *reference.notes, *_flattening(case, reference, result)],
     )
 

@@ -12,6 +12,7 @@ from oracle.core.model import Piece
 from oracle.core.verdict import Measured, Reference
 from oracle.execute.model_worker import ModelWorker
 from oracle.judge.compare import compare
+from oracle.judge.model_bound import spare_padding
 from oracle.judge.model_outputs import as_real
 from oracle.worker import messages
 
@@ -38,12 +39,15 @@ def complete_bounds(
 def _measure(worker: ModelWorker, source: Piece, reference: Reference, run: int) -> None:
     case, paths = source.case, [each.path for each in source.reference.runs[run]]
     calls = [case.runs[each] for each in case.sequence(run)]
-    request = messages.Measure(source.file, worker.folder, calls, paths, case.precision)
+    request = messages.Measure(
+        source.file, worker.folder, calls, paths, case.precision, case.carried
+    )
     measured: Measured = worker.request(request)
     by_path = {each.path: each for each in measured.expected}
     for want in reference.runs[run]:
         whole = by_path[want.path]
         want.bound, want.selection, want.rows = whole.bound, whole.selection, whole.rows
+    spare_padding(reference.runs[run], case, run)
     reference.provisional.remove(run)
     if measured.is_unstable:
         reference.inconclusive.append(run)

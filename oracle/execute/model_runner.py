@@ -58,7 +58,7 @@ class ModelRunner:
         verdict = self._run(piece, output=output, head_start=start)
         verdict = self._confirmed(verdict, piece if output else self.source)
         route = self.executor.route
-        verdict = whole_model.qualified(verdict, piece, route.keeps_state)
+        verdict = whole_model.qualified(verdict, piece, route.keeps_state or verdict.has_state)
         if verdict.outcome == "pass":
             verdict.limits = [*verdict.limits, *whole_model.narrowed_inputs(piece, route.narrows)]
         if verdict.outcome != "pass" and not verdict.notes:

@@ -5,9 +5,12 @@ import pprint
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from oracle.codegen.feeds import bound_arguments, feeds_of, value_at
 from oracle.codegen.source import gather
 from oracle.core.calling import Calling, Ports, Steps, path_text, steps_of
+from oracle.core.case import Carried
 from oracle.core.fix import Place
 from oracle.core.model import Piece
 from oracle.route import Backend
@@ -23,13 +26,30 @@ os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = 
 # An input has its path among the arguments, its name or place in the file, its dtype and layout.
 CALL = {call}
 
-
+'''
+STATELESS = """
 def load():
     run = open_file(os.path.dirname(os.path.abspath(__file__)))
 
     def model(*args, **keywords):
         arguments = bound_arguments(CALL, args, keywords)
         results = run(feeds_of(CALL, arguments))
+{ending}
+
+    return model
+"""
+WITH_STATE = '''
+def load():
+    """The function keeps the model's state from one call to the next. `load()` starts afresh."""
+    folder = os.path.dirname(os.path.abspath(__file__))
+    run = open_file(folder)
+    # By the file's inputs. The runtime keeps any other state itself.
+    state = {{port: np.load(f"{{folder}}/state/{{name}}.npy") for name, port in {inputs}.items()}}
+
+    def model(*args, **keywords):
+        arguments = bound_arguments(CALL, args, keywords)
+        results = run(feeds_of(CALL, arguments) | state)
+        state.update({{port: np.array(results[new]) for port, new in {outputs}.items()}})
 {ending}
 
     return model
@@ -41,25 +61,39 @@ MOST_GAPS = 8
 class RunScript:
     def __init__(self, calling: Calling | None, whole: Piece, ports: Ports) -> None:
         self._case = case = whole.case
-        self._calling = calling or Calling.flat([*case.runs[0]])
+        self._kept = [each for each in case.carried if each.own]
+        own = [name for name in case.runs[0] if all(name != each.input for each in self._kept)]
+        self._calling, self._own = calling or Calling.flat(own), own
         paths = [each.path for each in whole.reference.runs[0]]
         self._inputs = dict(zip(case.runs[0], ports.inputs, strict=True))
         self._outputs = dict(zip(paths, ports.outputs or range(len(paths)), strict=True))
 
     def places(self) -> tuple[list[Place], list[Place], list[Place]]:
         """The inputs, the outputs and the state, for `report.json`."""
-        paths, written = self._calling.paths, self._calling.written
+        paths, outputs = self._calling.paths, [*self._outputs.values()]
         return (
-            [Place(path_text(paths[name]), port) for name, port in self._inputs.items()],
+            [Place(path_text(paths[name]), self._inputs[name]) for name in self._own],
             [Place(f"output{path}", port) for path, port in self._results.items()],
-            [Place(path_text(paths[name]), self._outputs[x]) for name, x in written.items()],
+            [
+                Place(x.own or path_text(paths[x.input]), outputs[x.output], self._inputs[x.input])
+                for x in self._case.carried
+            ],
         )
+
+    def first_state(self) -> dict[str, np.ndarray]:
+        """By the name of its file: each state that the caller must pass at the first call."""
+        return {f"state/{x.input}.npy": self._case.runs[0][x.input] for x in self._passed}
+
+    @property
+    def _passed(self) -> list[Carried]:
+        return [each for each in self._kept if self._inputs[each.input] is not None]
 
     def text(self, backend: Backend) -> str:
         calling, case = self._calling, self._case
         inputs = [
             (calling.paths[name], port, case.runs[0][name].dtype.name, case.layouts.get(name, []))
             for name, port in self._inputs.items()
+            if name in self._own
         ]
         call = {"parameters": calling.parameters, "inputs": inputs}
         call |= {
@@ -83,7 +117,10 @@ class RunScript:
         )
         gather(ast.parse(", ".join(scope)).body[0], scope, needed)
         imports = sorted(x for x in needed.values() if x.startswith(("import ", "from ")))
-        head = HEAD.format(
+        outputs = [*self._outputs.values()]
+        head = (HEAD + (WITH_STATE if self._kept else STATELESS)).format(
+            inputs={x.input: self._inputs[x.input] for x in self._passed},
+            outputs={self._inputs[x.input]: outputs[x.output] for x in self._passed},
             label=backend.name,
             imports="\n".join(dict.fromkeys(["import os", *imports])),
             call=pprint.pformat(call, width=100, sort_dicts=False),

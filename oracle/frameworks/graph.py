@@ -32,6 +32,8 @@ class Part(NamedTuple):
     feeds: list[str]
     constants: Arrays
     outputs: list[str]
+    # Each feed that an earlier call gives its value -> that value.
+    carried: Mapping[str, str] = {}
 
 
 class Graph(abc.ABC):
@@ -92,13 +94,13 @@ class Graph(abc.ABC):
         earlier: Sequence[Arrays] = (),
     ) -> list[np.ndarray]:
         """Each run starts from the same state, and then makes the `earlier` calls."""
+        state, fed = {name: self.updates.get(name, name) for name in self.buffers}, dict[str, Any]()
         for each in earlier:
-            state = {name: self.updates.get(name, name) for name in self.buffers}
-            values = self.run(
-                part._replace(outputs=[*state.values()]), each, wide=wide, errors=errors
-            )
-            part = part._replace(constants=part.constants | dict(zip(state, values, strict=True)))
-        return self._run_once(part, inputs, wide, errors, watch)
+            wanted = part._replace(outputs=[*state.values(), *part.carried.values()])
+            values = self.run(wanted, each | fed, wide=wide, errors=errors)
+            part = part._replace(constants=part.constants | dict(zip(state, values, strict=False)))
+            fed = dict(zip(part.carried, values[len(state) :], strict=True))
+        return self._run_once(part, inputs | fed, wide, errors, watch)
 
     def _run_once(
         self, part: Part, inputs: Arrays, wide: bool, errors: Errors | None, watch: Watcher | None

@@ -7,9 +7,10 @@ from textwrap import shorten
 import numpy as np
 from msgspec.structs import replace
 
+from oracle.core.case import Case
 from oracle.core.model import Arrays, Declared, Dynamic, InputPlan, Interface, Piece
 from oracle.core.precision import DEFAULT
-from oracle.core.verdict import Expected
+from oracle.core.verdict import Expected, Reference
 from oracle.errors import UsageError
 from oracle.generate.model_inputs import declared_by
 
@@ -58,7 +59,7 @@ def as_pixels_allow(inputs: Arrays, interface: Interface) -> Arrays:
 
 def held_to(source: Piece, interface: Interface, file: str) -> Piece:
     """The converted file, with the source's inputs and right outputs in the file's own order."""
-    case, reference = source.case, source.reference
+    case, reference = _without_own_state(source)
     moving = {name: dict(case.symbols.get(name, ())) for name in case.runs[0]}
     ours = {
         name: Declared(a.dtype.name, [moving[name].get(i, n) for i, n in enumerate(a.shape)])
@@ -77,7 +78,9 @@ def held_to(source: Piece, interface: Interface, file: str) -> Piece:
     symbols = {name: case.symbols[own] for name, own in inputs.items() if own in case.symbols}
     notes, expected = [*reference.notes, *_renamed("input", inputs)], []
     if reference.runs:
-        given = {_name(each): Declared(each.dtype, each.value.shape) for each in reference.runs[0]}
+        own = case.output_names if source.case.onnx_names else [*map(_name, reference.runs[0])]
+        pairs = zip(own, reference.runs[0], strict=True)
+        given = {name: Declared(each.dtype, each.value.shape) for name, each in pairs}
         if {*map(_plain, interface.outputs)} < given.keys():
             # An export may keep only some outputs, and their names tell which.
             left_out = [name for name in given if name not in map(_plain, interface.outputs)]
@@ -97,6 +100,18 @@ def held_to(source: Piece, interface: Interface, file: str) -> Piece:
     layouts = {name: case.layouts[own] for name, own in inputs.items() if own in case.layouts}
     case = replace(case, runs=runs, symbols=symbols, layouts=layouts)
     return replace(source, case=case, reference=reference, file=file)
+
+
+def _without_own_state(source: Piece) -> tuple[Case, Reference]:
+    """A file that was converted from the model as it is keeps such state, or has lost it."""
+    case, own = source.case, {x.input: x.output for x in source.case.carried if x.own}
+    runs = [{name: x for name, x in run.items() if name not in own} for run in case.runs]
+    expected = [
+        [each for place, each in enumerate(run) if place not in own.values()]
+        for run in source.reference.runs
+    ]
+    case = replace(case, runs=runs, carried=[], onnx_names={})
+    return case, replace(source.reference, runs=expected)
 
 
 def _as_fed(array: np.ndarray, interface: Interface, name: str) -> np.ndarray:
@@ -154,7 +169,7 @@ def _name(output: Expected) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"^serving_default_|:0$", "", name)
+    return re.sub(r"^serving_default_|:0$", "", name).replace(".", "_")
 
 
 def _renamed(what: str, pairs: Mapping[str, str]) -> list[str]:

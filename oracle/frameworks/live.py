@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import shorten
@@ -106,9 +106,17 @@ def _signature_of(model: Any, example: Any) -> Signature:
 
 
 def capture(
-    model: Any, example: Any, input_plan: InputPlan, suffixes: Collection[str], folder: str
+    model: Any,
+    example: Any,
+    input_plan: InputPlan,
+    suffixes: Collection[str],
+    folder: str,
+    as_source: Callable[..., Any] | None = None,
 ) -> tuple[Captured, Observation | None]:
-    """`example` says how the model is called. The planned inputs, if any, take its place."""
+    """`example` says how the model is called. The planned inputs, if any, take its place.
+
+    For a torch module, `as_source` is a kind of `LiveModule` that knows more about it.
+    """
     signature, given = signature_of(model, example), model
     own = signature.inputs
     # The example gives names, dtypes and ranks; the sizes may be others.
@@ -129,7 +137,8 @@ def capture(
         from oracle.frameworks import torch_capture, torch_live
 
         model = torch_live.upcast(model)
-        made = torch_capture.capture(model, signature, input_plan, suffixes, folder)
+        source = (as_source or torch_live.LiveModule)(model, signature, input_plan)
+        made = torch_capture.capture(source, input_plan, suffixes, folder)
     else:
         from oracle.frameworks import tf_models
 

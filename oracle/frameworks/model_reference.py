@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from oracle.core.case import Carried
 from oracle.core.model import Arrays, Node, Observed, Piece
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected, Measured
@@ -58,6 +59,7 @@ def add_references(piece: Piece, model: SourceModel, observed: Observed) -> Iter
             is_known = any(np.array_equal(as_real(own), each) for each in want.alternatives)
             if not is_known and as_real(own).shape == want.value.shape:
                 want.alternatives.append(as_real(own))
+        model_bound.spare_padding(expected, case, run)
         reference.runs.append(expected)
     if reference.differing:
         piece.mismatch = _frozen_note(observed, reference.differing)
@@ -72,10 +74,12 @@ def measure_run(
     paths: list[str],
     survey: Survey,
     patterns: Sequence[tuple[int, int]] = model_bound.PATTERNS,
+    carried: Sequence[Carried] = (),
 ) -> Measured:
     """The last of the calls, which start from a reset."""
     graph = model.graph(calls[-1])
-    return measure(graph, graph.whole, calls[-1], paths, survey, calls[:-1], patterns)
+    whole = graph.whole._replace(carried={x.input: graph.outputs[x.output] for x in carried})
+    return measure(graph, whole, calls[-1], paths, survey, calls[:-1], patterns)
 
 
 def _measured(
@@ -83,13 +87,15 @@ def _measured(
 ) -> list[Expected]:
     """Empty if the graph does not give the model's own outputs."""
     case, reference = piece.case, piece.reference
-    calls = [case.runs[each] for each in case.sequence(run)]
     is_probe = run in reference.probes
     # In a lower precision the size of an error is judged too, and that needs the whole bound.
     choices = [model_bound.FIRST_PATTERNS] if is_probe and case.precision == DEFAULT else []
     for patterns in [*choices, model_bound.PATTERNS]:
-        measured = measure_run(model, calls, [*outputs], survey, patterns)
         is_whole = patterns is model_bound.PATTERNS
+        # The errors of earlier calls can only widen a bound.
+        calls = case.sequence(run) if is_whole else [*case.hidden_calls(run), run]
+        inputs = [case.runs[each] for each in calls]
+        measured = measure_run(model, inputs, [*outputs], survey, patterns, case.carried)
         if is_whole and measured.is_unstable:
             if is_probe:
                 reference.inconclusive.append(run)

@@ -1,6 +1,6 @@
 """Choose what a model is run on, and record what the source itself gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from oracle.core.case import Case, laid_out, layout_of
 from oracle.core.model import Arrays, Constants, Declared, InputPlan, Observed
 from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError
-from oracle.frameworks import interface
+from oracle.frameworks import interface, sequences
 from oracle.frameworks.probing.file_constants import unread_change
 from oracle.frameworks.probing.first_inputs import first_inputs
 from oracle.frameworks.probing.probe import Probe, Prober
@@ -21,6 +21,7 @@ from oracle.frameworks.source_model import (
     RANDOM,
     NoReference,
     SourceModel,
+    Step,
     Writes,
     identifier,
 )
@@ -30,8 +31,6 @@ from oracle.judge.exceptions import summary
 
 # For the runs that are held out of any search: by how many steps each size moves.
 HELD_OUT_STEPS = (3, 6)
-# How many calls come before the one that is judged, for a model with state.
-EARLIER_CALLS = (1, 2, 4, 8)
 # How many calls are watched for what they write.
 WATCHED_CALLS = 6
 # A longer table is taken for a vocabulary.
@@ -60,15 +59,24 @@ class Observation:
             self.observed.outputs.append(each.outputs)
             self.observed.labels.append("")
             case.output_names = output_names([*each.outputs], [*each.inputs])
+        if self._given:
+            case.carried = sequences.carried_by(model, plan, self._given[0])
+            model.annotate(case, [*self._given[0].outputs])
 
     def with_probes(self) -> Observed:
         given, self._given, plan = self._given, [], self._plan
         if given:
             values = ValueProbes(self._prober, given[0], plan.probes == "sizes")
-            _add_probes(self.observed, values, self._declared, plan, given)
+            # A step has a state of its own.
+            stepper = Prober(self.model, plan.precision, self._laid_out)
+            _add_probes(self.observed, values, self._declared, plan, given, stepper)
         return self.observed
 
     def _prepared(self, inputs: Arrays) -> Arrays:
+        """Only a sequence can bring a model's own state anywhere but to its first value."""
+        return self._laid_out({**inputs, **self.model.first_state})
+
+    def _laid_out(self, inputs: Arrays) -> Arrays:
         converted, layouts = self._plan.converted, self.observed.case.layouts
         inputs = interface.as_pixels_allow(inputs, converted) if converted else inputs
         return {name: laid_out(x, layouts.get(name, ())) for name, x in inputs.items()}
@@ -102,6 +110,7 @@ def _add_probes(
     declared: Mapping[str, Declared],
     plan: InputPlan,
     given: Sequence[Probe],
+    stepper: Prober,
 ) -> None:
     sizes = SizeProbes(values, declared, model_inputs.size_ranges(plan.dynamic, declared))
     converted = plan.converted.constants if plan.converted else Constants()
@@ -113,22 +122,36 @@ def _add_probes(
     ends = [len(each) for each in converted.tables if 3 < len(each) < LONGEST_POSITIONS]
     sizes.run([*(int(abs(each)) for each in numbers), *ends], converted.bounds)
     found, held_out = [*sizes.found], []
+    model = values.prober.model
     if plan.probes == "all":
         found += [
-            *values.of_each_kind(),
+            *(values.of_each_kind() if model.takes_any_values else ()),
             *values.with_little_unmasked(),
             *values.across_tables(converted),
         ]
         found += at_thresholds(values, [*given, *found])
-        for kind, steps in enumerate(HELD_OUT_STEPS):
-            shapes = sizes.shapes_after(steps)
+        for kind, moves in enumerate(HELD_OUT_STEPS):
+            shapes = sizes.shapes_after(moves)
             probe = values.fresh(shapes, 1000, kind) or values.fresh(shapes, 1000)
             held_out += [probe] if probe else []
     for probe in found:
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
     shapes = shapes_of(given[0].inputs)
     alike = [each.inputs for each in (*given, *found) if shapes_of(each.inputs) == shapes]
-    _add_sequences(observed, values.prober.model, alike, given[0])
+    # The first probes are the mildest.
+    count, carried = sequences.count_of(plan, values), observed.case.carried
+    calls = [alike[place % min(len(alike), 3)] for place in range(count)]
+    if _note_writes(observed, model, alike, given[0]):
+        steps = sequences.with_hidden_state(model, calls)
+    elif (own := model.steps(plan.steps)) is not None:
+        steps = own
+    else:
+        calls = calls if carried else []
+        steps = sequences.with_carried_state(carried, stepper, values, sizes, calls)
+    longest = _add_steps(observed, steps)
+    if model.kept and not plan.ships:
+        # The user's own conversion would not pass it in and out.
+        observed.state = ", ".join(model.kept.values())
     for probe in held_out:
         observed.held_out.append(len(observed.case.runs))
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
@@ -140,6 +163,7 @@ def _add_probes(
     unrun = unrun_branch(every) or (unread_change(every, converted) if plan.probes == "all" else "")
     observed.unprovable = observed.unprovable or sizes.unprovable or unrun
     observed.tried = _tried(observed, [*found, *held_out], len(sizes.crossed), bool(plan.inputs))
+    observed.tried += longest
 
 
 def _add(observed: Observed, inputs: Arrays, outputs: Arrays, label: str) -> None:
@@ -149,12 +173,22 @@ def _add(observed: Observed, inputs: Arrays, outputs: Arrays, label: str) -> Non
     observed.labels.append(label)
 
 
-def _add_sequences(
+def _add_steps(observed: Observed, steps: Iterable[Step]) -> str:
+    """Returns what they cover, for the end of the line on what was tried."""
+    case, covered = observed.case, dict[str, int]()
+    for step in steps:
+        if step.earlier is not None:
+            places = {id(run): place for place, run in reversed([*enumerate(case.runs)])}
+            case.history[len(case.runs)] = [places[id(each)] for each in step.earlier]
+        _add(observed, step.inputs, step.outputs, f"step {step.number} of {step.sequence}")
+        covered[step.sequence] = step.number
+    return "".join(f"; {name} of {count} calls" for name, count in covered.items())
+
+
+def _note_writes(
     observed: Observed, model: SourceModel, alike: Sequence[Arrays], example: Probe
-) -> None:
-    """For a model with state, calls that follow other calls. `alike` have one shape."""
-    # The first probes are the mildest.
-    calls = [alike[place % min(len(alike), 3)] for place in range(max(EARLIER_CALLS) + 1)]
+) -> bool:
+    """Whether it has state that a runtime could keep, and no other. `alike` have one shape."""
     # A running peak moves only on a large input.
     loudest = max(
         alike, key=lambda run: max(np.nanmax(np.abs(x * 1.0), initial=0) for x in run.values())
@@ -170,15 +204,7 @@ def _add_sequences(
             "return its new value, as `oracle fix` does for a tensor that is an input"
         )
     observed.state = ", ".join(writes.buffers)
-    places = {id(run): place for place, run in enumerate(observed.case.runs)}
-    for count in EARLIER_CALLS if writes.buffers and not lost else ():
-        try:
-            outputs = model.run(calls[count], calls[:count])
-        except Exception:
-            # A cache is full by now.
-            break
-        observed.case.history[len(observed.case.runs)] = [places[id(x)] for x in calls[:count]]
-        _add(observed, calls[count], outputs, f"call {count + 1} of a sequence")
+    return bool(writes.buffers and not lost)
 
 
 def _tried(observed: Observed, probes: Sequence[Probe], guards: int, is_own: bool) -> str:
@@ -196,8 +222,6 @@ def _tried(observed: Observed, probes: Sequence[Probe], guards: int, is_own: boo
     parts.append(", ".join(spans.values()) or "no other size")
     if guards:
         parts.append(f"both sides of {guards} guard{'s' if guards > 1 else ''}")
-    if case.history:
-        parts.append(f"up to {max(map(len, case.history.values())) + 1} calls in a row")
     return f"{start} and {len(case.runs) - given} more: {'; '.join(filter(None, parts))}"
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oracle.frameworks.onnx_contrib import Array, MicrosoftOp, plus, refuse
+from oracle.frameworks.onnx_contrib import Array, MicrosoftOp, padded, plus, refuse
 
 
 def in_heads(x: Array, heads: int) -> Array:
@@ -63,7 +63,7 @@ class RotaryEmbedding(MicrosoftOp):
 
 class Attention(MicrosoftOp):
     def _run(self, x: Array, weights: Array, *more: Any, num_heads: int, **given: Any) -> Any:
-        bias, mask, past, extra = (*more, None, None, None, None)[:4]
+        bias, mask, past, extra = padded(more, 4)
         refuse(do_rotary=given.get("do_rotary"), shared=given.get("past_present_share_buffer"))
         sizes = given.get("qkv_hidden_sizes", [weights.shape[1] // 3] * 3)
         parts = np.split(plus(x @ weights, bias), np.cumsum(sizes)[:2], -1)
@@ -76,7 +76,7 @@ class Attention(MicrosoftOp):
 
 class MultiHeadAttention(MicrosoftOp):
     def _run(self, *inputs: Any, num_heads: int, **given: Any) -> Any:
-        *parts, bias, mask, extra, past_key, past_value, shared = (*inputs, *[None] * 9)[:9]
+        *parts, bias, mask, extra, past_key, past_value, shared = padded(inputs, 9)
         refuse(packed=parts[2] is None, shared=shared is not None, scores=any(self.output[3:]))
         if bias is not None:
             shifts = np.split(bias, [parts[0].shape[-1], 2 * parts[0].shape[-1]])
@@ -91,8 +91,8 @@ class GroupQueryAttention(MicrosoftOp):
     """Only for whole sequences: what it gives for a padded one is not defined."""
 
     def _run(self, *inputs: Any, num_heads: int, kv_num_heads: int, **given: Any) -> Any:
-        query, key, value, past_key, past_value, last, total, *more = (*inputs, *[None] * 5)
-        cos, sin, at, extra, sink = more[:5]
+        query, key, value, past_key, past_value, last, total, *more = padded(inputs, 12)
+        cos, sin, at, extra, sink = more
         refuse(smooth_softmax=given.get("smooth_softmax", 0) > 0, head_sink=sink is not None)
         if key is None:
             packed = in_heads(query, num_heads + 2 * kv_num_heads)

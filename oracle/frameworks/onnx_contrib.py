@@ -4,6 +4,7 @@ An option that is not defined here raises, so its model is not verified.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ class MicrosoftOp(OpRun):
 def refuse(**options: Any) -> None:
     if used := [name for name, each in options.items() if each is not None and np.any(each)]:
         raise NotImplementedError(f"its option {used[0]} is not defined here")
+
+
+def padded(inputs: Sequence[Any], count: int) -> list[Any]:
+    """With None for each of the last ones that is left out."""
+    return [*inputs, *[None] * count][:count]
 
 
 def gelu(x: Array) -> Array:
@@ -115,7 +121,7 @@ class SkipLayerNormalization(MicrosoftOp):
 
     def _run(self, x: Array, skip: Array, scale: Array, *more: Any, epsilon: float = 1e-12) -> Any:
         refuse(statistics=any(self.output[1:3]))
-        shift, bias, *_ = (*more, None, None) if self.centres else (None, *more, None)
+        shift, bias = padded(more if self.centres else [None, *more], 2)
         total = plus(x + skip, bias)
         y = plus(normalised(total, scale, epsilon, self.centres), shift)
         return (y, total, total, total)[: len(self.output)]
@@ -127,7 +133,7 @@ class SkipSimplifiedLayerNormalization(SkipLayerNormalization):
 
 class EmbedLayerNormalization(MicrosoftOp):
     def _run(self, *inputs: Any, epsilon: float = 1e-12, mask_index_type: int = 1) -> Any:
-        ids, segments, words, places, kinds, scale, shift, mask, at = (*inputs, None, None)[:9]
+        ids, segments, words, places, kinds, scale, shift, mask, at = padded(inputs, 9)
         total = words[ids] + places[np.arange(ids.shape[1]) if at is None else at]
         total = total if segments is None else total + kinds[segments]
         lengths = np.zeros(len(ids)) if mask is None else (mask == 1).sum(1)

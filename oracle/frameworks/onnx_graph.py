@@ -62,6 +62,7 @@ class OnnxModel(SourceModel):
         ]
         self.is_quantised = is_quantised(model)
         self._graph = OnnxGraph(model)
+        self.output_names = self._graph.outputs
 
     def for_routes(self, case: Case, folder: str) -> str:
         """External data may have any name, and be in many files."""

@@ -35,8 +35,7 @@ def load(name: str, trust: bool) -> tuple[Any, dict[str, Any], list[Dynamic]]:
     import torch
     import transformers
 
-    place = name.removeprefix(HUB) if name.startswith(HUB) else name
-    options = {"trust_remote_code": trust, "local_files_only": not name.startswith(HUB)}
+    place, options = _place(name, trust)
     # Weights that the checkpoint lacks are random.
     torch.manual_seed(0)
     try:
@@ -75,6 +74,24 @@ def load(name: str, trust: bool) -> tuple[Any, dict[str, Any], list[Dynamic]]:
     if "input_features" in inputs:
         dynamic = [each for each in dynamic if each.input != "attention_mask"]
     return model, inputs, dynamic
+
+
+def texts_of(rows: list[list[int]], name: str, trust: bool) -> list[str]:
+    """The ids themselves, for a model with no tokenizer."""
+    with suppress(Exception):
+        import transformers
+
+        place, options = _place(name, trust)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(place, **options)
+        if len(tokenizer) > max(map(max, rows)):
+            return [*map(tokenizer.decode, rows)]
+    return [" ".join(map(str, each)) for each in rows]
+
+
+def _place(name: str, trust: bool) -> tuple[str, dict[str, Any]]:
+    is_on_the_hub = name.startswith(HUB)
+    place = name.removeprefix(HUB) if is_on_the_hub else str(Path(name).expanduser())
+    return place, {"trust_remote_code": trust, "local_files_only": not is_on_the_hub}
 
 
 def fitted(

@@ -53,6 +53,7 @@ def arguments_of(example: Any, parameters: Sequence[inspect.Parameter] = ()) -> 
 class Signature:
     def __init__(self, arguments: Arguments, parameters: Sequence[str] = ()) -> None:
         """`parameters` name the arguments that can be given by position."""
+        self.keywords = {*arguments.keywords}
         self._positional = count = len(arguments.positional)
         names = [*parameters, *(f"input{i}" for i in range(len(parameters), count))]
         named = dict(zip(names, arguments.positional, strict=False)) | dict(arguments.keywords)

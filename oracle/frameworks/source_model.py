@@ -1,8 +1,10 @@
 """The model that a route is held to."""
 
 import abc
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from oracle.core.case import Case
 from oracle.core.model import Arrays, Declared, InputPlan
@@ -27,6 +29,17 @@ class Writes(NamedTuple):
     inputs: Sequence[str] = ()
 
 
+class Step(NamedTuple):
+    """One call of a sequence."""
+
+    inputs: Arrays
+    outputs: Arrays
+    number: int
+    # The calls that a runtime must have had since its reset. None if the caller holds all state.
+    earlier: Sequence[Arrays] | None = None
+    sequence: str = "a sequence"
+
+
 class SourceModel(abc.ABC):
     is_quantised = False
     # What its graph assumes of the inputs' sizes, and other numbers that it compares them with.
@@ -34,6 +47,14 @@ class SourceModel(abc.ABC):
     landmarks: Collection[int] = ()
     # Whether it refuses the other side of its own guards, so that nothing says what is right there.
     is_an_export = False
+    # State of its own that has become further inputs, which `declared` leaves out. By their names:
+    # the buffer or the variable that keeps each, and its value at the first call.
+    kept: Mapping[str, str] = {}
+    first_state: Mapping[str, np.ndarray] = {}
+    # What its file calls the outputs, if that has names of its own.
+    output_names: Sequence[str] = ()
+    # False where its floats are a cache, which holds only what the model has put there.
+    takes_any_values = True
 
     @abc.abstractmethod
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
@@ -52,6 +73,17 @@ class SourceModel(abc.ABC):
 
     def writes(self, calls: Sequence[Arrays]) -> Writes:
         return Writes()
+
+    def carries(self) -> dict[str, str]:
+        """Each input that holds state -> the path of the output with its next value."""
+        return {}
+
+    def steps(self, count: int) -> Iterator[Step] | None:
+        """Its sequences, if it knows how it is served. A `count` of 0 asks for the usual one."""
+        return None
+
+    def annotate(self, case: Case, paths: Sequence[str]) -> None:  # noqa: B027
+        """Add to its case what only the model knows, such as the usual names in a file."""
 
     def guards_at(self, inputs: Arrays) -> Sequence[Guard]:
         """Those of a graph that is made for these inputs, if another can be made."""

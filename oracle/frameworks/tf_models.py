@@ -3,7 +3,8 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 # Every converter freezes a model through this function, which has no public name.
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from oracle.core.calling import NEW_VALUE
 from oracle.core.case import Case
 from oracle.core.model import Arrays, Captured, Dynamic, InputPlan
 from oracle.core.tree import leaves
@@ -41,7 +43,7 @@ class TfModel(SourceModel):
         # Freezing refuses a model with state, before a call can change the user's variables.
         self.graph(inputs)
         result = self._call(*map(tf.constant, inputs.values()))
-        return {path: np.asarray(leaf) for path, leaf in leaves(result, "tf")}
+        return {path: np.asarray(leaf) for path, leaf in self._leaves(result)}
 
     def graph(self, inputs: Arrays) -> Graph:
         return self._frozen
@@ -49,17 +51,23 @@ class TfModel(SourceModel):
     def for_routes(self, case: Case, folder: str) -> str:
         return self._frozen.emit(self._frozen.whole, case, Reference(), {}, folder).file
 
-    @functools.cached_property
-    def _frozen(self) -> TfGraph:
-        def flat(*feeds: Any) -> list[Any]:
-            return [leaf for _, leaf in leaves(self._call(*feeds), "tf")]
+    def _leaves(self, result: Any) -> Iterable[tuple[str, Any]]:
+        return leaves(result, "tf")
 
-        specs = [
+    @property
+    def _specs(self) -> list[Any]:
+        return [
             tf.TensorSpec([None if isinstance(n, str) else n for n in each.shape], each.dtype)
             for each in self._declared.values()
         ]
+
+    @functools.cached_property
+    def _frozen(self) -> TfGraph:
+        def flat(*feeds: Any) -> list[Any]:
+            return [leaf for _, leaf in self._leaves(self._call(*feeds))]
+
         try:
-            traced = tf.function(flat, specs, autograph=False).get_concrete_function()
+            traced = tf.function(flat, self._specs, autograph=False).get_concrete_function()
             _refuse_state(traced.graph.as_graph_def())
             frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
         except UsageError:
@@ -68,6 +76,64 @@ class TfModel(SourceModel):
             raise UsageError(f"TensorFlow cannot freeze the model: {summary(error)}") from None
         inputs = dict(zip(self._declared, frozen.inputs, strict=True))
         return TfGraph(frozen.graph, inputs, frozen.outputs)
+
+
+class KerasModel(TfModel):
+    """A variable that a call assigns to, as a stateful RNN does, becomes an input and an output."""
+
+    def __init__(self, model: Any, call: Callable[..., Any], declared: dict[str, Declared]) -> None:
+        super().__init__(call, declared)
+        self._own, self._variables = declared, dict[str, Any]()
+        for variable in self._assigned(model):
+            name = "_".join(variable.path.split("/")[-2:])
+            while (name := plain_name(name)) in declared or name in self._variables:
+                name += "_"
+            self._variables[name] = variable
+        self.kept = {name: each.path for name, each in self._variables.items()}
+        self.first_state = {name: each.numpy() for name, each in self._variables.items()}
+        if self._variables:
+            self._declared = declared | declared_by(self.first_state, [])
+            self._call = functools.partial(self._call_with_state, call)
+
+    def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
+        return self._own
+
+    def carries(self) -> dict[str, str]:
+        return {name: NEW_VALUE.format(name) for name in self.kept}
+
+    def _assigned(self, model: Any) -> list[Any]:
+        import keras
+
+        changed: dict[int, Any] = {}
+
+        class Watching(keras.StatelessScope):  # type: ignore[misc]
+            def add_update(self, update: Any) -> None:
+                changed[id(update[0])] = update[0]
+                super().add_update(update)
+
+        def watched(*feeds: Any) -> None:
+            with Watching():
+                self._call(*feeds)
+
+        # Freezing reports a model that cannot be traced. One that is not built has no state yet.
+        with suppress(Exception):
+            if not model.built:
+                self._call(*(tf.ones([n or 2 for n in x.shape], x.dtype) for x in self._specs))
+            tf.function(watched, self._specs, autograph=False).get_concrete_function()
+        return [*changed.values()]
+
+    def _call_with_state(self, call: Callable[..., Any], *feeds: Any) -> Any:
+        import keras
+
+        count, variables = len(self._own), self._variables.values()
+        with keras.StatelessScope([*zip(variables, feeds[count:], strict=True)]) as scope:
+            result = call(*feeds[:count])
+        return result, [tf.identity(scope.get_current_value(each)) for each in variables]
+
+    def _leaves(self, result: Any) -> Iterable[tuple[str, Any]]:
+        if not self.kept:
+            return leaves(result, "tf")
+        return [*leaves(result[0], "tf"), *zip(self.carries().values(), result[1], strict=True)]
 
 
 class SavedModel(TfModel):
@@ -175,7 +241,8 @@ def capture(
         for axis, size in enumerate(spec.shape)
         if size is None
     ]
-    source = TfModel(call, declared_by(input_plan.inputs[0], [*unknown, *input_plan.dynamic]))
+    declared = declared_by(input_plan.inputs[0], [*unknown, *input_plan.dynamic])
+    source = KerasModel(model, call, declared) if _is_keras(model) else TfModel(call, declared)
     observation = Observation(source, source.declared(input_plan), input_plan)
     case = observation.observed.case
     file = source.for_routes(case, folder)

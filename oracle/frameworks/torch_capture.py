@@ -17,10 +17,10 @@ from oracle.frameworks.probing.probe import Prober
 from oracle.frameworks.probing.value_probes import ValueProbes
 from oracle.frameworks.refusals import patch
 from oracle.frameworks.refusals.edits import SourceEdit
-from oracle.frameworks.signature import Signature
 from oracle.frameworks.source_model import TRAINING
 from oracle.frameworks.torch_branches import TracedBranches
 from oracle.frameworks.torch_export import STAGES
+from oracle.frameworks.torch_lifted import LiftedModule, written_buffers
 from oracle.frameworks.torch_live import Flat, LiveModule
 from oracle.frameworks.torch_mender import Mender, refusal_of
 from oracle.frameworks.torch_models import ExportedModel, ScriptModel
@@ -39,12 +39,12 @@ NO_ROWS = "the trace raises an error where a threshold has kept no row"
 
 
 def capture(
-    module: Any, signature: Signature, input_plan: InputPlan, suffixes: Collection[str], folder: str
+    live: LiveModule, input_plan: InputPlan, suffixes: Collection[str], folder: str
 ) -> tuple[Captured, Observation | None]:
     """There is no observation if no file could be made."""
-    if any(each.training and _is_random_or_adapts(each) for each in module.modules()):
+    if any(each.training and _is_random_or_adapts(each) for each in live.module.modules()):
         raise UsageError(TRAINING)
-    return TorchCapture(LiveModule(module, signature, input_plan), input_plan, folder).run(suffixes)
+    return TorchCapture(live, input_plan, folder).run(suffixes)
 
 
 class TorchCapture:
@@ -67,8 +67,12 @@ class TorchCapture:
         except Exception as error:
             raise UsageError(f"the model fails on its inputs: {summary(error)}") from None
         live.exported_on = _exportable(live, plan)
-        self._export()
-        if not captured.files and (plan.ships or plan.converted):
+        program = self._export()
+        if plan.lifts_state and ".pt2" in captured.files and (lifted := self._lift(program)):
+            observation = Observation(lifted, lifted.declared(plan), plan)
+            captured.example = replace(observation.observed.case)
+            return captured, observation
+        if not captured.files and (plan.ships or plan.converted) and live.can_be_traced:
             # A trace is then the only graph, and what other routes start from.
             suffixes = [*suffixes, ".pt", *([".onnx"] if plan.ships else [])]
         # The trace also serves the legacy exporter's search, since that exporter starts from one.
@@ -85,7 +89,7 @@ class TorchCapture:
             self._convert(".onnx")
         return captured, observation
 
-    def _export(self) -> None:
+    def _export(self) -> Any:
         live, captured, plan = self._live, self._captured, self._plan
         # `oracle check` judges the module as it is, so only `fix` mends a branch on sizes.
         frozen = self._frozen if plan.ships else lambda program: ()
@@ -106,6 +110,20 @@ class TorchCapture:
             live.use(ExportedModel(program, [*self._given], self._scope))
         if error and not (plan.ships and ".pt2" in captured.files):
             captured.failures[".pt2"] = verdict_of(error, STAGES[".pt2"].name, 0)
+        return program
+
+    def _lift(self, program: Any) -> LiftedModule | None:
+        """None if it has no state in buffers. A route that traces gets the new program too."""
+        try:
+            buffers = written_buffers(self._live, program)
+        except Exception:
+            # Its graph does not run, and the verdict says so.
+            return None
+        if not buffers:
+            return None
+        lifted = LiftedModule(self._live, program, buffers, self._plan.dynamic)
+        torch_export.save(lifted.program, self._captured.files[".pt2"], lifted.names, "model")
+        return lifted
 
     def _frozen(self, program: Any) -> Sequence[Guard]:
         """The model's own branches on whose other side the program is not the module."""

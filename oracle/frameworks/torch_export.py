@@ -10,7 +10,7 @@ from oracle.errors import UsageError
 from oracle.frameworks.torch_libraries import LIBRARIES
 from oracle.generate import model_inputs
 from oracle.stages import to_onnx, torch_model
-from oracle.stages.torch_private import definition_of_op, whole_stack_traces
+from oracle.stages.torch_private import aliasing, definition_of_op, whole_stack_traces
 
 # The entry of a `.pt2` that holds the names of the inputs, which the export may have changed.
 NAMES = "oracle-input-names"
@@ -44,16 +44,29 @@ def export(
         }
     args, keywords = bind([*tensors.values()])
     with torch.no_grad(), whole_stack_traces():
-        return torch.export.export(
+        program = torch.export.export(
             module, args, keywords, dynamic_shapes=shapes if dynamic else None, strict=strict
         )
+    _require_written_buffers(program, module)
+    return program
+
+
+def _require_written_buffers(program: Any, module: Any) -> None:
+    """A buffer that is reached through another object, as through a cache, becomes a constant."""
+    buffers = {each.data_ptr(): name for name, each in module.named_buffers() if each.numel()}
+    constants = program.graph_signature.inputs_to_lifted_tensor_constants
+    for node in program.graph.find_nodes(op="placeholder"):
+        is_written = any(aliasing(each.target)[1] and each.args[0] is node for each in node.users)
+        constant = program.constants.get(constants.get(node.name))
+        if is_written and constant is not None and (name := buffers.get(constant.data_ptr())):
+            raise RuntimeError(f"the export takes the buffer {name} for a constant")
 
 
 def save(program: Any, file: str, inputs: Sequence[str], scope: str = "") -> None:
     import torch
 
-    # torch cannot decompose a program that it has loaded with a range for a sum of sizes.
-    for size in [each for each in program.range_constraints if len(each.free_symbols) > 1]:
+    # torch cannot decompose a program that it has loaded with a range for a formula of sizes.
+    for size in [each for each in program.range_constraints if not each.is_Symbol]:
         del program.range_constraints[size]
     extra = {NAMES: "\n".join(inputs), SCOPE: scope}
     graphs = [x.graph for x in program.graph_module.modules() if hasattr(x, "graph")]

@@ -29,6 +29,8 @@ NUMBER_DTYPES |= {torch.SymBool: torch.bool, torch.SymInt: torch.int64}
 
 
 class LiveModule(SourceModel):
+    can_be_traced = True
+
     def __init__(self, module: Any, signature: Signature, input_plan: InputPlan) -> None:
         self.module, self._signature, self._plan = module, signature, input_plan
         # The inputs that it is exported on, and what that takes.
@@ -73,7 +75,10 @@ class LiveModule(SourceModel):
     def keeps_signature(self) -> bool:
         """Converters take only tensors, so any other argument is part of a flat graph."""
         is_plain = not (self._written or self._numbers or self.is_strict)
-        return self._plan.ships and self._signature.is_flat and is_plain
+        # torch cannot say which sizes of a `**kwargs` are dynamic.
+        named = {each.name for each in parameters_of(self.module) if each.kind != each.VAR_KEYWORD}
+        is_named = named >= self._signature.keywords
+        return self._plan.ships and self._signature.is_flat and is_plain and is_named
 
     def export(self, inputs: Arrays, dynamic: Sequence[Dynamic]) -> Any:
         def plain(module: Any, args: Any, result: Any) -> Any:
@@ -127,6 +132,9 @@ class LiveModule(SourceModel):
     def writes(self, calls: Sequence[Arrays]) -> Writes:
         writes = writes_of(self.module, self.call, calls)
         return writes._replace(inputs=sorted({*writes.inputs, *self._lost}))
+
+    def carries(self) -> dict[str, str]:
+        return dict(self._signature.calling.written)
 
     def guards_at(self, inputs: Arrays) -> Sequence[Guard]:
         # Any size may be fixed on that side, and what fixes it is a guard too.

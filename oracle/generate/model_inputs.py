@@ -11,6 +11,9 @@ import numpy as np
 from oracle.core.model import Arrays, Declared, Dynamic
 from oracle.errors import UsageError, unknown
 
+# The shapes that a message lists. A cache has dozens that are alike.
+FEW_SHAPES = 5
+
 
 def read(path: Path) -> Arrays:
     """Arrays with no names get NumPy's own: `arr_0`, `arr_1` and so on."""
@@ -178,4 +181,7 @@ def shapes_of(run: Arrays) -> dict[str, tuple[int, ...]]:
 
 
 def shapes_text(shapes: Mapping[str, Sequence[int]]) -> str:
-    return ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+    texts = [f"{name} {list(shape)}" for name, shape in shapes.items()]
+    if len(texts) > FEW_SHAPES + 1:
+        texts[FEW_SHAPES:] = [f"and {len(texts) - FEW_SHAPES} more"]
+    return ", ".join(texts)

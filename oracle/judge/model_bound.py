@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oracle.core.case import Case
 from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected
 from oracle.judge.compare import WIDEST_BOUND, compare
@@ -26,6 +27,7 @@ FLOOR = 8
 TYPICAL_SHARE = 1 / (1.8 * AMPLIFICATION)
 # In a lower precision: how many typical errors an output's elements may have on average.
 MOST_TYPICAL_ERRORS = 4
+ANY_NUMBER = float(np.finfo("float32").max)
 TOO_WIDE = "is so sensitive to rounding that its bound is too wide to detect a fault"
 
 
@@ -65,6 +67,15 @@ def expect_roughly(path: str, own: np.ndarray, precision: str = DEFAULT) -> Expe
         return expect(path, own, own, np.zeros(own.shape))
     size = np.where(np.isfinite(own), np.abs(own), 0).astype("float64") + typical(own)
     return expect(path, own, own, size * float(_stored_in(own, precision).eps) ** 0.5, precision)
+
+
+def spare_padding(expected: Sequence[Expected], case: Case, run: int) -> None:
+    """At a position that the mask hides, any finite number is right."""
+    for want in (each for each in expected if each.path in case.padded):
+        axis, mask = case.padded[want.path], case.runs[run]["attention_mask"]
+        hidden = mask[:, mask.shape[1] - want.value.shape[axis] :] == 0
+        others = [each for each in range(1, want.value.ndim) if each != axis]
+        want.bound = np.where(np.expand_dims(hidden, others), ANY_NUMBER, want.bound)
 
 
 def why_unprovable(runs: Sequence[Sequence[Expected]]) -> str:

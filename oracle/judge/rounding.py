@@ -35,7 +35,7 @@ class Kernel(NamedTuple):
     # An output's error beyond one rounding.
     extra: float = 0.0
     # An output's error is relative to its own size plus this.
-    floor: Literal["", "one", "input", "typical"] = ""
+    floor: Literal["", "one", "state", "input", "typical"] = ""
     # Whether it is exact on numbers with few digits, such as indices and masks.
     exact_on_short: bool = False
     # Whether it computes coordinates, whose error grows with the size of the image.
@@ -64,7 +64,8 @@ KERNELS = {
     # These are computed from terms near 1, so their error does not shrink with the result.
     "function near 1": Kernel("first", extra=FUNCTION, floor="one"),
     "gate": Kernel("first", extra=FUNCTION, floor="input"),
-    "recurrence": Kernel(sums=True, extra=FUNCTION, floor="one"),
+    # A gate has such an error too, and it multiplies the state.
+    "recurrence": Kernel(sums=True, extra=FUNCTION, floor="state"),
     "resampling": Kernel("none", floor="typical", samples=True),
     "fourier": Kernel(sums=True, extra=FUNCTION, floor="typical"),
     "compound": Kernel(sums=True, extra=FUNCTION),
@@ -87,6 +88,10 @@ def typical(array: np.ndarray) -> float:
     sizes = np.abs(array.ravel()[:: array.size // 4099 + 1])
     sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
     return float(np.median(sizes.astype("float64"))) if sizes.size else 0.0
+
+
+def _largest(value: Any) -> float:
+    return float(np.abs(value).max(initial=0, where=np.isfinite(value))) if is_inexact(value) else 0
 
 
 def overflow(array: Any, precision: str) -> float:
@@ -179,6 +184,9 @@ class Errors:
             floor: Any = float(kernel.floor == "one")
             if kernel.floor in ("input", "typical"):
                 floor = np.abs(first) if kernel.floor == "input" else typical(value)
+            if kernel.floor == "state":
+                states = [arguments.get(x) for x in node.inputs[1:] if x not in self.weights]
+                floor = max([1, *map(_largest, states if not node.has_body else ())])
             size = self._size(value, self.terms.get(node.name, 1) * kernel.sums, extra)
             moved[place] = self._moved(value, size, floor, kernel.exact_on_short)
             if node.is_in_place:

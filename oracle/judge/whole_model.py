@@ -23,7 +23,7 @@ def qualified(verdict: Verdict, whole: Piece, keeps_state: bool) -> Verdict:
     if whole.state and not keeps_state and (passed or verdict.run in whole.case.history):
         message = (
             f"the model keeps state in {whole.state}, and a file of this route has none, so it is "
-            "right only on the first call: pass the state in as an input, and return its new value"
+            "right only on the first call. `oracle fix` ships a module's or a Keras layer's state"
         )
         return Verdict("unverified", message=message)
     frozen = (

@@ -19,19 +19,29 @@ Scope = dict[Any, Any]
 
 
 def interpret(
-    program: Any, feeds: dict[str, np.ndarray]
+    program: Any, feeds: dict[str, np.ndarray], state: dict[str, Any] | None = None
 ) -> list[np.ndarray | Unverified | Invalid]:
     """Run `main` and return its outputs in their declared order.
+
+    `state` has the value of each of the program's states, and gets their new ones. One that it
+    lacks starts at zero, as in `make_state()`.
 
     A problem is returned in place of each output that depends on it. Anything raised is a fault of
     the caller or of the interpreter, never of the program.
     """
-    main = program.functions["main"]
+    from coremltools.converters.mil.mil import types
+
+    main, state = program.functions["main"], {} if state is None else state
     scope: Scope = {}
     with np.errstate(all="ignore"):
         for name, var in main.inputs.items():
-            scope[var] = _attempt(f"input {name}", declared.as_input, feeds[name], var)
+            if types.is_state(var.sym_type):
+                scope[var] = state.get(name, np.zeros(var.shape, declared.dtype_of(var)))
+            else:
+                scope[var] = _attempt(f"input {name}", declared.as_input, feeds[name], var)
         outputs = [settle(value) for value in _run_block(main, scope)]
+    held = {name: var for name, var in main.inputs.items() if types.is_state(var.sym_type)}
+    state.update({name: settle(scope[var]) for name, var in held.items()})
     # An output may be a view of a feed or of a weight.
     return [value.copy() if isinstance(value, np.ndarray) else value for value in outputs]
 
@@ -138,4 +148,19 @@ def _run_while_loop(op: Any, scope: Scope) -> list[Any]:
     return [Unverified(f"while_loop: no end after {MAX_ITERATIONS} iterations")] * len(op.outputs)
 
 
-_CONTROL = {"const": _run_const, "cond": _run_cond, "while_loop": _run_while_loop}
+def _read_state(op: Any, scope: Scope) -> list[Any]:
+    return [scope[op.input]]
+
+
+def _update_state(op: Any, scope: Scope) -> list[Any]:
+    scope[op.state] = scope[op.value]
+    return [scope[op.value]]
+
+
+_CONTROL = {
+    "const": _run_const,
+    "cond": _run_cond,
+    "while_loop": _run_while_loop,
+    "read_state": _read_state,
+    "coreml_update_state": _update_state,
+}

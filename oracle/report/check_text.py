@@ -25,6 +25,9 @@ def verdict_line(verdict: Verdict) -> str:
 def lines(matrix: Matrix, report: Path | None) -> Iterator[str]:
     for cell in matrix.cells:
         title = f"{cell.route}, {words.label(matrix, cell.backend)}, {cell.shapes} shapes"
+        if len({each.op for each in matrix.cells}) > 1:
+            # The model has several parts.
+            title = f"{cell.op}, {title}"
         margin = ""
         if cell.status == "pass":
             margin = f" (the largest error is {cell.worst:.0%} of its bound)"

@@ -6,16 +6,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from oracle.core.fix import BlockerFix, RouteFix
+from oracle.core.fix import BlockerFix, Place, RouteFix
 from oracle.report.words import counted
 
 # Source lines and failed remedies that are shown for one blocker. `report.json` has them all.
-FEW_LINES, FEW_TRIES = 3, 6
+FEW_LINES, FEW_TRIES, FEW_STATES = 3, 6, 4
 NO_REWRITE = "no rewrite helps: write one, and pass it with --rewrites"
 
 
 def route_lines(fix: RouteFix) -> Iterator[str]:
     yield f"{fix.route}, {fix.label}, {fix.precision}: {_status(fix)}"
+    for part in fix.parts:
+        yield f"  the {part.part}: {_status(part)}"
+        yield from (f"  {line}" for line in _details(part))
+    yield from () if fix.parts else _details(fix)
+    yield f"  files: {', '.join(dict.fromkeys(Path(each).parts[0] for each in fix.files))}"
+
+
+def _details(fix: RouteFix) -> Iterator[str]:
     if fix.instead_of:
         yield f"  another route: this stands in for {fix.instead_of}, which was not mended"
     if fix.before:
@@ -30,10 +38,9 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
         )
     if "source.diff" in fix.files:
         yield "  your source is unchanged. To make those edits in it: patch -d / -p1 < source.diff"
-    yield from (
-        f"  changed: the model writes to {x.model}, so the file gives its new value as {x.file!r}"
-        for x in fix.state
-    )
+    yield from map(_state_line, fix.state[:FEW_STATES])
+    if fix.state[FEW_STATES:]:
+        yield f"  state: report.json has {len(fix.state) - FEW_STATES} more"
     if fix.traces_export:
         yield "  changed: the module is exported with torch.export, and that program is traced"
     if fix.functional:
@@ -60,7 +67,15 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
     elif fix.problem != fix.before:
         yield f"  now: {fix.problem}"
     yield from (f"  note: {each}" for each in fix.notes)
-    yield f"  files: {', '.join(dict.fromkeys(Path(each).parts[0] for each in fix.files))}"
+
+
+def _state_line(state: Place) -> str:
+    if state.input is None:
+        return f"  state: the runtime keeps {state.model} from one call to the next"
+    return (
+        f"  state: the file takes {state.model} as {state.input!r}, "
+        f"and gives its new value as {state.file!r}"
+    )
 
 
 def _merged(mended: Sequence[BlockerFix]) -> list[BlockerFix]:
@@ -77,6 +92,8 @@ def _merged(mended: Sequence[BlockerFix]) -> list[BlockerFix]:
 def _status(fix: RouteFix) -> str:
     if not fix.verified:
         return "UNVERIFIED, so there is no converted file"
+    if fix.parts:
+        return "equivalent"
     return "mended, and equivalent" if fix.before or fix.traces_export else "equivalent as it is"
 
 

@@ -2,8 +2,13 @@
 
 import datetime
 import functools
+import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from msgspec import structs
 
 from oracle.core.precision import DEFAULT
 from oracle.core.quantisation import INT8
@@ -27,21 +32,35 @@ INTERRUPTED = "interrupted: this is what had been found by then"
 
 def check(options: ModelOptions, folder: str, warm: Pool | None = None) -> Matrix:
     """`folder` is for temporary files. After Ctrl-C, the matrix is not `complete`."""
-    wanted, report = options.wanted(), CheckReport(options)
-    with source_of(options, wanted, folder, warm) as source:
-        chosen, report.matrix.notes = _choose(source, wanted)
-        model = OpenModel(options, source)
-        checks = model.open(chosen)
+    wanted, report, checks = options.wanted(), CheckReport(options), list[RouteCheck]()
+    with ExitStack() as stack:
+        pool, parts = warm or stack.enter_context(closing(Pool(options.commands))), [""]
         try:
-            # Every verdict comes before the first search, which may be long.
-            failed = [each for each in checks if each.judge().failed]
-            if source.converted and failed and failed[0].cell.dtype != INT8:
-                checks += _convert_again(failed[0], model)
-            for each in checks:
-                each.explain()
+            while parts:
+                own = replace(
+                    options, input_plan=structs.replace(options.input_plan, part=parts[0])
+                )
+                with source_of(own, wanted, tempfile.mkdtemp(dir=folder), pool) as source:
+                    parts = source.captured.later_parts if source.captured else []
+                    chosen, report.matrix.notes = _choose(source, wanted)
+                    _check_part(OpenModel(own, source), chosen, checks)
         except KeyboardInterrupt:
+            if not checks:
+                raise
             report.matrix.complete = False
-        return report.finish(checks, source.worker.pool)
+        return report.finish(checks, pool)
+
+
+def _check_part(model: OpenModel, chosen: Sequence[Target], checks: list[RouteCheck]) -> None:
+    """Each check is added to `checks` before its work, so that Ctrl-C loses none."""
+    first = len(checks)
+    checks += model.open(chosen)
+    # Every verdict comes before the first search, which may be long.
+    failed = [each for each in checks[first:] if each.judge().failed]
+    if model.source.converted and failed and failed[0].cell.dtype != INT8:
+        checks += _convert_again(failed[0], model)
+    for each in checks[first:]:
+        each.explain()
 
 
 class CheckReport:

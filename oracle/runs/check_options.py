@@ -12,6 +12,8 @@ from oracle.runs import plan
 
 # Those for which a model's bound is defined.
 PRECISIONS = (DEFAULT, "float16")
+# Each step is a run, whose inputs and outputs are all held.
+MOST_STEPS = 1024
 
 
 def parse_dynamic(texts: Sequence[str]) -> list[Dynamic]:
@@ -27,6 +29,26 @@ def parse_dynamic(texts: Sequence[str]) -> list[Dynamic]:
             )
         found.append(Dynamic((match[1] or "").strip(), int(match[2]), sizes))
     return found
+
+
+def parse_carry(texts: Sequence[str]) -> list[tuple[str, str]]:
+    """Each is "OUTPUT=INPUT"."""
+    found: list[tuple[str, str]] = []
+    for text in filter(None, map(str.strip, ",".join(texts).split(","))):
+        output, _, name = (each.strip() for each in text.partition("="))
+        if not (output and name):
+            raise UsageError(f"--carry takes OUTPUT=INPUT, such as new_h=h or 1=h, not {text!r}")
+        if any(name == each for _, each in found):
+            raise UsageError(f"--carry names the input {name} twice")
+        found.append((output, name))
+    return found
+
+
+def checked_steps(steps: int | None) -> int:
+    """0 stands for the usual number."""
+    if steps is not None and not (isinstance(steps, int) and 2 <= steps <= MOST_STEPS):
+        raise UsageError(f"--steps takes a number of calls from 2 to {MOST_STEPS}")
+    return steps or 0
 
 
 def parse_settings(texts: list[str], setups: Sequence[str]) -> dict[str, dict[str, Any]]:

@@ -1,28 +1,30 @@
 """Mend one model for some backends, and write what is to ship."""
 
 import dataclasses
-import shutil
+import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from oracle.core.fix import RouteFix
+from oracle.core.model import Captured, InputPlan
 from oracle.core.precision import DEFAULT
 from oracle.discovery.sources import Source
 from oracle.errors import UsageError
 from oracle.execute.pool import Pool
 from oracle.execute.rewriter import Rewriter
-from oracle.findings.convert_script import convert_script
-from oracle.findings.run_script import RunScript
 from oracle.frameworks.formats import format_of
 from oracle.report import fix_folder, fix_text
 from oracle.report.folder import check_folder
-from oracle.runs import check_routes, plan
+from oracle.runs import check_routes, fix_generation, plan
 from oracle.runs.check import CheckReport
 from oracle.runs.check_route import RouteCheck
-from oracle.runs.check_routes import Target
+from oracle.runs.check_routes import Target, Wanted
+from oracle.runs.fix_files import write_parts, write_route
 from oracle.runs.fix_route import RouteFixer
 from oracle.runs.model_options import ModelOptions
 from oracle.runs.open_model import OpenModel
@@ -41,6 +43,8 @@ class FixResult:
     complete: bool = True
     # By route, the folder that its result went to.
     folders: dict[str, Path] = field(default_factory=dict)
+    # By route, for a generative model: the lines that show its text beside the source's.
+    texts: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def verified(self) -> bool:
@@ -58,6 +62,7 @@ class FixResult:
         for each in self.routes:
             usual, folder = self.output / each.route, self.folders[each.route]
             lines += [*fix_text.route_lines(each), f"  in {folder}"]
+            lines += [f"  {line}" for line in self.texts.get(each.route, ())]
             if folder != usual:
                 lines.append(f"  the verified result of an earlier run is unchanged, in {usual}")
         return "\n".join([*lines, *self.notes])
@@ -73,36 +78,121 @@ def fix(
     """`folder` is for temporary files."""
     if options.against is not None or options.is_converted:
         raise UsageError("only a source model can be mended: pass that, without --against")
-    options = dataclasses.replace(options, input_plan=replace(options.input_plan, ships=True))
-    wanted, result = options.wanted(), FixResult(output)
     check_folder(output, "--output")
-    report = CheckReport(options)
-    with source_of(options, wanted, folder, warm) as source:
-        form, pool = format_of(source.file), source.worker.pool
-        # A route that does not export can be given a program, as a module.
-        usable = check_routes.for_module() if form.builder else source.targets
-        choice = check_routes.choose(usable, wanted, source.description, source.plan.precision)
-        result.notes = choice.left_out
-        for target in choice.targets:
-            fix_folder.check_ours(output / target.name, options.file)
-        rewriter = Rewriter(pool, form.framework, folder, options.timeout, user_rewrites)
-        if user_rewrites:
-            # First, so that a file that cannot be loaded stops the run at once.
-            rewriter.script([], False)
-        model = OpenModel(options, source)
-        checks = model.open(choice.targets)
+    with ExitStack() as stack:
+        pool = warm or stack.enter_context(closing(Pool(options.commands)))
+        run = FixRun(options, FixResult(output), folder, user_rewrites, pool)
         try:
-            for target, check in zip(choice.targets, checks, strict=True):
-                _fix_route(check, "", rewriter, result)
-                for other in _stand_ins(target, usable, options):
-                    if not result.routes[-1].verified:
-                        _fix_route(model.check(other), target.name, rewriter, result)
+            run.all_passes()
         except KeyboardInterrupt:
-            result.complete = report.matrix.complete = False
-            result.notes.append("interrupted: run it again for a whole result")
+            if not run.checks:
+                raise
+            run.result.complete = run.report.matrix.complete = False
+            run.result.notes.append("interrupted: run it again for a whole result")
         if options.report:
-            report.finish(checks, pool)
-    return result
+            run.report.finish(run.checks, pool)
+    return run.result
+
+
+@dataclass
+class FixRun:
+    options: ModelOptions
+    result: FixResult
+    folder: str
+    user_rewrites: Sequence[Source]
+    pool: Pool
+    checks: list[RouteCheck] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.report = CheckReport(self.options)
+        # By route, the records of a model's parts so far.
+        self._parts: dict[str, list[RouteFix]] = defaultdict(list)
+
+    def all_passes(self) -> None:
+        """A model is captured once for each of its parts, and for each form of its state."""
+        wanted, plan = self.options.wanted(), replace(self.options.input_plan, ships=True)
+        keeps = [any(x.keeps_state for x in backend.routes) for backend in wanted.backends]
+        waiting = [(replace(plan, lifts_state=not all(keeps)), list[Target]())]
+        while waiting:
+            plan, only = waiting.pop(0)
+            waiting += self._pass(dataclasses.replace(self.options, input_plan=plan), wanted, only)
+
+    def _pass(
+        self, options: ModelOptions, wanted: Wanted, only: list[Target]
+    ) -> list[tuple[InputPlan, list[Target]]]:
+        """For all the chosen routes, or `only` these. It returns the passes that must follow."""
+        folder, plan = tempfile.mkdtemp(dir=self.folder), options.input_plan
+        with source_of(options, wanted, folder, self.pool) as source:
+            form, captured = format_of(source.file), source.captured
+            # A route that does not export can be given a program, as a module.
+            usable = check_routes.for_module() if form.builder else source.targets
+            choice = check_routes.choose(usable, wanted, source.description, plan.precision)
+            self.result.notes += [] if only else choice.left_out
+            for target in choice.targets:
+                fix_folder.check_ours(self.result.output / target.name, options.file)
+            rewriter = Rewriter(
+                self.pool, form.framework, folder, options.timeout, self.user_rewrites
+            )
+            if self.user_rewrites:
+                # First, so that a file that cannot be loaded stops the run at once.
+                rewriter.script([], False)
+            targets, parts = only or choice.targets, captured.later_parts if captured else []
+            later = [(replace(plan, part=each), targets) for each in parts]
+            if source.is_module and captured and any(x.own for x in captured.example.carried):
+                keeping = [each for each in targets if each.route.keeps_state]
+                targets = [each for each in targets if each not in keeping]
+                later += [(replace(plan, lifts_state=False), keeping)] if keeping else []
+            if targets:
+                self._fix_routes(OpenModel(options, source), targets, usable, rewriter)
+        return later
+
+    def _fix_routes(
+        self, model: OpenModel, targets: list[Target], usable: list[Target], rewriter: Rewriter
+    ) -> None:
+        checks, captured = model.open(targets), model.source.captured
+        self.checks += checks
+        for target, check in zip(targets, checks, strict=True):
+            is_done = self._fix_route(check, "", rewriter, captured)
+            # The parts of a model ship on one route.
+            for other in (
+                [] if captured and captured.part else _stand_ins(target, usable, model.options)
+            ):
+                if not is_done:
+                    is_done = self._fix_route(model.check(other), target.name, rewriter, captured)
+
+    def _fix_route(
+        self, check: RouteCheck, instead_of: str, rewriter: Rewriter, captured: Captured | None
+    ) -> bool:
+        """Whether it is verified. It writes the route's folder, after Ctrl-C too."""
+        options, route, part = check.options, check.runner.name, captured.part if captured else ""
+        folder, is_interrupted = self.result.output / route, False
+        fix_folder.check_ours(folder, options.file)
+        fixer = RouteFixer(check, rewriter, instead_of)
+        try:
+            fixer.run(explains=bool(options.report) and not instead_of)
+        except KeyboardInterrupt:
+            fixer.notes.append("interrupted: this is what had been done by then")
+            is_interrupted = True
+        # Until all parts are verified, none may replace an earlier result.
+        staged, generation = Path(self.folder, "parts", route), captured and captured.generation
+        record, written = write_route(
+            fixer, check, rewriter, staged / part if part else folder, captured
+        )
+        if part and captured:
+            self._parts[route].append(replace(record, part=part))
+            if not (captured.later_parts or is_interrupted):
+                record = fix_generation.joined(self._parts[route])
+                written = write_parts(folder, staged, record, check, generation or None)
+        if not part or record.parts:
+            self.result.folders[route] = written
+            self.result.routes.append(record)
+        if is_interrupted:
+            raise KeyboardInterrupt
+        if generation and record.verified and (written / "run.py").exists():
+            executor, model = check.runner.executor, str(options.model)
+            lines = fix_generation.greedy_lines(executor, written, model, generation, options.trust)
+            self.result.texts[route] = lines
+        return record.verified
 
 
 def _stand_ins(target: Target, usable: Sequence[Target], options: ModelOptions) -> list[Target]:
@@ -115,42 +205,3 @@ def _stand_ins(target: Target, usable: Sequence[Target], options: ModelOptions) 
         if options.input_plan.precision in (DEFAULT, *each.route.lowers_to)
         if not plan.missing_modules(each.route, source_only=is_elsewhere)
     ]
-
-
-def _fix_route(check: RouteCheck, instead_of: str, rewriter: Rewriter, result: FixResult) -> None:
-    """It writes the route's folder, after Ctrl-C too."""
-    options, folder, is_interrupted = check.options, result.output / check.runner.name, False
-    fix_folder.check_ours(folder, options.file)
-    fixer = RouteFixer(check, rewriter, instead_of)
-    try:
-        fixer.run(explains=bool(options.report) and not instead_of)
-    except KeyboardInterrupt:
-        fixer.notes.append("interrupted: this is what had been done by then")
-        is_interrupted = True
-    record, last = fixer.finish()
-    original, executor = check.runner.source, last.on(check.runner).executor
-    scripts = {}
-    if not fixer.is_refused:
-        scripts["fix.py"] = rewriter.script([*last.rounds], last.functional, last.reached)
-        scripts["convert.py"] = convert_script(executor, original, last.file)
-    # An edit with which the export differs from the model is nothing to apply.
-    if check.captured and check.captured.diff and (record.verified or not original.mismatch):
-        scripts["source.diff"] = check.captured.diff
-    if record.verified and fixer.ports:
-        script = RunScript(check.calling, original, fixer.ports)
-        record.inputs, record.outputs, record.state = script.places()
-        if executor.backend.open_file:
-            scripts["run.py"] = script.text(executor.backend)
-    converted = Path(fixer.converted) if record.verified else None
-    if converted and last.file != original.file and not (last.functional or last.rounds):
-        # The module's own trace is the source here, and its export is written all the same.
-        shutil.copy(original.file, converted)
-    source = None if fixer.is_refused else Path(last.file)
-    if source and not converted and format_of(last.file).framework != rewriter.source:
-        # An exporter's own product is a converted file, and one that is not verified never ships.
-        source = Path(original.file)
-    written = fix_folder.write(folder, record, source, converted, scripts, options.file)
-    result.folders[record.route] = written
-    result.routes.append(record)
-    if is_interrupted:
-        raise KeyboardInterrupt

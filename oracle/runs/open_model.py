@@ -70,8 +70,13 @@ class OpenModel:
         """Without a `converted` file, of the source. The model must be open."""
         source, piece = self.source, self._opened.source
         case, whole = piece.case, converted or source.for_route(piece, target)
+        part = source.captured.part if source.captured else ""
         cell = Cell(
-            self.options.name, target.backend.name, target.name, case.shapes, case.precision
+            "_".join(filter(None, [self.options.name, part])),
+            target.backend.name,
+            target.name,
+            case.shapes,
+            case.precision,
         )
         runner = ModelRunner(target.name, source.worker, piece, self._executor(target))
         check = JUDGES.get(case.precision, RouteCheck)(cell, runner, whole, self.options)

@@ -73,13 +73,35 @@ def with_named_outputs(function: Any, names: Sequence[str] = ()) -> Any:
     return tf.function(named_outputs, function.input_signature, autograph=False)
 
 
+def _with_variables(function: Any, owner: Any, state: dict[int, int]) -> Any:
+    """It keeps each of these feeds, and takes its next value from that output."""
+    import tensorflow as tf
+
+    specs = function.input_signature
+    owner.state = [tf.Variable(tf.zeros(specs[feed].shape, specs[feed].dtype)) for feed in state]
+
+    def with_state(*own: Any) -> Any:
+        stream, held = iter(own), dict(zip(state, owner.state, strict=True))
+        feeds = [held[i].read_value() if i in held else next(stream) for i in range(len(specs))]
+        results = function.python_function(*feeds)
+        for feed, output in state.items():
+            held[feed].assign([*results.values()][output])
+        return results
+
+    own_specs = [each for feed, each in enumerate(specs) if feed not in state]
+    return tf.function(with_state, own_specs, autograph=False)
+
+
 def _to_tflite(function: Any, job: Job) -> bytes:
     import tensorflow as tf
 
     flat = with_named_outputs(function, sortable_names(job))
     # With a trackable object, the flatbuffer gets a signature, and so names.
+    owner = tf.Module()
+    if job.own_state:
+        flat = _with_variables(flat, owner, job.own_state)
     converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [flat.get_concrete_function()], tf.Module()
+        [flat.get_concrete_function()], owner
     )
     if job.precision in TFLITE_PRECISIONS:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]

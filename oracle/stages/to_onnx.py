@@ -23,6 +23,11 @@ def _from_program(program: Any, job: Job) -> str:
     if "setup" in job.settings and isinstance(job.converters, dict):
         options["custom_translation_table"] = job.converters
     exported = torch.onnx.export(program, verbose=False, optimize=job.optimize, **options)
+    if job.is_of_a_model:
+        from onnx_ir.passes.common import NameFixPass
+
+        # The names that we ask for may be those that the exporter has given to other values.
+        NameFixPass()(exported.model)
     onnx_file = save_onnx(exported.model, f"{job.folder}/model.onnx")
     return onnx_file
 

@@ -20,6 +20,7 @@ from oracle.judge.exceptions import describe
 from oracle.stages.torch_private import EXPORTER, speed_up_exports
 from oracle.worker import messages
 from oracle.worker.edit import about_rewrites
+from oracle.worker.generate import generate
 from oracle.worker.model import about_model
 from oracle.worker.run_route import run_route
 
@@ -34,6 +35,8 @@ def answer(request: messages.Request, progress: Callable[[messages.Step], None])
             return run_route(request, progress)
         if isinstance(request, messages.Edit | messages.WriteScript):
             return about_rewrites(request)
+        if isinstance(request, messages.Generate):
+            return generate(request)
         if not isinstance(request, messages.ReferenceRequest):
             return about_model(request, progress)
         spec = spec_in(request.source, request.op)

@@ -85,7 +85,7 @@ def _run(edited: messages.Edited, case: Case, timed: bool) -> None:
     model = read(edited.file)
     runs = [*map(case.laid_out, range(len(case.runs)))]
     for run, inputs in enumerate(runs):
-        earlier = [runs[each] for each in case.sequence(run)[:-1]]
+        earlier = [runs[each] for each in case.hidden_calls(run)]
         try:
             edited.outputs.append([*model.run(inputs, earlier).values()])
         except Exception:

@@ -13,9 +13,10 @@ from msgspec import Struct, field
 
 from oracle.core import wire
 from oracle.core.calling import Ports
-from oracle.core.case import Case
+from oracle.core.case import Carried, Case
 from oracle.core.change import Change, Reached, Site
 from oracle.core.experiment import Experiment
+from oracle.core.generation import Generation
 from oracle.core.host import Host
 from oracle.core.model import Arrays, Captured, Cut, InputPlan, Interface, Node, Observed, Piece
 from oracle.core.quantisation import Diagnosis, Evidence
@@ -190,6 +191,7 @@ class RunResult(Struct, tag=True):
     output_notes: list[str] = []
     limits: list[str] = []
     ports: Ports | None = None
+    has_state: bool = False
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.
     rejected: list[str] = []
@@ -268,6 +270,7 @@ class Measure(Struct, tag=True):
     calls: list[Arrays]
     paths: list[str]
     precision: str
+    carried: list[Carried] = []
 
 
 class RecordValues(Struct, tag=True):
@@ -336,6 +339,22 @@ class WriteScript(Struct, tag=True):
     reached: list[Reached] = []
 
 
+class Generate(Struct, tag=True):
+    """Generate with a `run.py`, from the source's prompt."""
+
+    script: str
+    # The model of `transformers` whose tokenizer makes text of tokens.
+    model: str
+    generation: Generation
+    trust: bool = False
+
+
+class Generated(Struct, tag=True):
+    tokens: list[int]
+    # The source's, and the script's.
+    texts: list[str]
+
+
 class Text(Struct, tag=True):
     text: str
 
@@ -348,10 +367,11 @@ class BadModel(Struct, tag=True):
 
 WorkerRequest = Prepare | Identify | Versions | ForkRequest | Collect | EndFork
 ModelRequest = Capture | ReadInterface | Open | Measure | RecordValues | CutPiece
-Request = ReferenceRequest | Run | ModelRequest | Edit | WriteScript
+Request = ReferenceRequest | Run | ModelRequest | Edit | WriteScript | Generate
 Reply = (
     Ready
     | Identity
+    | Generated
     | ReferenceReply
     | RunResult
     | Step

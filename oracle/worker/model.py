@@ -16,6 +16,7 @@ from oracle.frameworks.model_reference import add_references, measure_run
 from oracle.frameworks.observe import Observation
 from oracle.frameworks.pieces import Pieces
 from oracle.frameworks.sensitivity import Survey
+from oracle.frameworks.signature import Arguments
 from oracle.frameworks.source_model import SourceModel
 from oracle.generate.model_inputs import size_ranges
 from oracle.judge.exceptions import summary
@@ -54,7 +55,7 @@ def about_model(
         return _read_interface(request)
     if isinstance(request, messages.Measure):
         model, survey = _load(request.file, request.folder).model, Survey(request.precision)
-        return measure_run(model, request.calls, request.paths, survey)
+        return measure_run(model, request.calls, request.paths, survey, carried=request.carried)
     if isinstance(request, messages.RecordValues):
         pieces = _pieces(request)
         return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)
@@ -72,17 +73,37 @@ def _capture(request: messages.Capture) -> Captured:
     _unload()
     for setup in request.setups:
         live.function_named(setup, request.project)()
-    plan = request.input_plan
     if pretrained.is_pretrained(request.function):
-        model, example, usual = pretrained.load(request.function, request.trust)
-        example, plan = pretrained.fitted(example, usual, plan)
+        captured, observation = _capture_pretrained(request)
     else:
         model, example = live.from_function(request.function, request.project)
-    captured, observation = live.capture(model, example, plan, request.suffixes, request.folder)
+        plan, suffixes = request.input_plan, request.suffixes
+        captured, observation = live.capture(model, example, plan, suffixes, request.folder)
     if observation:
         files = [captured.graph_file]
         _loaded.append(LoadedModel(observation.model, request.folder, files, True, observation))
     return captured
+
+
+def _capture_pretrained(request: messages.Capture) -> tuple[Captured, Observation | None]:
+    from oracle.frameworks.decoders.serving import Serving, is_generative, serving
+
+    model, example, usual = pretrained.load(request.function, request.trust)
+    plan, folder = request.input_plan, request.folder
+    made = serving(model, example, usual, plan) if is_generative(model, example, plan) else ""
+    if isinstance(made, Serving):
+        # Its weights may have been upcast in a copy.
+        del model
+        call = Arguments((), made.example)
+        captured, observation = live.capture(made.module, call, made.plan, [], folder, made.live)
+        captured.part, captured.later_parts = made.part, made.later_parts
+        captured.generation = made.generation
+        captured.notes += made.notes
+        return captured, observation
+    example, plan = pretrained.fitted(example, usual, plan)
+    captured, observation = live.capture(model, example, plan, request.suffixes, folder)
+    captured.notes += [made] if made else []
+    return captured, observation
 
 
 def _open(request: messages.Open, progress: Callable[[messages.Step], None]) -> messages.Opened:

@@ -121,6 +121,8 @@ def _finish(conversion: Conversion, request: Run, progress: Callable[[Step], Non
             at.stage, at.run, at.total = stage, run, len(runs) if stage == "run" else None
             progress(at)
 
+    # The calls since the last reset.
+    made: list[int] = []
     try:
         if conversion.runner is None:
             _convert(conversion, enter, collects=isinstance(request.subject, ModelFile))
@@ -129,9 +131,13 @@ def _finish(conversion: Conversion, request: Run, progress: Callable[[Step], Non
             product = conversion.product
             runner = conversion.runner = product if isinstance(product, Runner) else Runner(product)
             result.limits, result.ports = [*runner.limits], runner.ports
-            runner.reset()
-            for call in job.cases[0].sequence(run):
+            result.has_state, calls = runner.has_state, job.cases[0].sequence(run)
+            if not made or calls[:-1] != made:
+                runner.reset()
+                made = []
+            for call in calls[len(made) :]:
                 outputs = runner.run(job.arrays(call))
+            made = calls
             result.runs.append([_output(each, run) for each in outputs])
     except Fault as fault:
         result.failure = Verdict(fault.kind, at.stage, str(fault), run=at.run)

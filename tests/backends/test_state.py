@@ -51,7 +51,7 @@ def test_an_experiment_is_reset_too(tmp_path, experiment):
     np.testing.assert_array_equal(product([X]), totals(1)[0])
 
 
-def test_a_core_ml_state_is_named_and_not_verified(tmp_path):
+def test_a_core_ml_state_is_carried(tmp_path):
     class Half(torch.nn.Module):
         def __init__(self):
             super().__init__()
@@ -62,7 +62,7 @@ def test_a_core_ml_state_is_named_and_not_verified(tmp_path):
 
     file, settings = exported(tmp_path, Half(), X), {"target": "iOS18"}
     result = run_file(file, "torch.export.coreml", CALLS, settings=settings)
-    assert {run[0].failure.outcome for run in result.runs} == {"unverified"}
+    assert_gives(result, [2 * X], [2 * X], [6 * X], tolerance=1e-2)
     assert "make_state()" in result.limits[0]
 
 

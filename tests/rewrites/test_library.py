@@ -33,8 +33,8 @@ SLICE = [
 # Their ops turn up only once torch has decomposed those of the spec.
 WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant")
 REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
-# No spec has an op of the user's own. `test_op_libraries.py` holds this one to such an op.
-del REWRITES["python_implementation"]
+# No spec has their ops. `test_op_libraries.py` holds them to models that do.
+del REWRITES["python_implementation"], REWRITES["experts_by_gather"], REWRITES["unroll_map"]
 
 
 @functools.cache

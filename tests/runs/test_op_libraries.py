@@ -47,3 +47,29 @@ def test_an_op_that_no_import_defines_is_refused(warm):
 
     with pytest.raises(ValueError, match="define it at the top level"):
         oracle.assert_equivalent(Model(), torch.ones(2), backends="ort")
+
+
+def test_a_mixture_of_experts_ships(warm, tmp_path):
+    pytest.importorskip("transformers.integrations.moe")
+
+    class Experts(torch.nn.Module):
+        def forward(self, rows, weights):
+            # One group is empty, and the last row is in none.
+            ends = torch.tensor([2, 2, 4], dtype=torch.int32)
+            return torch.ops.transformers.grouped_mm_fallback(rows, weights, ends)
+
+    example = torch.randn(5, 3), torch.randn(3, 3, 2)
+    result = oracle.fix(Experts(), example, backends="ort", output=tmp_path)
+    assert result and "experts_by_gather" in str(result), str(result)
+
+
+def test_a_map_and_a_branch_that_returns_its_input_ship(warm, tmp_path):
+    from functorch.experimental import control_flow
+
+    class Maps(torch.nn.Module):
+        def forward(self, x):
+            rows = control_flow.map(lambda row: row.cumsum(0), x)
+            return torch.cond(x.sum() > 0, torch.sin, lambda each: each, [rows])
+
+    result = oracle.fix(Maps(), torch.randn(3, 2), backends="ort", output=tmp_path)
+    assert result and "unroll_map" in str(result), str(result)

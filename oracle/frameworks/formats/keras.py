@@ -40,8 +40,8 @@ def _open(path: str) -> SourceModel:
         if keys
         else dict(zip(tf_models.parameter_names(model), model.inputs, strict=True))
     )
-    return tf_models.TfModel(
-        tf_models.keras_call(model, keys), tf_models.declared_by_specs(tensors)
+    return tf_models.KerasModel(
+        model, tf_models.keras_call(model, keys), tf_models.declared_by_specs(tensors)
     )
 
 

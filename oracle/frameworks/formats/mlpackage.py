@@ -39,7 +39,9 @@ def _interface(path: str) -> Interface:
         return Declared(DTYPES.get(dtype, dtype), shape)
 
     main = mil.load(path).functions["main"]
-    inputs = {name: declared(var) for name, var in main.inputs.items()}
+    inputs = {
+        name: declared(var) for name, var in main.inputs.items() if not types.is_state(var.sym_type)
+    }
     # The route takes any image's pixels as floats.
     images = image_inputs(path)
     inputs |= {name: Declared("float32", inputs[name].shape) for name in images}

@@ -73,6 +73,15 @@ class SizeProbes:
         shapes = self._space.shapes(self.search.grown(itertools.repeat(steps)))
         return shapes or shapes_of(self._example.inputs)
 
+    def shapes_with(self, given: Shapes) -> Shapes | None:
+        """All shapes, where some inputs have these. None if the dynamic axes do not allow it."""
+        sizes = dict(self.search.start)
+        for symbol in sizes:
+            for name, axis in self._space.axes_of(symbol):
+                sizes[symbol] = given[name][axis] if name in given else sizes[symbol]
+        shapes = self._space.shapes(sizes)
+        return shapes if shapes and shapes | given == shapes else None
+
     def _go_far(self) -> None:
         """A map of one pixel does not show how much it lacks, so this may take several steps."""
         probe, factor = self._example, 1.0

@@ -1,0 +1,19 @@
+"""What a generative model's source gave, for the files that ship to be compared with."""
+
+import numpy as np
+from msgspec import Struct
+
+# The parts in which an encoder-decoder ships.
+ENCODER, DECODER = "encoder", "decoder"
+# How many tokens each side generates.
+TOKENS = 32
+
+
+class Generation(Struct):
+    # The model's own arguments.
+    prompt: dict[str, np.ndarray]
+    # The tokens that end a text.
+    ends: list[int]
+    # The likeliest token of each step, and how far its logit was above the next one's.
+    tokens: list[int] = []
+    margins: list[float] = []

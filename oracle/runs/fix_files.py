@@ -1,0 +1,72 @@
+"""What goes into a route's folder: the model, the converted file, and their scripts."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from oracle.core.fix import RouteFix
+from oracle.core.generation import Generation
+from oracle.core.model import Captured
+from oracle.execute.rewriter import Rewriter
+from oracle.findings import generation_script
+from oracle.findings.convert_script import convert_script
+from oracle.findings.run_script import RunScript
+from oracle.frameworks.formats import format_of
+from oracle.report import fix_folder
+from oracle.runs.check_route import RouteCheck
+from oracle.runs.fix_route import RouteFixer
+
+
+def write_route(
+    fixer: RouteFixer,
+    check: RouteCheck,
+    rewriter: Rewriter,
+    folder: Path,
+    captured: Captured | None,
+) -> tuple[RouteFix, Path]:
+    """The record, and the folder that it went to."""
+    record, last = fixer.finish()
+    original, executor = check.runner.source, last.on(check.runner).executor
+    scripts = {}
+    if not fixer.is_refused:
+        scripts["fix.py"] = rewriter.script([*last.rounds], last.functional, last.reached)
+        scripts["convert.py"] = convert_script(executor, original, last.file)
+    # An edit with which the export differs from the model is nothing to apply.
+    if check.captured and check.captured.diff and (record.verified or not original.mismatch):
+        scripts["source.diff"] = check.captured.diff
+    converted = Path(fixer.converted) if record.verified else None
+    if converted and fixer.ports:
+        script = RunScript(check.calling, original, fixer.ports)
+        record.inputs, record.outputs, record.state = script.places()
+        for name, array in script.first_state().items():
+            (converted / name).parent.mkdir(exist_ok=True)
+            np.save(converted / name, array)
+        if executor.backend.open_file:
+            scripts["run.py"] = _run_script(script.text(executor.backend), check, captured)
+    if converted and last.file != original.file and not (last.functional or last.rounds):
+        # The module's own trace is the source here, and its export is written all the same.
+        shutil.copy(original.file, converted)
+    source = None if fixer.is_refused else Path(last.file)
+    if source and not converted and format_of(last.file).framework != rewriter.source:
+        # An exporter's own product is a converted file, and one that is not verified never ships.
+        source = Path(original.file)
+    return record, fix_folder.write(folder, record, source, converted, scripts, check.options.file)
+
+
+def write_parts(
+    folder: Path, staged: Path, record: RouteFix, last: RouteCheck, generation: Generation | None
+) -> Path:
+    """`staged` has the folder of each part. `last` is the decoder's check."""
+    scripts = {}
+    if record.verified and last.calling and generation and last.runner.executor.backend.open_file:
+        case = last.runner.source.case
+        scripts["run.py"] = generation_script.of_two_parts(last.calling, case, generation)
+    return fix_folder.write(folder, record, None, staged if record.verified else None, scripts, "")
+
+
+def _run_script(text: str, check: RouteCheck, captured: Captured | None) -> str:
+    if not (captured and captured.generation and check.calling) or captured.part:
+        return text
+    case = check.runner.source.case
+    return generation_script.of_a_decoder(text, check.calling, case, captured.generation)
