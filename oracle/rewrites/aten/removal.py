@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from oracle.core.rewrite import DECOMPOSITION, REMOVAL, rewrite
-from oracle.rewrites.aten.common import is_constant, is_static, value_of
+from oracle.rewrites.aten.common import cast, is_constant, is_static, value_of
 from oracle.rewrites.torch_program import DECOMPOSE
 
 DECOMPOSITIONS = set(torch.export.default_decompositions().keys())
@@ -57,6 +57,13 @@ def fill_constant(node: Any) -> Any:
         return NotImplemented
     value = torch.full(result.shape, fill, dtype=result.dtype)
     return lambda: value, ()
+
+
+@rewrite("aten.copy", cost="none", specs="setitem", order=REMOVAL)
+def copy_as_its_source(op: Any, target: Any, source: Any, non_blocking: bool = False) -> Any:
+    """What is copied, in the shape and the dtype of its target."""
+    is_alike = str(source.shape) == str(target.shape)
+    return cast(source if is_alike else source.expand(target.shape), target.dtype)
 
 
 @rewrite(
