@@ -81,6 +81,8 @@ class Spec:
     aliases: Sequence[str] = ()
     # Whether it has int8 cells. A mapping also gives some parameters other choices in them.
     int8: bool | Mapping[str, Choices] = False
+    # An input -> the place of the output that it gets in the next call. It needs `numpy`.
+    carry: Mapping[str, int] = field(default_factory=dict)
     # The modules that its calls import. Without them it is not run.
     needs: Sequence[str] = ()
     # The file and line that made it, which tell a second import of a spec from a namesake.
@@ -112,6 +114,8 @@ class Spec:
             return "a name has only letters, digits and underscores"
         if isinstance(self.needs, str) or not all(str(each).isidentifier() for each in self.needs):
             return 'needs is a list of top-level modules, such as ["torchvision"]'
+        if self.carry and self.numpy is None:
+            return "with carry it needs a numpy call, which computes the state of each call"
         if self.torch is None and self.tf is None:
             return "it needs a torch call or a tf call"
         for name, choices in self.params.items():

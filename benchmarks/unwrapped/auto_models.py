@@ -12,6 +12,7 @@ from oracle.frameworks import pretrained
 SIZES = {
     64: "hidden_size d_model n_embd dim emb_dim embedding_size projection_dim",
     112: "image_size",
+    1000: "vocab_size vocab_size_per_layer_input",
     128: "intermediate_size d_ff ffn_dim encoder_ffn_dim decoder_ffn_dim hidden_dim n_inner",
     2: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers "
     "num_decoder_layers num_experts_per_tok n_group topk_group",
@@ -22,7 +23,7 @@ SIZES = {
     32: "moe_intermediate_size shared_expert_intermediate_size",
 }
 # Some types tie a size to one that is not listed, so fewer of them change in turn.
-CHOICES = [SIZES, SIZES.keys() - {2}, SIZES.keys() - {112}, {2, 8, 112, 128}, {112}]
+CHOICES = [SIZES, SIZES.keys() - {2}, SIZES.keys() - {112}, {2, 8, 112, 128, 1000}, {112}]
 TYPES = {
     "AutoModel": "MODEL_MAPPING_NAMES",
     "AutoModelForCausalLM": "MODEL_FOR_CAUSAL_LM_MAPPING_NAMES",
@@ -35,6 +36,10 @@ def shrink(config: Any, sizes: Collection[int] = SIZES) -> None:
     for size in sizes:
         for name in (each for each in SIZES[size].split() if type(own.get(each)) is int):
             setattr(config, name, min(size, own[name]))
+    for name in (each for each in own if each.endswith("_token_id") and 1000 in sizes):
+        # A special token must be in the smaller vocabulary.
+        if type(own[name]) is int:
+            setattr(config, name, own[name] % 1000)
     for name in ("layer_types", "mlp_layer_types"):
         if isinstance(own.get(name), list):
             setattr(config, name, own[name][: config.num_hidden_layers])

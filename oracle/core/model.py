@@ -105,6 +105,8 @@ class Observed(Struct):
     # The runs that the oracle made up, and those of them that only a final check may see.
     probes: list[int] = []
     held_out: list[int] = []
+    # The runs that are steps of a sequence.
+    steps: list[int] = []
     # What the runs cover, in one line.
     tried: str = ""
     # Why a pass would prove nothing.

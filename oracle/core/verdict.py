@@ -78,6 +78,12 @@ class Reference(Struct):
     inconclusive: list[int] = []
     # The runs on which the model's graph differs from the model itself.
     differing: list[int] = []
+    # The steps of its sequences. They are judged first, so that a fault is told with its step.
+    steps: list[int] = []
+
+    def in_order(self, count: int) -> list[int]:
+        """So many runs, as they are judged."""
+        return [*dict.fromkeys([*(each for each in self.steps if each < count), *range(count)])]
 
 
 class Difference(Struct):

@@ -66,6 +66,8 @@ def assess(
             # torch.export excluded this size, so the later stages are not at fault.
             message = f"the exported program is guarded against this size: {reason}"
             verdicts[run] = Verdict("unsupported", "export", message, GUARDED, run)
+    judged = min(len(reference.runs), len(result.runs))
+    verdicts[:judged] = [verdicts[run] for run in reference.in_order(judged)]
     verdict = (
         combine(verdicts) if verdicts else Verdict(outcome="unverified", message=reference.missing)
     )
@@ -98,7 +100,7 @@ def is_nested(reference: Reference) -> bool:
 def _flattening(case: Case, reference: Reference, result: RunResult) -> list[str]:
     if not is_nested(reference) or len(result.output_names) != len(reference.runs[0]):
         return []
-    if result.output_names == case.output_names:
+    if [each.replace(".", "_") for each in result.output_names] == case.output_names:
         return []
     pairs = zip(reference.runs[0], result.output_names, strict=True)
     mapping = ", ".join(f"output{expected.path} is {name}" for expected, name in pairs)

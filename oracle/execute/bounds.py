@@ -25,8 +25,8 @@ def complete_bounds(
     narrows: Mapping[str, str],
 ) -> None:
     """`reference` is the source's, perhaps with its outputs in another order. It is changed."""
-    for run, (expected, actual) in enumerate(zip(reference.runs, outputs, strict=False)):
-        actual = [*map(as_real, actual)]
+    for run in reference.in_order(min(len(reference.runs), len(outputs))):
+        expected, actual = reference.runs[run], [*map(as_real, outputs[run])]
         if run in reference.inconclusive or not compare(expected, actual, narrows).silent:
             continue
         if run in reference.provisional:

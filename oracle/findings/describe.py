@@ -15,6 +15,7 @@ from oracle.execute.case_runner import CaseRunner
 from oracle.findings.explain import FailureGroup
 from oracle.findings.script import REPEAT, Script
 from oracle.findings.workarounds import try_library, try_rewrites
+from oracle.generate.model_inputs import shapes_text
 from oracle.generate.space import Space
 from oracle.judge.ordinary import data_dtype
 
@@ -77,9 +78,7 @@ def describe_group(
 
 def finding_of(case: Case, verdict: Verdict, condition: str, call: str) -> Finding:
     """The fields that one failing case gives, for an op and for a model alike."""
-    shapes = ", ".join(
-        f"{name} {list(case.runs[verdict.run][name].shape)}" for name in case.symbols
-    )
+    shapes = shapes_text({name: case.runs[verdict.run][name].shape for name in case.symbols})
     inputs = [
         Input(
             name,
@@ -99,10 +98,17 @@ def finding_of(case: Case, verdict: Verdict, condition: str, call: str) -> Findi
         condition=condition,
         case=CaseInfo(case.id, params, inputs),
         call=call,
-        message=(f"at {shapes}: " if verdict.run and shapes else "") + verdict.message,
+        message=_where(case, verdict.run, shapes) + verdict.message,
         signature=verdict.signature,
         raised_in=verdict.raised_in,
         count=1,
         difference=verdict.difference,
         emitted=verdict.emitted[:6000],
     )
+
+
+def _where(case: Case, run: int, shapes: str) -> str:
+    """A later run of a spec's static case is a later call, with the state of the one before."""
+    if run and shapes:
+        return f"at {shapes}: "
+    return f"at step {run + 1}: " if run and "values" in case.params else ""

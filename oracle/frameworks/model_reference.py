@@ -34,7 +34,7 @@ def add_references(piece: Piece, model: SourceModel, observed: Observed) -> Iter
         raise UsageError(TRAINING)
     reference.name, reference.probes = f"{graph.source} in float64", observed.probes
     piece.held_out, piece.labels = observed.held_out, observed.labels
-    piece.tried, piece.state = observed.tried, observed.state
+    piece.tried, piece.state, reference.steps = observed.tried, observed.state, observed.steps
     if drawn := next((node for node in graph.in_use() if arithmetic_of(node.op) == "random"), None):
         reference.missing = f"{RANDOM} (see {drawn.name})"
     survey = Survey(case.precision)

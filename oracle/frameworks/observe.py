@@ -57,7 +57,7 @@ class Observation:
         for run, each in enumerate(self._given):
             case.runs[run] = each.inputs
             self.observed.outputs.append(each.outputs)
-            self.observed.labels.append("")
+            self.observed.labels.append(model.example_label)
             case.output_names = output_names([*each.outputs], [*each.inputs])
         if self._given:
             case.carried = sequences.carried_by(model, plan, self._given[0])
@@ -180,6 +180,9 @@ def _add_steps(observed: Observed, steps: Iterable[Step]) -> str:
         if step.earlier is not None:
             places = {id(run): place for place, run in reversed([*enumerate(case.runs)])}
             case.history[len(case.runs)] = [places[id(each)] for each in step.earlier]
+        # A sequence that is first seen at its second step has the example as its first.
+        observed.steps += [0] if step.number > 1 and not covered else []
+        observed.steps.append(len(case.runs))
         _add(observed, step.inputs, step.outputs, f"step {step.number} of {step.sequence}")
         covered[step.sequence] = step.number
     return "".join(f"; {name} of {count} calls" for name, count in covered.items())

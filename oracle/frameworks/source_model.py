@@ -55,6 +55,8 @@ class SourceModel(abc.ABC):
     output_names: Sequence[str] = ()
     # False where its floats are a cache, which holds only what the model has put there.
     takes_any_values = True
+    # What its example is, if that is not simply a first call.
+    example_label = ""
 
     @abc.abstractmethod
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:

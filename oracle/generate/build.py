@@ -2,10 +2,11 @@
 
 import math
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
-from oracle.core.case import Case
+from oracle.core.case import Case, in_float64
 from oracle.core.precision import DEFAULT, precision_of
 from oracle.errors import OracleError
 from oracle.generate.quantised import can_be_quantised
@@ -15,6 +16,8 @@ from oracle.spec import Params, Tensor
 
 # Input elements in one run of a case. The judge keeps several float64 copies of each.
 MAX_ELEMENTS = 2**26
+# The calls of a static case whose spec carries state.
+CALLS = 4
 
 
 def layout(space: Space, point: Point) -> dict[str, Tensor]:
@@ -40,6 +43,8 @@ def build(space: Space, point: Point) -> Case:
     symbols = _symbols(space, point)
     points = [point, *_other_sizes(space, point)] if symbols else [point]
     runs = [_fill(space, each, run) for run, each in enumerate(points)]
+    if space.spec.carry and not symbols:
+        runs += _later_calls(space, point, runs[0])
     constant = [
         name
         for name, tensor in layout(space, point).items()
@@ -57,7 +62,28 @@ def build(space: Space, point: Point) -> Case:
 
 def point_of_run(space: Space, case: Case, run: int) -> Point:
     """The case's parameters, with the sizes that it had in one of its runs."""
-    return _other_sizes(space, space.pinned(case.params))[run - 1] if run else case.params
+    return (
+        _other_sizes(space, space.pinned(case.params))[run - 1]
+        if run and case.symbols
+        else case.params
+    )
+
+
+def _later_calls(
+    space: Space, point: Point, first: dict[str, np.ndarray]
+) -> Iterator[dict[str, np.ndarray]]:
+    """Each has new inputs, the same weights, and the state that the call before it should give."""
+    spec, last = space.spec, first
+    weights = {name: first[name] for name, each in layout(space, point).items() if each.weight}
+    assert spec.numpy is not None
+    for call in range(1, CALLS):
+        with np.errstate(all="ignore"):
+            results = spec.numpy(np, Params(**point, jitter=(0.0,) * 3), **in_float64(last))
+            state = {
+                x: np.array(results[i], first[x].dtype, order="C") for x, i in spec.carry.items()
+            }
+        last = _fill(space, point, call) | weights | state
+        yield last
 
 
 def _symbols(space: Space, point: Point) -> dict[str, list[tuple[int, str]]]:

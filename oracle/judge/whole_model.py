@@ -36,6 +36,6 @@ def qualified(verdict: Verdict, whole: Piece, keeps_state: bool) -> Verdict:
         verdict = replace(verdict, notes=[*verdict.notes, frozen])
     if verdict.failed and verdict.run in whole.reference.differing:
         verdict = replace(verdict, notes=[*verdict.notes, whole.mismatch])
-    if verdict.failed and verdict.run and whole.labels[verdict.run]:
+    if verdict.failed and verdict.stage == "run" and any(whole.labels[verdict.run :][:1]):
         return replace(verdict, message=f"on {whole.labels[verdict.run]}: {verdict.message}")
     return verdict

@@ -15,11 +15,11 @@ def saved(model, folder):
     return model
 
 
-def windowed(folder):
+def windowed(folder, window=WINDOW):
     """Its first layer has a sliding window, and its second attends to all."""
     torch.manual_seed(0)
     kinds = ["sliding_attention", "full_attention"]
-    options = {"use_sliding_window": True, "sliding_window": WINDOW, "layer_types": kinds}
+    options = {"use_sliding_window": True, "sliding_window": window, "layer_types": kinds}
     return saved(
         transformers.Qwen2ForCausalLM(transformers.Qwen2Config(**DECODER, **options)), folder
     )

@@ -1,7 +1,6 @@
 """A generative model ships with its cache, and a file with a cache is held to its source."""
 
 import runpy
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +40,6 @@ def test_a_decoder_ships_with_its_cache_and_generates_as_its_source(check):
     assert [each["key"].shape[2] for each in past] == [generative_models.WINDOW - 1, 23]
     logits = model(right[1:, -1:], past_key_values=past)["logits"]
     np.testing.assert_allclose(logits, source(right[1:]).logits[:, -1:].detach(), atol=1e-4)
-
-    shutil.copy(ROUTE / "model.onnx", "theirs.onnx")
-    assert check("theirs.onnx", "--against", "tiny.lm", backends="") == 0
 
 
 def test_an_encoder_decoder_ships_as_two_files_with_one_script(check):

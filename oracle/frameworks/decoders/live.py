@@ -38,6 +38,7 @@ class LivePart(LiveModule):
 
 class LiveDecoder(LivePart):
     takes_any_values = False
+    example_label = "step 2 of a sequence, with several new tokens"
     # A trace would hold the length of the cache.
     can_be_traced = False
 
