@@ -12,7 +12,7 @@ from oracle.frameworks import pretrained
 SIZES = {
     64: "hidden_size d_model n_embd dim emb_dim embedding_size projection_dim",
     112: "image_size",
-    1000: "vocab_size vocab_size_per_layer_input",
+    1000: "vocab_size vocab_size_per_layer_input unpadded_vocab_size",
     128: "intermediate_size d_ff ffn_dim encoder_ffn_dim decoder_ffn_dim hidden_dim n_inner",
     2: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers "
     "num_decoder_layers num_experts_per_tok n_group topk_group",

@@ -16,6 +16,7 @@ from oracle.core.verdict import Expected, Rows
 NEAR, MOST_COLUMNS = 0.01, 0.9
 # Pairing reads so many of a row's numbers, and takes so many rows.
 COLUMNS, MOST_ROWS = 48, 2048
+EVERY_ROW = slice(None)
 Outputs = Sequence[np.ndarray]
 
 
@@ -39,13 +40,16 @@ def have_rows(right: Outputs, other: Outputs, axis: int) -> bool:
     )
 
 
-def _nearness(right: Outputs, other: Outputs, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def _nearness(
+    right: Outputs, other: Outputs, axis: int, among: np.ndarray | slice = EVERY_ROW
+) -> tuple[np.ndarray, np.ndarray]:
     """For each right row and each other row: whether they may be the same, and how far apart."""
-    counts = [len(as_rows(side[0], axis)) for side in (right, other)]
+    places = [np.arange(len(as_rows(side[0], axis)))[among] for side in (right, other)]
+    counts = [*map(len, places)]
     if not all(counts):
         return np.zeros(counts, bool), np.zeros(counts)
     # A row stays within its own item of a batch.
-    items = [np.arange(n) // x[0].shape[axis] for n, x in zip(counts, (right, other), strict=True)]
+    items = [rows // x[0].shape[axis] for rows, x in zip(places, (right, other), strict=True)]
     is_near, cost = items[0][:, None] == items[1], np.zeros(counts)
     for one, two in zip(right, other, strict=True):
         ours, theirs = as_rows(one, axis), as_rows(two, axis)
@@ -54,24 +58,27 @@ def _nearness(right: Outputs, other: Outputs, axis: int) -> tuple[np.ndarray, np
         for column in columns:
             a, b = (np.nan_to_num(x[:, column].astype("float64")) for x in (ours, theirs))
             with np.errstate(all="ignore"):
-                apart = np.abs(a[:, None] - b) / (np.abs(a).mean() or 1)
+                apart = np.abs(a[among, None] - b[among]) / (np.abs(a).mean() or 1)
             near += apart <= (NEAR if one.dtype.kind == "f" else 0)
             cost += np.minimum(np.nan_to_num(apart, nan=1), 1) / len(columns)
         is_near &= near >= MOST_COLUMNS * len(columns)
     return is_near, cost
 
 
-def _is_in_place(right: Outputs, other: Outputs, axis: int) -> bool:
-    """Whether each row is still near itself. So rows that are alike, as padding is, never move."""
+def _has_moved(right: Outputs, other: Outputs, axis: int) -> bool:
+    """Whether rows came or went, or one that is no longer near itself is near another such row.
+
+    So rows that are alike, as padding is, never move. Nor do those that another expert has changed.
+    """
+    has_left = np.zeros(len(as_rows(right[0], axis)), bool)
     for one, two in zip(right, other, strict=True):
         if one.shape != two.shape:
-            return False
+            return True
         a, b = (np.nan_to_num(as_rows(x, axis).astype("float64")) for x in (one, two))
         with np.errstate(all="ignore"):
             is_near = np.abs(a - b) <= NEAR * np.abs(a).mean(0)
-        if one.size and (is_near.mean(1) < MOST_COLUMNS).any():
-            return False
-    return True
+        has_left |= is_near.mean(1) < MOST_COLUMNS if one.size else False
+    return bool(_nearness(right, other, axis, has_left)[0].any())
 
 
 def pair(right: Outputs, other: Outputs, axis: int) -> np.ndarray:
@@ -101,7 +108,7 @@ def moving_rows(right: Outputs, results: Sequence[Outputs], group: int) -> Rows 
         count = len(as_rows(right[0], axis))
         if count > MOST_ROWS or not all(have_rows(right, each, axis) for each in results):
             continue
-        if all(_is_in_place(right, each, axis) for each in results):
+        if not any(_has_moved(right, each, axis) for each in results):
             continue
         places = np.array([pair(right, each, axis) for each in results]).reshape(
             len(results), count
