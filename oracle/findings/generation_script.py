@@ -77,8 +77,9 @@ def _shapes(calling: Calling, case: Case) -> list[dict[str, list[int]]]:
 
 def _text(start: str, functions: str, constants: dict[str, object]) -> str:
     needed: dict[str, str] = {}
+    scope = {name: each for name, each in vars(helpers).items() if name != "__file__"}
     for definition in ast.parse(functions).body:
-        gather(definition, vars(helpers), needed)
+        gather(definition, scope, needed)
     imports = [x for x in needed.values() if x.startswith(("import ", "from "))]
     parts = [each for each in needed.values() if each not in imports]
     lines = [

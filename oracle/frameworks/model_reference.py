@@ -78,7 +78,8 @@ def measure_run(
 ) -> Measured:
     """The last of the calls, which start from a reset."""
     graph = model.graph(calls[-1])
-    whole = graph.whole._replace(carried={x.input: graph.outputs[x.output] for x in carried})
+    fed = {each.input: graph.outputs[each.output] for each in carried}
+    whole = graph.whole._replace(nodes=graph.in_use(), carried=fed)
     return measure(graph, whole, calls[-1], paths, survey, calls[:-1], patterns)
 
 

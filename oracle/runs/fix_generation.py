@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from oracle.core.fix import RouteFix
 from oracle.core.generation import Generation
+from oracle.errors import OracleError
 from oracle.execute.executor import Executor
 from oracle.execute.process import WorkerDied
 from oracle.worker import messages
@@ -40,7 +41,10 @@ def greedy_lines(
     except WorkerDied as death:
         reply = messages.OracleFault(str(death))
     if not isinstance(reply, messages.Generated):
-        return [f"run.py could not generate here: {reply.message.strip().splitlines()[-1]}"]
+        if executor.route.inspection:
+            # Its runtime may be absent.
+            return [f"run.py could not generate here: {reply.message.splitlines()[0]}"]
+        raise OracleError(f"{request.script} fails to generate: {reply.message}")
     lines = [f"greedy text of the source: {reply.texts[0]!r}", f"and of run.py: {reply.texts[1]!r}"]
     pairs = enumerate(zip(generation.tokens, reply.tokens, strict=True))
     if (step := next((place for place, (one, other) in pairs if one != other), None)) is None:

@@ -27,6 +27,13 @@ LARGEST_CACHE, LONGEST_PROMPT = 2**25, 64
 class LivePart(LiveModule):
     """An encoder or a decoder, whose cache has the usual names in a file."""
 
+    def export(self, inputs: Arrays, dynamic: Sequence[Dynamic]) -> Any:
+        program = super().export(inputs, dynamic)
+        # An encoder's call runs the whole decoder, and keeps little of it.
+        program.graph.eliminate_dead_code(_has_an_effect)
+        program.graph_module.recompile()
+        return program
+
     def annotate(self, case: Case, paths: Sequence[str]) -> None:
         places = [*self._signature.calling.paths.values(), *map(steps_of, paths)]
         names = ["_".join(map(str, each)) for each in places[len(case.runs[0]) :]]
@@ -116,6 +123,10 @@ class LiveDecoder(LivePart):
             for each in self._plan.dynamic
             if each.sizes and each.input
         )
+
+
+def _has_an_effect(node: Any) -> bool:
+    return bool(node.is_impure()) and "_assert_tensor_metadata" not in str(node.target)
 
 
 def _decoding(session: Session, count: int) -> Iterator[Session]:
