@@ -58,7 +58,7 @@ def of_two_parts(calling: Calling, case: Case, generation: Generation) -> str:
         "CACHE": _shapes(calling, case),
         "ENDS": generation.ends,
         "START": int(generation.prompt["decoder_input_ids"][0, 0]),
-        "TAKES_MASK": "encoder_attention_mask" in calling.parameters,
+        "TAKES_MASK": "encoder_attention_mask" in calling.paths,
     }
     return _text(HEAD, OF_TWO_PARTS, constants)
 

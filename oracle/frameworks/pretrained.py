@@ -68,6 +68,9 @@ def load(name: str, trust: bool) -> tuple[Any, dict[str, Any], list[Dynamic]]:
             f"{name} takes {model.main_input_name}, which is not text, an image or audio: "
             "pass module:function, which returns it with its inputs"
         )
+    if "input_ids" not in inputs:
+        # Only texts need a second, which is padded. Each probe is as large as the example.
+        inputs = {name: each[:1] for name, each in inputs.items()}
     # Text beside an image has a batch of its own, or stands for a fixed number of patches.
     has_lengths = "pixel_values" not in inputs
     dynamic = [Dynamic("", 0)] + [Dynamic(x, 1) for x in inputs if x in SEQUENCES and has_lengths]

@@ -172,6 +172,9 @@ class SizeSearch:
                 growth[value] *= ratio**power
         return sum(count * growth[value] for value, count in self._elements.items())
 
+    def cost_after(self, steps: int) -> float:
+        return self.cost(self._after([steps] * len(self.directions)))
+
     @cached_property
     def _elements(self) -> dict[str, int]:
         return self._measured(self.start)

@@ -19,6 +19,8 @@ from oracle.judge.rounding import AMPLIFICATION, typical
 PATTERNS = [(seed, sign) for sign in (1, -1) for seed in range(8)]
 # Those that a probe's bound starts with. See `execute/bounds.py`.
 FIRST_PATTERNS = [(0, 1), (1, -1), (2, 1), (3, -1)]
+# Of a million elements, one may exceed the bound of those by chance, and hardly that of these too.
+NEXT_PATTERNS = [(4, 1), (5, -1), (6, 1), (7, -1)]
 # Times the source's own error in that element, for what the simulation does not know of.
 OWN_ERROR = 4
 # In roundings of the element itself, for where the source happens to be exact.

@@ -262,7 +262,7 @@ class Opened(Struct, tag=True):
 
 
 class Measure(Struct, tag=True):
-    """Find the whole bound of one run of a model."""
+    """Find the bound of one run of a model, from these patterns of rounding errors."""
 
     file: str
     folder: str
@@ -270,6 +270,7 @@ class Measure(Struct, tag=True):
     calls: list[Arrays]
     paths: list[str]
     precision: str
+    patterns: list[tuple[int, int]]
     carried: list[Carried] = []
 
 

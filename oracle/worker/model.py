@@ -55,7 +55,9 @@ def about_model(
         return _read_interface(request)
     if isinstance(request, messages.Measure):
         model, survey = _load(request.file, request.folder).model, Survey(request.precision)
-        return measure_run(model, request.calls, request.paths, survey, carried=request.carried)
+        return measure_run(
+            model, request.calls, request.paths, survey, request.patterns, request.carried
+        )
     if isinstance(request, messages.RecordValues):
         pieces = _pieces(request)
         return messages.Nodes(pieces.nodes, pieces.layers, pieces.graph.header)

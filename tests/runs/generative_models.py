@@ -30,3 +30,13 @@ def t5(folder):
     sizes = {"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 1, "num_decoder_layers": 2}
     config = transformers.T5Config(vocab_size=60, num_heads=2, decoder_start_token_id=0, **sizes)
     return saved(transformers.T5ForConditionalGeneration(config), folder)
+
+
+def whisper(folder):
+    torch.manual_seed(0)
+    sizes = {"d_model": 8, "num_mel_bins": 4, "max_source_positions": 12, "vocab_size": 60}
+    for part in ("encoder", "decoder"):
+        sizes |= {f"{part}_layers": 1, f"{part}_attention_heads": 2, f"{part}_ffn_dim": 8}
+    tokens = {f"{name}_token_id": 1 for name in ("pad", "bos", "eos", "decoder_start")}
+    config = transformers.WhisperConfig(**sizes, **tokens, max_target_positions=48)
+    return saved(transformers.WhisperForConditionalGeneration(config), folder)

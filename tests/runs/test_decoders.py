@@ -42,6 +42,12 @@ def test_a_decoder_ships_with_its_cache_and_generates_as_its_source(check):
     np.testing.assert_allclose(logits, source(right[1:]).logits[:, -1:].detach(), atol=1e-4)
 
 
+def test_a_speech_model_generates_from_its_features(check):
+    generative_models.whisper("tiny.whisper")
+    assert check("tiny.whisper", "-o=ship", backends="ort", command="fix") == 0
+    assert "their 32 tokens are the same" in check.out
+
+
 def test_an_encoder_decoder_ships_as_two_files_with_one_script(check):
     source = generative_models.t5("tiny.t5")
     assert check("tiny.t5", "-o=ship", backends="ort", command="fix") == 0

@@ -97,7 +97,9 @@ def _of_two_parts(
 ) -> Serving:
     encoder = Encoder(model)
     own = {name: each for name, each in inputs.items() if not name.startswith("decoder_")}
-    encoded = encoder(**own)
+    # A session may have a batch of 2.
+    pair = {name: torch.cat([each, each.flip(-1)])[:2] for name, each in own.items()}
+    encoded = encoder(**pair)
     module = AttendingDecoder(model, encoded["last_hidden_state"].shape[-1])
     mask = own.get("attention_mask") if "input_ids" in own else None
 

@@ -240,7 +240,8 @@ def _where_float32_rounds_apart(op: str, arguments: dict[str, Any]) -> list[int]
 
 def _is_finite(value: Any) -> bool:
     is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f"
-    return not is_float or bool(np.isfinite(value).all())
+    # The sum is quicker, and is finite for nearly every finite array.
+    return not is_float or bool(np.isfinite(value.sum()) or np.isfinite(value).all())
 
 
 def _why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.ndarray]) -> str:

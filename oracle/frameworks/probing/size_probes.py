@@ -69,7 +69,9 @@ class SizeProbes:
         self._keep(search.emptied(caches))
 
     def shapes_after(self, steps: int) -> Shapes:
-        """With every size moved by about so many steps."""
+        """With every size moved by about so many steps, or by fewer in a large model."""
+        while steps > 1 and self.search.cost_after(steps) > AFFORDABLE // 4:
+            steps //= 2
         shapes = self._space.shapes(self.search.grown(itertools.repeat(steps)))
         return shapes or shapes_of(self._example.inputs)
 
