@@ -102,7 +102,7 @@ class FusedGemm(MicrosoftOp):
 
 class FusedConv(MicrosoftOp):
     def _run(self, *inputs: Array, activation: str, **given: Any) -> tuple[Array]:
-        alpha, beta, *_ = (*given.pop("activation_params", ()), 0, 0)
+        alpha, beta = padded(given.pop("activation_params", ()), 2)
         y = sum(inputs[3:], standard("Conv", *inputs[:3], **given))
         return (activated(y, activation, alpha, beta),)
 

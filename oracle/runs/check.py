@@ -5,7 +5,6 @@ import functools
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from msgspec import structs
@@ -25,7 +24,7 @@ from oracle.runs.check_route import RouteCheck
 from oracle.runs.check_routes import Target, Wanted
 from oracle.runs.model_options import ModelOptions
 from oracle.runs.open_model import OpenModel
-from oracle.runs.source_file import SourceFile, source_of
+from oracle.runs.source_file import SourceFile, pool_for, source_of
 
 INTERRUPTED = "interrupted: this is what had been found by then"
 
@@ -33,8 +32,8 @@ INTERRUPTED = "interrupted: this is what had been found by then"
 def check(options: ModelOptions, folder: str, warm: Pool | None = None) -> Matrix:
     """`folder` is for temporary files. After Ctrl-C, the matrix is not `complete`."""
     wanted, report, checks = options.wanted(), CheckReport(options), list[RouteCheck]()
-    with ExitStack() as stack:
-        pool, parts = warm or stack.enter_context(closing(Pool(options.commands))), [""]
+    with pool_for(options, warm) as pool:
+        parts = [""]
         try:
             while parts:
                 own = replace(

@@ -4,7 +4,6 @@ import dataclasses
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,7 +27,7 @@ from oracle.runs.fix_files import write_parts, write_route
 from oracle.runs.fix_route import RouteFixer
 from oracle.runs.model_options import ModelOptions
 from oracle.runs.open_model import OpenModel
-from oracle.runs.source_file import source_of
+from oracle.runs.source_file import pool_for, source_of
 
 # The default of `ModelOptions.budget` here, since a search must also find remedies.
 BUDGET = 600.0
@@ -79,8 +78,7 @@ def fix(
     if options.against is not None or options.is_converted:
         raise UsageError("only a source model can be mended: pass that, without --against")
     check_folder(output, "--output")
-    with ExitStack() as stack:
-        pool = warm or stack.enter_context(closing(Pool(options.commands)))
+    with pool_for(options, warm) as pool:
         run = FixRun(options, FixResult(output), folder, user_rewrites, pool)
         try:
             run.all_passes()

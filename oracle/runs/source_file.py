@@ -4,7 +4,14 @@ import dataclasses
 import importlib.util
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,11 +97,16 @@ class SourceFile:
         return piece
 
 
+def pool_for(options: ModelOptions, warm: Pool | None) -> AbstractContextManager[Pool]:
+    """A `warm` pool saves starting the frameworks again, and stays open."""
+    return nullcontext(warm) if warm else closing(Pool(options.commands))
+
+
 @contextmanager
 def source_of(
     options: ModelOptions, wanted: Wanted, folder: str, warm: Pool | None
 ) -> Iterator[SourceFile]:
-    """`folder` is for temporary files. A `warm` pool saves starting the frameworks again."""
+    """`folder` is for temporary files."""
     model = options.model if options.against is None else options.against
     file, converted = file_of(model), options.converted
     plan = replace(options.input_plan, budget=options.budget)
@@ -106,7 +118,7 @@ def source_of(
     if file and not (format_of(file).open or format_of(file).open_for_quantised):
         raise UsageError(not_a_source)
     with ExitStack() as stack:
-        pool = warm or stack.enter_context(closing(Pool(options.commands)))
+        pool = stack.enter_context(pool_for(options, warm))
         stack.callback(pool.release)
         pool.printed.clear()
         worker = ModelWorker(pool, folder, options.timeout)
