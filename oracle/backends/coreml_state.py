@@ -1,20 +1,23 @@
 """The state that a Core ML model keeps: from iOS18, in float16, and starting at zero."""
 
+import math
+import string
 from collections.abc import Sequence
 from typing import Any
 
 from oracle.route import Job
 
 FIRST_TARGET = "iOS18"
+FIRST_VERSIONS = {"iOS": 18, "macOS": 15, "tvOS": 18, "watchOS": 11}
 RAISED = f"the deployment target was raised to {FIRST_TARGET}, since the model keeps state"
 
 
 def kept_state(job: Job) -> dict[int, int]:
     """As `Job.own_state`. Any other stays an input and an output."""
-    import coremltools as ct
-
-    target = ct.target.__members__.get(job.settings.get("target", FIRST_TARGET), 0)
-    if not (job.own_state and job.half and target >= ct.target[FIRST_TARGET]):
+    target = job.settings.get("target", FIRST_TARGET)
+    system = target.rstrip(string.digits)
+    is_new = int(target.removeprefix(system) or 0) >= FIRST_VERSIONS.get(system, math.inf)
+    if not (job.half and is_new):
         return {}
     arrays = job.example
     return {

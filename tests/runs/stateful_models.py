@@ -90,3 +90,11 @@ def static_cache():
     model.generation_config.update(use_cache=True, cache_implementation="static")
     module = TorchExportableModuleWithStaticCache(model, batch_size=1, max_cache_len=12)
     return module, {"input_ids": torch.tensor([[3]]), "cache_position": torch.tensor([0])}
+
+
+def dynamic_cache():
+    model = static_cache()[0].model
+    model.generation_config.cache_implementation = None
+    with torch.no_grad():
+        cache = model(torch.tensor([[3, 4, 5]]), use_cache=True).past_key_values
+    return model, {"input_ids": torch.tensor([[6, 7]]), "past_key_values": cache}

@@ -73,3 +73,13 @@ def test_a_map_and_a_branch_that_returns_its_input_ship(warm, tmp_path):
 
     result = oracle.fix(Maps(), torch.randn(3, 2), backends="ort", output=tmp_path)
     assert result and "unroll_map" in str(result), str(result)
+
+
+def test_the_ops_of_torchvision_reach_the_worker(warm):
+    torchvision = pytest.importorskip("torchvision")
+
+    class Regions(torch.nn.Module):
+        def forward(self, x):
+            return torchvision.ops.roi_align(x, torch.tensor([[0, 0.3, 0.6, 4.1, 3.2]]), 2, 1.0, 2)
+
+    oracle.assert_equivalent(Regions(), torch.randn(1, 2, 6, 6), backends="ort")

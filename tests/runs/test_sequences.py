@@ -126,3 +126,12 @@ def test_a_fault_that_only_a_sequence_reaches_names_its_step(check):
 def test_the_static_cache_of_transformers_ships(fix):
     pytest.importorskip("transformers")
     assert fix("static_cache") == 0 and len(state_in("torch.onnx.ort")) >= 2
+
+
+def test_a_cache_of_transformers_may_be_an_argument(fix):
+    pytest.importorskip("transformers")
+    assert fix("dynamic_cache") == 0
+    torch.manual_seed(0)
+    model, inputs = stateful_models.dynamic_cache()
+    got = runpy.run_path("ship/torch.onnx.ort/run.py")["load"]()(**inputs)
+    np.testing.assert_allclose(got["logits"], model(**inputs).logits.detach(), atol=1e-5)

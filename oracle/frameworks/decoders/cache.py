@@ -95,6 +95,7 @@ def _fill(layer: Any, given: Mapping[str, Any], seen: Any) -> None:
             getattr(layer, f"{kind}_states")[int(index)] = tensor.clone()
             getattr(layer, f"is_{kind}_states_initialized")[int(index)] = True
             layer.has_previous_state[int(index)] = True
+            layer.cumulative_length_linear = torch.scalar_tensor(seen, dtype=torch.int64)
             layer.dtype, layer.device = tensor.dtype, tensor.device
         if kind == "conv":
             layer.conv_kernel_size[int(index)] = tensor.shape[-1]
