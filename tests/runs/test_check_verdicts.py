@@ -164,7 +164,12 @@ BEYOND_THE_EVALUATOR = {
         [node("LSTM", "x,w,r", hidden_size=2, activations=GATES)],
         {"w": [1, 8, 2], "r": [1, 8, 2]},
     ),
-    "FastGelu": (17, [3], [node("FastGelu", "x", domain="com.microsoft")], {}),
+    "BiasSoftmax": (
+        17,
+        [3],
+        [node("BiasSoftmax", "x,x", domain="com.microsoft", axis=0, is_inner_broadcast=0)],
+        {},
+    ),
 }
 
 
