@@ -73,7 +73,9 @@ def describe_group(
         group.known.annotate(finding)
     title, sent = f"{space.spec.name} on {route.name}", route.source_case(case)
     script = Script(title, runner.executor, sent, verdict, lambda: runner.reference(case))
-    return Described(finding, case, script.of_op(op.source))
+    # A library may fail if it is first imported during a trace.
+    imports = "".join(f"import {name}\n" for name in space.spec.needs)
+    return Described(finding, case, script.of_op(imports + op.source))
 
 
 def finding_of(case: Case, verdict: Verdict, condition: str, call: str) -> Finding:

@@ -136,22 +136,8 @@ def _add_probes(
             held_out += [probe] if probe else []
     for probe in found:
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
-    shapes = shapes_of(given[0].inputs)
-    alike = [each.inputs for each in (*given, *found) if shapes_of(each.inputs) == shapes]
-    # The first probes are the mildest.
-    count, carried = sequences.count_of(plan, values), observed.case.carried
-    calls = [alike[place % min(len(alike), 3)] for place in range(count)]
-    if _note_writes(observed, model, alike, given[0]):
-        steps = sequences.with_hidden_state(model, calls)
-    elif (own := model.steps(plan.steps)) is not None:
-        steps = own
-    else:
-        calls = calls if carried else []
-        steps = sequences.with_carried_state(carried, stepper, values, sizes, calls)
-    longest = _add_steps(observed, steps)
-    if model.kept and not plan.ships:
-        # The user's own conversion would not pass it in and out.
-        observed.state = ", ".join(model.kept.values())
+    steps = _steps(observed, [*given, *found], values, sizes, stepper, plan)
+    in_sequence = _add_steps(observed, steps)
     for probe in held_out:
         observed.held_out.append(len(observed.case.runs))
         _add(observed, probe.inputs, probe.outputs, ", ".join(probe.labels))
@@ -163,7 +149,7 @@ def _add_probes(
     unrun = unrun_branch(every) or (unread_change(every, converted) if plan.probes == "all" else "")
     observed.unprovable = observed.unprovable or sizes.unprovable or unrun
     observed.tried = _tried(observed, [*found, *held_out], len(sizes.crossed), bool(plan.inputs))
-    observed.tried += longest
+    observed.tried += in_sequence
 
 
 def _add(observed: Observed, inputs: Arrays, outputs: Arrays, label: str) -> None:
@@ -171,6 +157,29 @@ def _add(observed: Observed, inputs: Arrays, outputs: Arrays, label: str) -> Non
     observed.case.runs.append(inputs)
     observed.outputs.append(outputs)
     observed.labels.append(label)
+
+
+def _steps(
+    observed: Observed,
+    probes: Sequence[Probe],
+    values: ValueProbes,
+    sizes: SizeProbes,
+    stepper: Prober,
+    plan: InputPlan,
+) -> Iterable[Step]:
+    """Empty for a model with no state."""
+    model, shapes, carried = stepper.model, shapes_of(values.example.inputs), observed.case.carried
+    alike = [each.inputs for each in probes if shapes_of(each.inputs) == shapes]
+    # The first probes are the mildest.
+    calls = [alike[place % min(len(alike), 3)] for place in range(sequences.count_of(plan, values))]
+    if _note_writes(observed, model, alike, values.example):
+        return sequences.with_hidden_state(model, calls)
+    if model.kept and not plan.ships:
+        # The user's own conversion would not pass it in and out.
+        observed.state = ", ".join(model.kept.values())
+    if (own := model.steps(plan.steps)) is not None:
+        return own
+    return sequences.with_carried_state(carried, stepper, values, sizes, calls) if carried else ()
 
 
 def _add_steps(observed: Observed, steps: Iterable[Step]) -> str:

@@ -116,12 +116,14 @@ class TorchCapture:
         """None if it has no state in buffers. A route that traces gets the new program too."""
         try:
             buffers = written_buffers(self._live, program)
+            lifted = (
+                LiftedModule(self._live, program, buffers, self._plan.dynamic) if buffers else None
+            )
         except Exception:
-            # Its graph does not run, and the verdict says so.
+            # The module is then checked as it is, and the verdict says that its state is lost.
             return None
-        if not buffers:
+        if lifted is None:
             return None
-        lifted = LiftedModule(self._live, program, buffers, self._plan.dynamic)
         torch_export.save(lifted.program, self._captured.files[".pt2"], lifted.names, "model")
         return lifted
 

@@ -152,9 +152,8 @@ class FixRun:
         for target, check in zip(targets, checks, strict=True):
             is_done = self._fix_route(check, "", rewriter, captured)
             # The parts of a model ship on one route.
-            for other in (
-                [] if captured and captured.part else _stand_ins(target, usable, model.options)
-            ):
+            is_a_part = captured and captured.part
+            for other in [] if is_a_part else _stand_ins(target, usable, model.options):
                 if not is_done:
                     is_done = self._fix_route(model.check(other), target.name, rewriter, captured)
 
@@ -172,7 +171,8 @@ class FixRun:
             fixer.notes.append("interrupted: this is what had been done by then")
             is_interrupted = True
         # Until all parts are verified, none may replace an earlier result.
-        staged, generation = Path(self.folder, "parts", route), captured and captured.generation
+        staged = Path(self.folder, "parts", route)
+        generation = captured.generation if captured else None
         record, written = write_route(
             fixer, check, rewriter, staged / part if part else folder, captured
         )
@@ -180,7 +180,7 @@ class FixRun:
             self._parts[route].append(replace(record, part=part))
             if not (captured.later_parts or is_interrupted):
                 record = fix_generation.joined(self._parts[route])
-                written = write_parts(folder, staged, record, check, generation or None)
+                written = write_parts(folder, staged, record, check, generation)
         if not part or record.parts:
             self.result.folders[route] = written
             self.result.routes.append(record)

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import importlib
 import inspect
 import tempfile
 import time
@@ -78,6 +79,9 @@ def job_of(spec: Spec, subject: SpecCall, source: str, cases: list[Case]) -> Job
     """With no settings. Constants that came as a file are read into the case."""
     call = spec.call(source, subject.rewrite)
     assert call is not None
+    # A library may fail if it is first imported during a trace.
+    for name in spec.needs:
+        importlib.import_module(name)
     if subject.weights:
         cases[0].constants = dict(np.load(subject.weights))
     return Job(cases, call.function, {})

@@ -206,3 +206,14 @@ def test_routes_whose_source_is_missing_are_left_out_unless_named(pytester):
     ]:
         result = pytester.runpytest_subprocess(*arguments, more)
         assert result.ret == 4 and f"pytest-op-oracle[{extra}]" in result.stderr.str()
+
+
+def test_a_spec_whose_library_is_missing_is_left_out_unless_it_is_named(pytester):
+    pytester.makepyfile(
+        test_mine=SPEC.format(name="mine").replace(
+            'error="exact"', 'error="exact", needs=["absent"]'
+        )
+    )
+    assert not [each for each in collected(pytester, "--backends", "ort") if "mine[" in each]
+    result = pytester.runpytest_subprocess("--backends", "ort", "--oracle-ops", "mine")
+    assert result.ret == 4 and "absent is not installed" in result.stderr.str()

@@ -135,3 +135,9 @@ def test_a_cache_of_transformers_may_be_an_argument(fix):
     model, inputs = stateful_models.dynamic_cache()
     got = runpy.run_path("ship/torch.onnx.ort/run.py")["load"]()(**inputs)
     np.testing.assert_allclose(got["logits"], model(**inputs).logits.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("option", ["--carry=h", "--carry=0=h,1=h", "--steps=1", "--steps=9999"])
+def test_a_bad_option_is_refused_before_any_work(check, option):
+    assert check("absent:model", option, backends="ort") == 4
+    assert option.partition("=")[0] in check.complaint
