@@ -213,7 +213,7 @@ def _note_writes(
     if lost := [*(f"its input {x}" for x in writes.inputs), *(f"`{x}`" for x in writes.attributes)]:
         observed.unprovable = (
             f"the model writes to {', '.join(lost)}, which a converted file does not: "
-            "return its new value, as `oracle fix` does for a tensor that is an input"
+            "keep that state in a buffer or in a tensor that is an input, which `oracle fix` ships"
         )
     observed.state = ", ".join(writes.buffers)
     return bool(writes.buffers and not lost)

@@ -64,6 +64,12 @@ def with_carried_state(
         results = [*last.outputs.values()]
         state = {each.input: results[each.output] for each in carried}
         if any(array.shape != inputs[name].shape for name, array in state.items()):
+            if grown := [
+                x.own for x in carried if x.own and state[x.input].shape != inputs[x.input].shape
+            ]:
+                raise UsageError(
+                    f"{grown[0]} changes its shape at step {step}: give it a fixed one"
+                )
             inputs = _fitted(state, values, sizes, step)
         probe = prober.attempt(inputs | state, values.example) if inputs else None
         if probe is None and step == 2 and shapes_of(state) != shapes_of(_of(last.inputs, state)):

@@ -48,3 +48,14 @@ def load_program(path: str, extra_files: dict[str, str] | None = None) -> Any:
             elif entry.endswith(".json") and b"torch.ops.torchvision." in archive.read(entry):
                 import_library("torchvision")
     return torch.export.load(path, extra_files=extra_files)
+
+
+def load_script(path: str) -> Any:
+    """`torch.jit.load`, after torchvision if its code calls that."""
+    import torch
+
+    with zipfile.ZipFile(path) as archive:
+        code = (archive.read(entry) for entry in archive.namelist() if entry.endswith(".py"))
+        if any(b"ops.torchvision." in each for each in code):
+            import_library("torchvision")
+    return torch.jit.load(path, map_location="cpu")

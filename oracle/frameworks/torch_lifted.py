@@ -46,6 +46,10 @@ class LiftedModule(SourceModel):
                 name += "_"
             self.kept[name] = buffer
         self.first_state = {name: to_array(x).copy() for name, x in self._buffers().items()}
+        outputs = self.run({**live.exported_on, **self.first_state})
+        for name, first in self.first_state.items():
+            if outputs[NEW_VALUE.format(name)].shape != first.shape:
+                raise ValueError(f"the buffer {self.kept[name]} changes its shape")
         self.program = self._lifted(program, dynamic)
         self._captured = ExportedModel(self.program, self.names, "model")
 

@@ -15,7 +15,7 @@ from oracle.frameworks.source_model import SourceModel, Writes
 from oracle.frameworks.torch_branches import export_guards
 from oracle.frameworks.torch_export import NAMES, SCOPE
 from oracle.frameworks.torch_graph import TorchGraph, Value, tensor_names
-from oracle.frameworks.torch_libraries import load_program
+from oracle.frameworks.torch_libraries import load_program, load_script
 from oracle.frameworks.torch_state import outputs_of, state_restored, writes_of
 from oracle.frameworks.torch_values import tensors_in, to_array
 from oracle.generate.model_inputs import declared_by, reordered
@@ -121,7 +121,7 @@ class ScriptModel(SourceModel):
     """Its graph is the ops that one run calls, so it has no branches and no dynamic sizes."""
 
     def __init__(self, file: str) -> None:
-        self._module = torch.jit.load(file, map_location="cpu")
+        self._module = load_script(file)
 
     def declared(self, input_plan: InputPlan) -> dict[str, Declared]:
         arguments = self._module.forward.schema.arguments[1:]

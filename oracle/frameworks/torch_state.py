@@ -5,7 +5,7 @@ import inspect
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
@@ -57,6 +57,15 @@ class Snapshot:
             if not _same(buffer, self._buffers.get(path)):
                 found[path] = _copy(buffer)
         return found, in_place
+
+    def tensors_at(self, path: str) -> list[Any]:
+        """The tensors themselves, at this path or below it."""
+        found = [now for own, (now, _) in self._arrays.items() if f"{own}.".startswith(f"{path}.")]
+        # A tensor that several paths lead to is listed under only one.
+        for own, now, _ in self._containers:
+            for key, value in now.items() if isinstance(now, dict) else ():
+                found += tensors_in(value).values() if _joined(own, key) == path else ()
+        return found
 
     def restore(self) -> None:
         for _, now, old in self._containers:
@@ -147,7 +156,7 @@ def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) ->
     """What a later call, or the caller, can see of an earlier call.
 
     A cache of what depends only on shapes is no state, and nor is a record of the last call that
-    nothing reads.
+    the next one does not read.
     """
 
     def after(sequence: Sequence[Arrays]) -> tuple[Arrays, dict[str, Any], set[str]]:
@@ -174,12 +183,39 @@ def writes_of(module: Any, call: Callable[..., Any], calls: Sequence[Arrays]) ->
         builds_up = not _same(value, last.get(path))
         # Only a new tensor can be a mere record. A number that follows the values is a decision.
         is_a_record = path not in in_place and path not in buffers and bool(tensors_in(value))
+        is_a_record = is_a_record and not (varies and _is_read_later(module, call, calls, path))
         if remembers or builds_up or (varies and not is_a_record):
             state.append(path)
     if remembers and not state:
         state.append("state outside the module")
     own = [path for path in state if path in buffers]
     return Writes(own, [path for path in state if path not in own], sorted(inputs))
+
+
+def _is_read_later(
+    module: Any, call: Callable[..., Any], calls: Sequence[Arrays], path: str
+) -> bool:
+    """Whether a call computes with a tensor that the one before it has left at this path."""
+    with state_restored(module):
+        called(call, calls[0])
+        with _Reads(Snapshot(module).tensors_at(path)) as reads, suppress(Exception):
+            called(call, calls[-1])
+    return reads.has_read
+
+
+class _Reads(torch.overrides.TorchFunctionMode):
+    def __init__(self, tensors: Sequence[Any]) -> None:
+        super().__init__()
+        self._tensors, self.has_read = tensors, False
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), keywords: Any = None
+    ) -> Any:
+        result = function(*args, **(keywords or {}))
+        if not isinstance(result, torch.Size | torch.dtype | torch.device):
+            given = tensors_in([args, keywords]).values()
+            self.has_read |= any(one is other for one in given for other in self._tensors)
+        return result
 
 
 def called(call: Callable[..., Any], inputs: Arrays) -> tuple[Arrays, list[str]]:

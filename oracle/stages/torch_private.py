@@ -9,6 +9,7 @@ and an export's guards.
 import functools
 import itertools
 import re
+import sys
 import traceback
 import types
 import typing
@@ -78,7 +79,17 @@ def remember_onnx_registry() -> None:
         # The first call parses every function of onnxscript's library. Its result is not kept,
         # since modules that are imported later may add ops.
         ONNXRegistry.from_torchlib()
-        ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
+        build = ONNXRegistry.from_torchlib
+
+        @functools.cache
+        def built(has_torchvision: bool, *args: Any, **options: Any) -> Any:
+            return build(*args, **options)
+
+        def remembered(*args: Any, **options: Any) -> Any:
+            # It has torchvision's ops only once that has been imported.
+            return built("torchvision" in sys.modules, *args, **options)
+
+        ONNXRegistry.from_torchlib = staticmethod(remembered)
 
 
 def flatten(tree: Any) -> list[Any]:

@@ -98,3 +98,29 @@ def dynamic_cache():
     with torch.no_grad():
         cache = model(torch.tensor([[3, 4, 5]]), use_cache=True).past_key_values
     return model, {"input_ids": torch.tensor([[6, 7]]), "past_key_values": cache}
+
+
+class Odd(nn.Module):
+    def __init__(self, size, step):
+        super().__init__()
+        self.register_buffer("held", torch.ones(size))
+        self.step = step
+
+    def forward(self, x):
+        self.step(self, x)
+        return x / self.held.sum()
+
+
+def written_in_a_branch():
+    def step(self, x):
+        if x.sum() > self.held:
+            self.held.copy_(x.sum())
+
+    return Odd((), step), torch.randn(3)
+
+
+def growing_buffer():
+    def step(self, x):
+        self.held = torch.cat([self.held, x.abs()])
+
+    return Odd(0, step), torch.randn(3)

@@ -46,6 +46,19 @@ def test_a_runtime_that_keeps_state_is_checked_over_several_calls(check, model):
     assert "a sequence of " in check.out
 
 
+def test_a_record_that_only_a_similar_call_acts_on_is_state(warm):
+    class SkipsFrames(torch.nn.Module):
+        frame = result = None
+
+        def forward(self, x):
+            if self.frame is None or not 0 < (x - self.frame).abs().mean() < 1e-3:
+                self.frame, self.result = x.clone(), x.tanh()
+            return self.result
+
+    with pytest.raises(AssertionError, match="writes to `frame`"):
+        assert_equivalent(SkipsFrames(), torch.randn(8), backends="ort")
+
+
 @pytest.mark.parametrize("how", ["caches", "records"])
 def test_what_no_later_call_can_see_is_no_state_and_is_put_back(warm, how):
     model = Remembers(how).eval()

@@ -141,3 +141,8 @@ def test_a_cache_of_transformers_may_be_an_argument(fix):
 def test_a_bad_option_is_refused_before_any_work(check, option):
     assert check("absent:model", option, backends="ort") == 4
     assert option.partition("=")[0] in check.complaint
+
+
+@pytest.mark.parametrize("name", ["written_in_a_branch", "growing_buffer"])
+def test_state_that_cannot_ship_gets_a_verdict(fix, name):
+    assert fix(name, "--budget=5") == 1

@@ -4,15 +4,14 @@ from typing import Any
 
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.source_model import SourceModel
+from oracle.frameworks.torch_libraries import load_script
 from oracle.frameworks.vetting import torchscript
 from oracle.route import Job
 from oracle.stages import to_onnx, torch_model
 
 
 def _load(path: str, job: Job) -> Any:
-    import torch
-
-    program = torch.jit.load(path, map_location="cpu")
+    program = load_script(path)
     return program
 
 

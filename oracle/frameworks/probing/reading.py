@@ -258,6 +258,8 @@ def _why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.n
             return "a number does not fit in its integer type"
     if op in ops.NEEDS_AN_ELEMENT and result.size and not first.size:
         return "it reduces nothing"
+    if node.op.startswith("torchvision.nms") and (first[:, 2:] <= first[:, :2]).any():
+        return "a box ends before it starts"
     if op == "searchsorted" and (np.diff(first) < 0).any():
         return "its sequence is not sorted"
     if op == "bucketize" and last.ndim == 1 and (np.diff(last) < 0).any():

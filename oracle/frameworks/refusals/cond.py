@@ -25,6 +25,8 @@ def of_statement(
     first, second = map(assigned, sides)
     changed = sorted((first | second).intersection(bound))
     results = [] if returns(node) else sorted(read & {*changed, *(first & second)})
+    if not (results or returns(node)):
+        raise ValueError("its sides only have effects, which a torch.cond cannot have")
     # A side may not write to a tensor from outside, so it gets a copy.
     written = sorted({*_written_in_place([*sides[0], *sides[1]])}.intersection(bound))
     parameters = ", ".join(f"{name}={name}" for name in changed)
