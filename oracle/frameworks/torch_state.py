@@ -103,7 +103,8 @@ class Snapshot:
                 self._arrays[path] = value, _copy(value)
         elif isinstance(value, (*CONTAINERS, tuple)):
             if not isinstance(value, tuple):
-                saved = dict(value) if isinstance(value, dict) else list(value)
+                # What is stored, since a subclass may make a new object for each look-up.
+                saved = dict(dict.items(value)) if isinstance(value, dict) else list(value)
                 self._containers.append((path, value, saved))
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 self._save(item, _joined(path, key), depth - 1)
@@ -258,7 +259,7 @@ def _copy(value: Any) -> Any:
 
 def _holds_the_same(now: Any, old: Any) -> bool:
     if isinstance(now, dict):
-        return now.keys() == old.keys() and all(now[key] is old[key] for key in old)
+        return now.keys() == old.keys() and all(x is old[key] for key, x in dict.items(now))
     return len(now) == len(old) and all(a is b for a, b in zip(now, old, strict=True))
 
 

@@ -84,3 +84,21 @@ def test_a_live_module_is_left_as_it_was(warm):
         assert_equivalent(model, torch.tensor([1, 2]), backends="ort", routes="all", budget=0)
     assert torch.equal(model.embed.weight, weight) and model.log == {"calls": []}
     assert {*vars(model)} == names and model.inner.training
+
+
+def test_a_table_that_makes_its_values_is_left_as_it_was(warm):
+    class Makes(dict):
+        def __iter__(self):
+            return iter(self.keys())
+
+        def __getitem__(self, name):
+            return super().__getitem__(name)()
+
+    activations = Makes(relu=torch.nn.ReLU)
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return activations["relu"](x)
+
+    assert_equivalent(Model(), torch.randn(3), backends="ort")
+    assert [*activations.values()] == [torch.nn.ReLU]

@@ -13,10 +13,6 @@ ATTENTION = (cache_utils.DynamicLayer, cache_utils.DynamicSlidingWindowLayer)
 RECURRENT = ("conv", "recurrent")
 
 
-class UnknownCache(Exception):
-    """It holds something that cannot be passed as tensors here."""
-
-
 class ExportedWindow(cache_utils.DynamicLayer):
     """A sliding window with no branch on how full it is, which an export would freeze."""
 
@@ -44,13 +40,14 @@ class ExportedWindow(cache_utils.DynamicLayer):
 
 
 def tensors_of(cache: Any) -> list[dict[str, Any]]:
+    """Raises on a cache that holds anything else."""
     if type(cache) is not cache_utils.DynamicCache:
-        raise UnknownCache(type(cache).__name__)
+        raise ValueError("it returns none" if cache is None else f"it is a {type(cache).__name__}")
     layers = []
     for layer in cache.layers:
         is_recurrent = isinstance(layer, cache_utils.LinearAttentionLayer)
         if not (is_recurrent or type(layer) in (*ATTENTION, ExportedWindow)):
-            raise UnknownCache(type(layer).__name__)
+            raise ValueError(f"it has a {type(layer).__name__}")
         found = {"key": getattr(layer, "keys", None), "value": getattr(layer, "values", None)}
         for kind in RECURRENT if is_recurrent else ():
             found |= {f"{kind}_{i}": each for i, each in getattr(layer, f"{kind}_states").items()}

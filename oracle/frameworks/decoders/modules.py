@@ -51,7 +51,7 @@ class Decoder(Served):
             return_dict=True,
             **({"position_ids": position_ids} if self._passes_positions else {}),
         )
-        return {"logits": result.logits, "present": tensors_of(result.past_key_values)}
+        return {"logits": result.logits, "present": tensors_of(result.get("past_key_values"))}
 
 
 class Encoder(Served):
