@@ -43,7 +43,7 @@ def audit(name: str, folder: Path) -> str:
         args, keywords = signature.bind([convert(each.copy()) for each in inputs.values()])
         with torch.no_grad():
             result = function(*args, **keywords)
-        return [np.asarray(value_at(result, path)) for path in paths]
+        return [_as_real(np.asarray(value_at(result, path))) for path in paths]
 
     def source(inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         if inputs.get("timestep", np.zeros(1)).max() >= TIMESTEPS:
@@ -75,6 +75,11 @@ def audit(name: str, folder: Path) -> str:
         if (share := max(map(share_of_tolerance, got, single, precise))) > 1:
             return f"WRONG on {description}: {share:.3g} times the tolerance"
     return f"right on {tried} inputs"
+
+
+def _as_real(array: np.ndarray) -> np.ndarray:
+    """A file holds complex numbers as pairs on a last axis."""
+    return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
 
 
 def _is_detections(paths: list[Steps]) -> bool:

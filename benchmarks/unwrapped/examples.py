@@ -6,7 +6,11 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from torch._export.db.examples import all_examples
+import torch
+
+# Some examples draw their weights on import, and the audit must get the same ones as the check.
+torch.manual_seed(0)
+all_examples = importlib.import_module("torch._export.db.examples").all_examples
 
 # Its patches for transformers do not import beside today's, and these cases need none of them.
 PACKAGE = "onnx_diagnostic.torch_export_patches"

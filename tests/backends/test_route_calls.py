@@ -162,7 +162,7 @@ def test_only_a_scalar_loses_the_axis_that_core_ml_gives_it(job, monkeypatch):
     made = job(lambda tf, p, x: (tf.reduce_sum(x), tf.reduce_max(x, keepdims=True)), {"x": x})
     converted, order = convert("tf.coreml", made, -1)
     results = dict(zip(order, np.array([[6], [3]], "float32"), strict=True))
-    native = stand_in(converted, lambda feeds: dict(results))
+    native = stand_in(converted, lambda feeds, state: dict(results))
     expected = [np.array(6, "float32"), np.array([3], "float32")]
     load = routes()["tf.coreml"][1].stages[-1]
     check(load.run((native, order), made)([x]), expected)
@@ -177,7 +177,7 @@ def test_core_ml_is_not_blamed_for_a_size_below_a_files_range(job, monkeypatch):
     made.cases[0].ranges = {"batch": (2, 8)}
     converted, _ = convert("torch.export.coreml", made, -1)
     (output,) = converted.get_spec().description.output
-    native = stand_in(converted, lambda feeds: {output.name: 2 * next(iter(feeds.values()))})
+    native = stand_in(converted, lambda feeds, state: {output.name: 2 * sum(feeds.values())})
     run = routes()["torch.export.coreml"][1].stages[-1].run((native, None), made)
     check(run([numbers(3, 3)]), [2 * numbers(3, 3)])
     assert run([numbers(1, 3)]) == [NoOutput("unverified", "the model declares no size below 2")]

@@ -22,6 +22,7 @@ FAMILIES = {
     **dict.fromkeys(("conv2d", "conv3d", "linear", "keras_convolution"), "sum_of_products"),
     **dict.fromkeys(("avg_pool2d", "adaptive_avg_pool2d", "pad_pool_pattern"), "average"),
     "unbatched": "average",
+    "ring_cache": "exact",
     **dict.fromkeys(("rotary_embedding", "in_place", "scalar_operator", "cond"), "formula"),
     **dict.fromkeys(("fft", "attention_pattern", "softmax"), "stable"),
     **dict.fromkeys(("cdist", "var", "rms_norm_pattern"), "norm"),
@@ -37,6 +38,7 @@ FAMILIES = {
     "upsample": "cubic",
     "upsample1d": "nearest",
     "grid_sample": "interpolation",
+    "roi_align": "stable",
 }
 
 
