@@ -64,8 +64,7 @@ class Job:
 
     @property
     def is_of_a_model(self) -> bool:
-        """Whether it is a user's model or a piece of one, and not a spec's case."""
-        return "values" not in self.cases[0].params
+        return self.cases[0].is_of_a_model
 
     @property
     def half(self) -> bool:

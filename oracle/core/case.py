@@ -87,6 +87,11 @@ class Case(msgspec.Struct, dict=True):
         """The calls that are made from a reset to judge a run. It is the last of them."""
         return [*self.history.get(run, ()), run]
 
+    @property
+    def is_of_a_model(self) -> bool:
+        """Whether it is a user's model or a piece of one, and not a spec's case."""
+        return "values" not in self.params
+
     def hidden_calls(self, run: int) -> list[int]:
         """The earlier calls whose effect is not among the run's own inputs."""
         return [] if self.carried else self.history.get(run, [])

@@ -113,4 +113,4 @@ def _where(case: Case, run: int, shapes: str) -> str:
     """A later run of a spec's static case is a later call, with the state of the one before."""
     if run and shapes:
         return f"at {shapes}: "
-    return f"at step {run + 1}: " if run and "values" in case.params else ""
+    return f"at step {run + 1}: " if run and not case.is_of_a_model else ""

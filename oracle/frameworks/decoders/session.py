@@ -18,7 +18,6 @@ class Session:
         self.module, self._fixed = module, fixed
         self.arguments: dict[str, Any] = {}
         self.logits: Any = None
-        self.steps = 0
         self._mask: Any = None
         self._past: list[dict[str, Any]] = []
 
@@ -36,7 +35,7 @@ class Session:
         after._mask = mask if self._mask is None else torch.cat([self._mask, mask], 1)
         past = self._past or _emptied(after._call(tokens, [])["present"])
         result = after._call(tokens, past)
-        after.logits, after._past, after.steps = result["logits"], result["present"], self.steps + 1
+        after.logits, after._past = result["logits"], result["present"]
         return after
 
     def decode(self) -> "Session":
