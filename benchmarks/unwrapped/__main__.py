@@ -56,7 +56,7 @@ def outcome_of(options: ModelOptions, output: Path, pool: Pool, seconds: int) ->
     if result.verified:
         changes = [x.kind for x in last.refusals if x.remedy]
         changes += [change.rewrite for each in last.mended for change in each.changes]
-        auditor = audit_generation if last.route in result.texts else audit
+        auditor = audit_generation if last.generated else audit
         # Off macOS, nothing can run a Core ML file.
         can_run = last.backend != "coreml" or sys.platform == "darwin"
         folder = result.folders[last.route]

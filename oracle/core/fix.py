@@ -76,6 +76,8 @@ class RouteFix(Struct, kw_only=True):
     inputs: list[Place] = []
     outputs: list[Place] = []
     state: list[Place] = []
+    # For a generative model: the lines that show its greedy text beside the source's.
+    generated: list[str] = []
     # For a model that ships in several parts: the record of each, whose folder has its name.
     parts: list["RouteFix"] = []
     part: str = ""

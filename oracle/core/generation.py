@@ -14,6 +14,7 @@ class Generation(Struct):
     prompt: dict[str, np.ndarray]
     # The tokens that end a text.
     ends: list[int]
-    # The likeliest token of each step, and how far its logit was above the next one's.
-    tokens: list[int] = []
-    margins: list[float] = []
+    # The likeliest token of each step.
+    tokens: list[int]
+    # For each step and each token of the vocabulary: how far its logit is below the likeliest's.
+    gaps: np.ndarray

@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from oracle.core.model import Arrays, Dynamic
 from oracle.errors import UsageError
 from oracle.frameworks.torch_libraries import LIBRARIES
+from oracle.frameworks.torch_values import in_plain_containers
 from oracle.generate import model_inputs
 from oracle.stages import to_onnx, torch_model
 from oracle.stages.torch_private import aliasing, definition_of_op, whole_stack_traces
@@ -49,6 +51,30 @@ def export(
         )
     _require_written_buffers(program, module)
     return program
+
+
+@contextmanager
+def copying_assigned_buffers(module: Any) -> Iterator[None]:
+    """For `old, self.last = self.last, x`, which an export makes a write in place at its end.
+
+    torch refuses that if `x` is an input or a buffer, and overwrites `old` if it is an output.
+    """
+    from torch.nn.modules.module import register_module_buffer_registration_hook
+
+    assigned = []
+
+    def copy_buffer(owner: Any, name: str, buffer: Any) -> Any:
+        assigned.append(name)
+        return None if buffer is None else buffer.clone()
+
+    def copy_outputs(owner: Any, args: Any, result: Any) -> Any:
+        return in_plain_containers(result, copies=True) if assigned else None
+
+    with (
+        register_module_buffer_registration_hook(copy_buffer),
+        module.register_forward_hook(copy_outputs),
+    ):
+        yield
 
 
 def _require_written_buffers(program: Any, module: Any) -> None:

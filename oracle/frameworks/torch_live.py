@@ -4,7 +4,7 @@ import copy
 import inspect
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import torch
@@ -86,12 +86,16 @@ class LiveModule(SourceModel):
             # Outputs of a library's own classes could not be loaded without that library.
             return in_plain_containers(result)
 
+        def exported(module: Any, bind: Callable[..., Any]) -> Any:
+            # `oracle check` judges the export that the user would make.
+            copies = torch_export.copying_assigned_buffers if self._plan.ships else nullcontext
+            with copies(module):
+                return torch_export.export(module, bind, inputs, dynamic)
+
         with state_restored(self.module), patch.applied(self.edits):
             if self.keeps_signature:
                 with self.module.register_forward_hook(plain):
-                    program = torch_export.export(
-                        self.module, self._signature.bind, inputs, dynamic
-                    )
+                    program = exported(self.module, self._signature.bind)
                 if self.keeps_signature:
                     return program
             module = self.module
@@ -100,7 +104,7 @@ class LiveModule(SourceModel):
                 self.note_guards(ExportedModel(strict, [*inputs]).guards)
                 module = strict.module(check_guards=False)
             flat = Flat(module, lambda *tensors: self.call(*tensors, module=module))
-            return torch_export.export(flat, lambda tensors: (tuple(tensors), {}), inputs, dynamic)
+            return exported(flat, lambda tensors: (tuple(tensors), {}))
 
     def note_guards(self, guards: Sequence[Guard]) -> Sequence[Guard]:
         """A branch stays a place to probe, even once an edit has taken its guard away."""

@@ -52,15 +52,15 @@ def is_symbolic(value: Any) -> bool:
     return isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool)
 
 
-def in_plain_containers(result: Any, around: tuple[int, ...] = ()) -> Any:
+def in_plain_containers(result: Any, around: tuple[int, ...] = (), copies: bool = False) -> Any:
     """The same tensors in the same order. An object becomes a dict, and all else is left out."""
     import torch
 
     if torch.is_tensor(result):
-        return result
+        return result.clone() if copies else result
     within = (*around, id(result))
     kept = {
-        key: in_plain_containers(value, within)
+        key: in_plain_containers(value, within, copies)
         for key, value in _items(result, around).items()
         if tensors_in(value, "", within)
     }

@@ -20,6 +20,9 @@ def route_lines(fix: RouteFix) -> Iterator[str]:
         yield f"  the {part.part}: {_status(part)}"
         yield from (f"  {line}" for line in _details(part))
     yield from () if fix.parts else _details(fix)
+    if fix.parts and fix.generated and not fix.verified:
+        yield f"  now: {fix.problem}"
+    yield from (f"  {line}" for line in fix.generated)
     yield f"  files: {', '.join(dict.fromkeys(Path(each).parts[0] for each in fix.files))}"
 
 

@@ -42,8 +42,6 @@ class FixResult:
     complete: bool = True
     # By route, the folder that its result went to.
     folders: dict[str, Path] = field(default_factory=dict)
-    # By route, for a generative model: the lines that show its text beside the source's.
-    texts: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def verified(self) -> bool:
@@ -61,7 +59,6 @@ class FixResult:
         for each in self.routes:
             usual, folder = self.output / each.route, self.folders[each.route]
             lines += [*fix_text.route_lines(each), f"  in {folder}"]
-            lines += [f"  {line}" for line in self.texts.get(each.route, ())]
             if folder != usual:
                 lines.append(f"  the verified result of an earlier run is unchanged, in {usual}")
         return "\n".join([*lines, *self.notes])
@@ -172,24 +169,19 @@ class FixRun:
             is_interrupted = True
         # Until all parts are verified, none may replace an earlier result.
         staged = Path(self.folder, "parts", route)
-        generation = captured.generation if captured else None
         record, written = write_route(
             fixer, check, rewriter, staged / part if part else folder, captured
         )
         if part and captured:
             self._parts[route].append(replace(record, part=part))
             if not (captured.later_parts or is_interrupted):
-                record = fix_generation.joined(self._parts[route])
-                written = write_parts(folder, staged, record, check, generation)
+                whole = fix_generation.joined(self._parts[route])
+                record, written = write_parts(folder, staged, whole, check, captured.generation)
         if not part or record.parts:
             self.result.folders[route] = written
             self.result.routes.append(record)
         if is_interrupted:
             raise KeyboardInterrupt
-        if generation and record.verified and (written / "run.py").exists():
-            executor, model = check.runner.executor, str(options.model)
-            lines = fix_generation.greedy_lines(executor, written, model, generation, options.trust)
-            self.result.texts[route] = lines
         return record.verified
 
 

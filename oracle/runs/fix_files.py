@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from oracle.core.fix import RouteFix
 from oracle.core.generation import Generation
@@ -15,7 +16,10 @@ from oracle.findings.run_script import RunScript
 from oracle.frameworks.formats import format_of
 from oracle.report import fix_folder
 from oracle.runs.check_route import RouteCheck
+from oracle.runs.fix_generation import after_generating
 from oracle.runs.fix_route import RouteFixer
+
+RUN = "run.py"
 
 
 def write_route(
@@ -43,7 +47,8 @@ def write_route(
             (converted / name).parent.mkdir(exist_ok=True)
             np.save(converted / name, array)
         if executor.backend.open_file:
-            scripts["run.py"] = _run_script(script.text(executor.backend), check, captured)
+            record = _write_run_script(record, converted, script, check, captured)
+    converted = converted if record.verified else None
     if converted and last.file != original.file and not (last.functional or last.rounds):
         # The module's own trace is the source here, and its export is written all the same.
         shutil.copy(original.file, converted)
@@ -56,17 +61,26 @@ def write_route(
 
 def write_parts(
     folder: Path, staged: Path, record: RouteFix, last: RouteCheck, generation: Generation | None
-) -> Path:
-    """`staged` has the folder of each part. `last` is the decoder's check."""
-    scripts = {}
+) -> tuple[RouteFix, Path]:
+    """As `write_route`. `staged` has the folder of each part. `last` is the decoder's check."""
     if record.verified and last.calling and generation and last.runner.executor.backend.open_file:
-        case = last.runner.source.case
-        scripts["run.py"] = generation_script.of_two_parts(last.calling, case, generation)
-    return fix_folder.write(folder, record, None, staged if record.verified else None, scripts, "")
+        text = generation_script.of_two_parts(last.calling, last.runner.source.case, generation)
+        (staged / RUN).write_text(text, "utf-8")
+        record = after_generating(record, staged / RUN, last, generation)
+    if not record.verified:
+        record.parts = [replace(each, files={}) for each in record.parts]
+    converted = staged if record.verified else None
+    return record, fix_folder.write(folder, record, None, converted, {}, "")
 
 
-def _run_script(text: str, check: RouteCheck, captured: Captured | None) -> str:
-    if not (captured and captured.generation and check.calling) or captured.part:
-        return text
-    case = check.runner.source.case
-    return generation_script.of_a_decoder(text, check.calling, case, captured.generation)
+def _write_run_script(
+    record: RouteFix, folder: Path, script: RunScript, check: RouteCheck, captured: Captured | None
+) -> RouteFix:
+    """The record changes if the model is a decoder, which then generates."""
+    text = script.text(check.runner.executor.backend)
+    generation = captured.generation if captured and not captured.part else None
+    if generation and check.calling:
+        case = check.runner.source.case
+        text = generation_script.of_a_decoder(text, check.calling, case, generation)
+    (folder / RUN).write_text(text, "utf-8")
+    return after_generating(record, folder / RUN, check, generation) if generation else record

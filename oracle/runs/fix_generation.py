@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.fix import RouteFix
 from oracle.core.generation import Generation
+from oracle.core.verdict import Reference
 from oracle.errors import OracleError
-from oracle.execute.executor import Executor
 from oracle.execute.process import WorkerDied
+from oracle.runs.check_route import RouteCheck
 from oracle.worker import messages
 
 
@@ -24,15 +26,19 @@ def joined(parts: Sequence[RouteFix]) -> RouteFix:
         precision=first.precision,
         verified=not problems,
         problem="; ".join(problems),
-        parts=[each if not problems else replace(each, files={}) for each in parts],
+        parts=[*parts],
     )
 
 
-def greedy_lines(
-    executor: Executor, folder: Path, model: str, generation: Generation, trust: bool
-) -> list[str]:
-    """The text of the source, and that of the `run.py` in the folder."""
-    request = messages.Generate(str(folder.absolute() / "run.py"), model, generation, trust)
+def after_generating(
+    record: RouteFix, script: Path, check: RouteCheck, generation: Generation
+) -> RouteFix:
+    """The record with the greedy text of both sides. It is unverified if they part at no tie.
+
+    The final check gave each step the source's cache. Here `script` feeds itself, as it will.
+    """
+    executor, options = check.runner.executor, check.options
+    request = messages.Generate(str(script), str(options.model), generation, options.trust)
     reply: Any
     try:
         reply = executor.pool.target(executor.backend, executor.route).request(
@@ -41,13 +47,25 @@ def greedy_lines(
     except WorkerDied as death:
         reply = messages.OracleFault(str(death))
     if not isinstance(reply, messages.Generated):
-        if executor.route.inspection:
-            # Its runtime may be absent.
-            return [f"run.py could not generate here: {reply.message.splitlines()[0]}"]
-        raise OracleError(f"{request.script} fails to generate: {reply.message}")
-    lines = [f"greedy text of the source: {reply.texts[0]!r}", f"and of run.py: {reply.texts[1]!r}"]
+        if not executor.route.inspection:
+            raise OracleError(f"run.py fails to generate: {reply.message}")
+        # Its runtime may be absent.
+        why = reply.message.splitlines()[0]
+        return replace(record, generated=[f"run.py could not generate here: {why}"])
+    texts = [f"greedy text of the source: {reply.texts[0]!r}", f"and of run.py: {reply.texts[1]!r}"]
     pairs = enumerate(zip(generation.tokens, reply.tokens, strict=True))
-    if (step := next((place for place, (one, other) in pairs if one != other), None)) is None:
-        return [*lines, f"their {len(reply.tokens)} tokens are the same"]
-    margin = generation.margins[step]
-    return [*lines, f"they part at token {step + 1}, where two logits are {margin:.2g} apart"]
+    step = next((place for place, (one, other) in pairs if one != other), None)
+    if step is None:
+        return replace(record, generated=[*texts, f"their {len(reply.tokens)} tokens are the same"])
+    gap = float(generation.gaps[step, reply.tokens[step]])
+    parting = f"at token {step + 1}, where the source has the two logits {gap:.2g} apart"
+    if gap <= _widest_tie(check.runner.source.reference):
+        return replace(record, generated=[*texts, f"they part {parting}: a tie within the bound"])
+    problem = f"run.py's greedy text parts from the source's {parting}"
+    return replace(record, generated=texts, verified=False, problem=problem)
+
+
+def _widest_tie(reference: Reference) -> float:
+    """Two logits can change places if each is off by its bound."""
+    logits = reference.runs[0][0].bound
+    return 2 * float(logits[np.isfinite(logits)].max(initial=0))

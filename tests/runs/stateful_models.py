@@ -47,6 +47,23 @@ def ring():
     return Ring().eval(), torch.randn(1, 4)
 
 
+class Delay(nn.Module):
+    """It gives the input of two calls ago. Its buffers are only ever assigned."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("last", torch.zeros(2, 4))
+        self.register_buffer("older", torch.zeros(2, 4))
+
+    def forward(self, x):
+        result, self.older, self.last = self.older, self.last, x
+        return result
+
+
+def delay():
+    return Delay().eval(), torch.randn(2, 4)
+
+
 class Grows(nn.Module):
     def forward(self, x, past, mask):
         present = torch.cat([past, x.tanh()], 1)

@@ -8,6 +8,8 @@ import onnx
 import pytest
 import torch
 
+from oracle.findings import generation_script
+
 pytest.importorskip("transformers")
 import generative_models
 
@@ -59,3 +61,15 @@ def test_an_encoder_decoder_ships_as_two_files_with_one_script(check):
     right = source(ids, mask, decoder_input_ids=fed).logits.detach()
     np.testing.assert_array_equal(tokens, right.argmax(-1)[:, :-1])
     np.testing.assert_allclose(model(ids, mask, decoder_input_ids=fed)["logits"], right, atol=1e-4)
+
+
+def test_a_script_that_generates_another_text_does_not_ship(check, monkeypatch):
+    def with_a_frozen_position(*arguments):
+        return right(*arguments).replace("np.cumsum(", "0 * np.cumsum(")
+
+    right = generation_script.of_a_decoder
+    monkeypatch.setattr(generation_script, "of_a_decoder", with_a_frozen_position)
+    generative_models.windowed("tiny.lm")
+    assert check("tiny.lm", "-o=ship", backends="ort", command="fix") == 1
+    assert "run.py's greedy text parts from the source's at token" in check.out
+    assert (ROUTE / "UNVERIFIED").exists() and not (ROUTE / "model.onnx").exists()

@@ -37,7 +37,7 @@ def assert_follows(name, route, length=None):
         np.testing.assert_allclose(shipped(x.numpy()), model(x).detach(), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["stream_from_one", "ring"])
+@pytest.mark.parametrize("name", ["stream_from_one", "ring", "delay"])
 def test_buffers_become_further_inputs_and_outputs(fix, name):
     assert fix(name) == 0
     assert_follows(name, "torch.onnx.ort")

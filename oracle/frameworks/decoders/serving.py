@@ -168,19 +168,18 @@ def _greedy(
 ) -> Generation | None:
     if not plan.ships:
         return None
-    ends = model.generation_config.eos_token_id
-    generation = Generation(
-        {name: each.numpy() for name, each in inputs.items()},
-        [ends] if isinstance(ends, int) else [*(ends or ())],
-    )
-    session = first
-    while len(generation.tokens) < TOKENS:
-        best = session.logits[0, -1].topk(2)
-        generation.tokens.append(int(session.logits[0, -1].argmax()))
-        generation.margins.append(float(best.values[0] - best.values[1]))
+    session, steps = first, []
+    while len(steps) < TOKENS:
+        steps.append(session.logits[0, -1])
         try:
             session = session.decode()
         except (IndexError, RuntimeError):
             # A table of positions has ended.
             break
-    return generation
+    logits, ends = torch.stack(steps).float(), model.generation_config.eos_token_id
+    return Generation(
+        {name: each.numpy() for name, each in inputs.items()},
+        [ends] if isinstance(ends, int) else [*(ends or ())],
+        logits.argmax(1).tolist(),
+        (logits.amax(1, keepdim=True) - logits).numpy(),
+    )
