@@ -14,10 +14,12 @@ from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Reference
 from oracle.errors import OracleError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, LARGE_WEIGHTS, Graph, Part
+from oracle.frameworks.probing.reading import why_undefined
 from oracle.frameworks.sensitivity import Survey, measure
 from oracle.frameworks.source_model import UNSTABLE, flat_paths, has_size_one, identifier
 from oracle.generate import model_values
 from oracle.judge.model_bound import expect
+from oracle.judge.op_table import plain_name
 from oracle.judge.rounding import is_inexact, overflow
 
 
@@ -88,6 +90,7 @@ class Pieces:
         for run in model_values.varied(runs[0]) if cut.varied and part.feeds else ():
             # An index may have left its range.
             with suppress(Exception):
+                self.graph.run(part, run, watch=_require_defined)
                 measured = measure(self.graph, part, run, paths, Survey(self.precision))
                 if not measured.is_unstable:
                     reference.runs.append(measured.expected)
@@ -186,3 +189,10 @@ def _symbols(runs: Sequence[Arrays]) -> dict[str, list[tuple[int, str]]]:
             if len(set(sizes)) > 1:
                 symbols.setdefault(name, []).append((axis, identifier(" ".join(map(str, sizes)))))
     return symbols
+
+
+def _require_defined(node: Node, arguments: dict[str, Any], results: list[Any]) -> None:
+    """A rewrite need not equal its op where that promises no result."""
+    arrays = [each for each in results if isinstance(each, np.ndarray)]
+    if why := why_undefined(node, plain_name(node.op), [*arguments.values()], arrays):
+        raise ValueError(why)

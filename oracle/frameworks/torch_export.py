@@ -61,11 +61,14 @@ def copying_assigned_buffers(module: Any) -> Iterator[None]:
     """
     from torch.nn.modules.module import register_module_buffer_registration_hook
 
-    assigned = []
+    assigned, parts = [], {*module.modules()}
 
     def copy_buffer(owner: Any, name: str, buffer: Any) -> Any:
+        # The export also gives buffers to modules of its own.
+        if owner not in parts or buffer is None:
+            return None
         assigned.append(name)
-        return None if buffer is None else buffer.clone()
+        return buffer.clone()
 
     def copy_outputs(owner: Any, args: Any, result: Any) -> Any:
         return in_plain_containers(result, copies=True) if assigned else None

@@ -63,6 +63,18 @@ def test_a_mixture_of_experts_ships(warm, tmp_path):
     assert result and "experts_by_gather" in str(result), str(result)
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_running_extreme_and_a_search_ship(warm, tmp_path, side):
+    class Sparse(torch.nn.Module):
+        def forward(self, x, wanted):
+            rising, falling = x.cummax(1), x.cummin(0)
+            return *rising, *falling, torch.searchsorted(rising.values, wanted, side=side)
+
+    example = torch.randn(3, 7).round(), torch.randn(3, 4).round()
+    result = oracle.fix(Sparse(), example, backends="ort", dynamic=1, output=tmp_path)
+    assert result and "search_by_counting" in str(result), str(result)
+
+
 def test_a_map_and_a_branch_that_returns_its_input_ship(warm, tmp_path):
     from functorch.experimental import control_flow
 

@@ -83,7 +83,7 @@ class Reading:
             self.phases.update((node.name, *each) for each in enumerate(window.phases))
             if not window.fits:
                 self.oddities.add((node.name, "its input is smaller than its window"))
-        if why := _why_undefined(node, op, [*arguments.values()], arrays):
+        if why := why_undefined(node, op, [*arguments.values()], arrays):
             self.oddities.add((node.name, why))
         self._note_range(node, op, arguments, results)
 
@@ -244,7 +244,7 @@ def _is_finite(value: Any) -> bool:
     return not is_float or bool(np.isfinite(value.sum()) or np.isfinite(value).all())
 
 
-def _why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.ndarray]) -> str:
+def why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.ndarray]) -> str:
     """A source may give a result for these, but promises none."""
     if not (arguments and results and isinstance(arguments[0], np.ndarray)):
         return ""
