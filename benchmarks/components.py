@@ -39,7 +39,9 @@ def main() -> None:
         ):
             entry, (backend, route) = entries[known.op], routes()[known.route]
             case = known.case(
-                Space(entry.spec, route.source, schemes=route.schemes(known.precision))
+                Space(
+                    entry.spec, route.source, False, known.precision, route.schemes(known.precision)
+                )
             )
             runner = engine.runner(Task(entry, backend, route, case.shapes, case.precision))
             verdict = runner.verdict(case, alone=True)

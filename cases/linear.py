@@ -11,6 +11,10 @@ from .strategies import FLOATS, NUMBERS, PROMOTED, Fields, changed, indices, is_
 SIZES = {"rows": range(1, 5), "inner": (1, 2, 5, 64), "columns": range(1, 5)}
 
 
+# Two blocks of 32 terms, or one and a padded one.
+IN_BLOCKS = {"weights": ("constant",), "inner": (64, 40), "columns": (32, 3)}
+
+
 def lettered(p: Params, letters: str, weight: bool = False) -> Tensor:
     sizes = {"b": p.batch, "i": p.rows, "j": p.inner, "k": p.columns, "h": 2, "1": 1}
     return Tensor([sizes[letter] for letter in letters], p.dtype, weight=weight)
@@ -70,6 +74,7 @@ linear = Spec(
     ),
     error="sum_of_products",
     int8={"weights": ("constant",), "columns": (1, 2, 3, 4, 32)},
+    int4=IN_BLOCKS,
 )
 
 matmul = Spec(
@@ -82,6 +87,7 @@ matmul = Spec(
     ),
     error="sum_of_products",
     int8={"columns": (1, 2, 3, 4, 32)},
+    int4=IN_BLOCKS,
 )
 
 bmm = Spec(

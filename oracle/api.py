@@ -3,7 +3,7 @@
 import inspect
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +33,8 @@ def assert_equivalent(
     trust: bool = False,
     steps: int | None = None,
     carry: Mapping[str | int, str] | None = None,
+    metric: str | Callable[..., Any] | None = None,
+    max_loss: float | None = None,
 ) -> None:
     """Raise AssertionError, naming the blockers, unless the model is equivalent on every route.
 
@@ -41,6 +43,7 @@ def assert_equivalent(
     those; for a live model it may also be its argument or a tuple of them, beside `kwargs`.
     `dynamic` lists axes of every input, or "input:axis". `settings` and `python` are by backend.
     `carry` maps outputs to the inputs that they are passed back to, over `steps` calls.
+    In a lossy precision, `max_loss` limits `metric(expected, actual)`, or else each relative error.
     A file that may run code is loaded only with `trust`. Bad input raises ValueError.
     """
     __tracebackhide__ = True
@@ -52,7 +55,7 @@ def assert_equivalent(
         options = _options(
             model, inputs, kwargs, against, backends, routes, dynamic, precision, settings, python
         )
-        options = _with_state(options, steps, carry or {})
+        options = _with_limit(_with_state(options, steps, carry or {}), metric, max_loss)
         budget = options.budget if budget is None else budget
         matrix = check(replace(options, report=folder, budget=budget, trust=trust), temporary)
     if not matrix.complete:
@@ -78,6 +81,8 @@ def fix(
     trust: bool = False,
     steps: int | None = None,
     carry: Mapping[str | int, str] | None = None,
+    metric: str | Callable[..., Any] | None = None,
+    max_loss: float | None = None,
 ) -> "FixResult":
     """Mend the model, convert it, check the result, and write it all under `output`.
 
@@ -92,7 +97,7 @@ def fix(
         options = _options(
             model, inputs, kwargs, None, backends, routes, dynamic, precision, settings, python
         )
-        options = _with_state(options, steps, carry or {})
+        options = _with_limit(_with_state(options, steps, carry or {}), metric, max_loss)
         options = replace(options, budget=run.BUDGET if budget is None else budget, trust=trust)
         user_rewrites = plan.parse_rewrites([os.fspath(each) for each in files], Path.cwd())
         result = run.fix(options, Path(output).expanduser(), temporary, user_rewrites)
@@ -150,6 +155,14 @@ def _with_state(
     options.input_plan.steps = check_options.checked_steps(steps)
     options.input_plan.carry = check_options.parse_carry([f"{x}={y}" for x, y in carry.items()])
     return options
+
+
+def _with_limit(
+    options: "ModelOptions", metric: str | Callable[..., Any] | None, max_loss: float | None
+) -> "ModelOptions":
+    from oracle.runs.check_options import checked_max_loss, parse_metric
+
+    return replace(options, metric=parse_metric(metric), max_loss=checked_max_loss(max_loss))
 
 
 def _source(model: Any, inputs: Any, kwargs: Mapping[str, Any] | None) -> tuple[Any, list[Any]]:

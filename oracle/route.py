@@ -71,6 +71,15 @@ class Job:
         return self.precision == "float16"
 
     @property
+    def is_quantised(self) -> bool:
+        return precision_of(self.precision).quantised
+
+    @property
+    def calibration(self) -> list[list[np.ndarray]]:
+        """The inputs that a quantiser measures its ranges on."""
+        return [*map(self.arrays, range(self.cases[0].given))]
+
+    @property
     def example(self) -> list[np.ndarray]:
         """The inputs to trace with."""
         return self.arrays(0)
@@ -213,13 +222,21 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Quantised:
-    """A route in int8."""
+class Lowering:
+    """How a route takes a float32 model to a lossy precision, and shows what each node computes."""
 
-    # The choices of a case's `int8_scheme`.
-    schemes: tuple[str, ...]
-    # In place of the route's own. The last but one quantises, and the last reads every tensor.
+    # By precision, the ways to quantise that a model may get. The first that it can is the usual.
+    schemes: Mapping[str, tuple[str, ...]]
+    # In place of the route's own.
     stages: tuple[Stage, ...]
+    _: KW_ONLY
+    # In place of the last of those: it returns an `Examiner`. Or else, the route that has one.
+    reading: Stage | None = None
+    reader: str = ""
+    # By precision, the choices of a case's scheme. Only these precisions have such cells.
+    cells: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The suffix of the route's float32 file, if that is what gets lowered.
+    starts_from: str = ""
 
 
 @dataclass(frozen=True)
@@ -241,23 +258,32 @@ class Route:
     # For a repro where the runtime may be absent. Given the job, what is wrong, and the lines
     # that run and check the model, returns lines that also work without the runtime.
     inspection: Callable[[Job, str, str], str] | None = None
-    quantised: Quantised | None = None
+    lowering: Lowering | None = None
     # Whether a buffer that the model writes to keeps its value for the next call.
     keeps_state: bool = False
     # Whether its file holds a range for each dynamic size, which must cover all the runs.
     needs_ranges: bool = False
 
-    def in_precision(self, precision: str, is_file: bool = False) -> "Route":
-        """The route with the stages that it has in this precision. A file is quantised already."""
-        if not (self.quantised and precision_of(precision).quantised):
-            return self
-        stages = self.quantised.stages
-        return replace(self, stages=(*self.stages[:-1], stages[-1]) if is_file else stages)
+    def in_precision(self, precision: str) -> "Route":
+        """The route with the stages that its cells have in this precision."""
+        return self.lowered().reading_nodes() if self.schemes(precision) else self
+
+    def lowered(self) -> "Route":
+        """With the stages that make a float32 model lossy."""
+        assert self.lowering is not None
+        return replace(self, stages=self.lowering.stages)
+
+    def reading_nodes(self) -> "Route":
+        """With a last stage that shows what each node computes."""
+        assert self.lowering and self.lowering.reading
+        return replace(self, stages=(*self.stages[:-1], self.lowering.reading))
+
+    def can_ship(self, precision: str) -> bool:
+        return precision == DEFAULT or bool(self.lowering and precision in self.lowering.schemes)
 
     def schemes(self, precision: str) -> tuple[str, ...]:
-        """Its ways to quantise. Empty in a float precision."""
-        is_quantised = precision_of(precision).quantised
-        return self.quantised.schemes if self.quantised and is_quantised else ()
+        """The ways in which its cells are quantised. Empty in a float precision."""
+        return self.lowering.cells.get(precision, ()) if self.lowering else ()
 
     def narrows_in(self, precision: str) -> dict[str, str]:
         """A precision that the converter applies narrows the outputs too."""

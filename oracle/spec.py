@@ -79,8 +79,9 @@ class Spec:
     # backend -> {setting: value}
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     aliases: Sequence[str] = ()
-    # Whether it has int8 cells. A mapping also gives some parameters other choices in them.
+    # Whether it has cells in these. A mapping also gives some parameters other choices in them.
     int8: bool | Mapping[str, Choices] = False
+    int4: bool | Mapping[str, Choices] = False
     # An input -> the place of the output that it gets in the next call. It needs `numpy`.
     carry: Mapping[str, int] = field(default_factory=dict)
     # The modules that its calls import. Without them it is not run.
@@ -105,6 +106,10 @@ class Spec:
         """Those of `needs` that are not installed."""
         return [name for name in self.needs if importlib.util.find_spec(name) is None]
 
+    def in_precision(self, quantised: str) -> bool | Mapping[str, Choices]:
+        """Its field of that name."""
+        return getattr(self, quantised)
+
     def error_model(self, p: Params) -> str:
         return self.error(p) if callable(self.error) else self.error
 
@@ -126,7 +131,8 @@ class Spec:
             ):
                 return f"parameter {name!r} needs a list of choices, not {choices!r}"
         used = [*self.dynamic, *(name for example in self.examples for name in example)]
-        for name in [*used, *(self.int8 if isinstance(self.int8, Mapping) else ())]:
+        used += [name for x in (self.int8, self.int4) if isinstance(x, Mapping) for name in x]
+        for name in used:
             if name not in self.params and name not in SHARED:
                 return unknown("parameter", name, [*self.params, *SHARED])
         for name, calls in self.rewrites.items():

@@ -1,5 +1,7 @@
 """For `oracle check --setup`: make the real runtime's third convolution three quanta too high."""
 
+import tempfile
+
 import numpy as np
 
 PLACE, QUANTA = 2, 3
@@ -10,11 +12,14 @@ def in_onnxruntime():
     import onnxruntime
     from onnx import numpy_helper
 
-    start = onnxruntime.InferenceSession
+    start, scratch = onnxruntime.InferenceSession, f"{tempfile.mkdtemp()}/optimised.onnx"
 
     def session(model, options, *others, **more):
-        if saved := options.optimized_model_filepath:
+        if isinstance(model, str):
+            # The fault is in the graph that the optimiser has made of the file.
+            options.optimized_model_filepath = options.optimized_model_filepath or scratch
             start(model, options, *others, **more)
+        saved = options.optimized_model_filepath
         graph = onnx.load(saved) if saved else onnx.load_from_string(model)
         constants = {each.name: each for each in graph.graph.initializer}
         node = [each for each in graph.graph.node if each.op_type == "QLinearConv"][PLACE]

@@ -1,6 +1,7 @@
 """Core ML. Off macOS its runtime does not exist, so the converted MIL is interpreted."""
 
 import functools
+import re
 import sys
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oracle.backends import coreml_int8 as int8
+from oracle.backends import coreml_lossy as lossy
 from oracle.backends.coreml_inputs import (
     as_images,
     exported_ranges,
@@ -20,15 +21,15 @@ from oracle.backends.coreml_inputs import (
 )
 from oracle.backends.coreml_state import (
     FIRST_TARGET,
-    RAISED,
     kept_state,
     with_buffers,
     with_state_names,
 )
 from oracle.core.calling import Ports
 from oracle.errors import unknown
-from oracle.route import Backend, Job, NoOutput, Quantised, Route, Runner, Stage
+from oracle.route import Backend, Job, Lowering, NoOutput, Route, Runner, Stage
 from oracle.stages import tf_model, torch_model
+from oracle.stages.quantiser import in_blocks, kept_in_float32
 
 NATIVE = sys.platform == "darwin"
 DEFAULT_TARGET = "iOS17"
@@ -53,7 +54,8 @@ Frontend = Literal["traced", "exported", "tf"]
 
 
 def _target(job: Job, frontend: Frontend) -> str:
-    return job.settings.get("target", FIRST_TARGET if _state(job, frontend) else DEFAULT_TARGET)
+    is_raised = _state(job, frontend) or in_blocks(job)
+    return job.settings.get("target", FIRST_TARGET if is_raised else DEFAULT_TARGET)
 
 
 def _state(job: Job, frontend: Frontend) -> dict[int, int]:
@@ -86,14 +88,17 @@ def _written(job: Job) -> str:
 
 def _float32_values(job: Job) -> list[str]:
     """The values whose ops stay in float32 when the rest of a model is lowered to float16."""
-    names = job.settings.get("float32", "").replace(",", " ").split()
-    return names if job.half and _is_program(job) else []
+    return kept_in_float32(job) if job.half and _is_program(job) else []
 
 
-def _values_of(op: Any) -> list[Any]:
-    """All that a MIL op reads and writes. An argument may be a tuple of values."""
+def _names_around(op: Any) -> list[str]:
+    """Those of a MIL op, and of all that it reads and writes. An argument may be a tuple."""
     read = [x if isinstance(x, list | tuple) else [x] for x in op.inputs.values()]
-    return [*op.outputs, *(var for each in read for var in each)]
+    values = [*op.outputs, *(var for each in read for var in each)]
+    names = [each.name for var in values for each in (var, var.op) if each]
+    # As they will be written, too.
+    plain = [re.sub(r"\W", "_", each) for each in names]
+    return [*names, *plain, *(f"op_{each}" for each in plain)]
 
 
 def _fed_dtypes(job: Job) -> dict[str, str]:
@@ -117,7 +122,7 @@ def _convert(frontend: Frontend) -> Stage:
         if _float32_values(job):
             kept = set(_float32_values(job))
             options["compute_precision"] = ct.transform.FP16ComputePrecision(
-                lambda op: kept.isdisjoint(var.name for var in _values_of(op))
+                lambda op: kept.isdisjoint(_names_around(op))
             )
         if not job.optimize:
             options["pass_pipeline"] = ct.PassPipeline.EMPTY
@@ -127,9 +132,7 @@ def _convert(frontend: Frontend) -> Stage:
         if frontend == "exported":
             make_contiguous(program)
             # An exported program carries its own inputs, and `inputs=` is not supported with one.
-            # Decomposing it again would rename the values that are to stay in float32.
-            if not _float32_values(job) or program.dialect == "TRAINING":
-                program = program.run_decompositions({})
+            program = program.run_decompositions({})
             if job.symbols:
                 set_ranges(program, exported_ranges(job))
         else:
@@ -155,7 +158,11 @@ def _convert(frontend: Frontend) -> Stage:
             named, order = with_names(
                 converted, _passed(job, frontend), _returned(job, frontend), order
             )
-            named.save(_written(job))
+            if job.is_quantised:
+                # The quantiser saves it.
+                converted = named
+            else:
+                named.save(_written(job))
         product = converted, order
         return product
 
@@ -205,7 +212,11 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
 
 
 def _raised(description: Any, job: Job) -> list[str]:
-    return [RAISED] if job.own_state and description.state and "target" not in job.settings else []
+    if "target" in job.settings:
+        return []
+    reasons = ["the model keeps state"] if job.own_state and description.state else []
+    reasons += ["its weights have 4 bits"] if in_blocks(job) and job.is_of_a_model else []
+    return [f"the deployment target was raised to {FIRST_TARGET}, since {x}" for x in reasons]
 
 
 def _open_file(folder: str) -> Any:
@@ -269,15 +280,22 @@ def _has_custom_op(converted: Any) -> bool:
     return not op_types(converted._mil_program).isdisjoint(SSAOpRegistry.custom_ops)
 
 
+def _program(converted: Any, job: Job) -> Any:
+    """As it was written, unless it has a custom op, which coremltools cannot read back."""
+    from oracle import mil
+
+    if not _is_program(job) or _has_custom_op(converted):
+        return converted._mil_program
+    return mil.load(_written(job) if job.output else converted.package_path)
+
+
 def _interpreter(
     converted: Any, held: dict[str, Any], declared: list[str], job: Job
 ) -> Callable[[Any], dict[str, Any]]:
     from oracle import mil
 
-    # coremltools cannot read a custom op back from a package.
-    reloads = _is_program(job) and not _has_custom_op(converted)
     try:
-        program = mil.load(converted.package_path) if reloads else converted._mil_program
+        program = _program(converted, job)
     except ValueError as error:
         # Core ML itself may well load it. A pack is split, so that the other cases are judged.
         if len(job.cases) > 1:
@@ -325,17 +343,21 @@ def _inspection(job: Job, problem: str, native: str) -> str:
 
 
 def _route(name: str, frontend: Frontend, *stages: Stage, tier: Any = "quick") -> Route:
+    converting = (*stages, _convert(frontend))
     return Route(
         name,
         "tf" if frontend == "tf" else "torch",
-        (*stages, _convert(frontend), LOAD),
+        (*converting, LOAD),
         tier=tier,
         lowers_to=("float16",),
         narrows=NARROWS,
         inspection=_inspection,
         needs_ranges=True,
-        quantised=Quantised(
-            int8.SCHEMES, (*stages, _convert(frontend), int8.QUANTISE, int8.examined(LOAD))
+        lowering=Lowering(
+            lossy.SCHEMES,
+            (*converting, lossy.QUANTISE, LOAD),
+            reading=lossy.reading(LOAD, _program),
+            cells=lossy.CELLS,
         ),
     )
 
@@ -353,7 +375,7 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[coreml]",
     label=lambda: "Core ML" if NATIVE else "Core ML (converter, MIL interpreted)",
     aliases=("coremltools",),
-    settings=("target", "float32"),
+    settings=("target", "float32", "scheme"),
     open_file=_open_file,
     suffixes=(".mlpackage", ".mlmodel"),
     usual_precision="float16",

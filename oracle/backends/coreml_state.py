@@ -9,7 +9,6 @@ from oracle.route import Job
 
 FIRST_TARGET = "iOS18"
 FIRST_VERSIONS = {"iOS": 18, "macOS": 15, "tvOS": 18, "watchOS": 11}
-RAISED = f"the deployment target was raised to {FIRST_TARGET}, since the model keeps state"
 
 
 def kept_state(job: Job) -> dict[int, int]:

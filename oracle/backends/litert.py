@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from oracle.backends import litert_int8 as int8
+from oracle.backends import litert_lossy as lossy
+from oracle.backends.litert_lossy import as_real, as_stored
 from oracle.core.calling import Ports
-from oracle.route import Backend, Job, Quantised, Route, Runner, Stage
+from oracle.route import Backend, Job, Lowering, Route, Runner, Stage
 from oracle.stages import tf_model
 
 
@@ -44,12 +45,15 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         # The Python binding cannot return an empty tensor, whose shape and dtype are all there is.
         if 0 in output["shape"]:
             return np.empty(output["shape"], output["dtype"])
-        return loaded[0].get_tensor(output["index"])
+        array = loaded[0].get_tensor(output["index"])
+        return as_real(array, output) if job.is_quantised else array
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         interpreter = loaded[0]
         named = dict(zip(job.names, arrays, strict=True))
         fed = {each["index"]: named[name] for name, each in inputs.items()}
+        if job.is_quantised:
+            fed = {each["index"]: as_stored(named[name], each) for name, each in inputs.items()}
         for index, array in fed.items():
             interpreter.resize_tensor_input(index, array.shape)
         interpreter.allocate_tensors()
@@ -106,25 +110,24 @@ def _state(flatbuffer: bytes, restart: Callable[[], None]) -> dict[str, Any]:
 LOAD = Stage(
     "load", _load, needs=("ai_edge_litert.interpreter",), component="ai-edge-litert", part="kernel"
 )
+STAGES = (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE, LOAD)
 BACKEND = Backend(
     "litert",
     (
         Route(
             "tf.tflite",
             "tf",
-            (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE, LOAD),
+            STAGES,
             tier="quick",
             lowers_to=tf_model.TFLITE_PRECISIONS,
-            quantised=Quantised(
-                int8.SCHEMES, (tf_model.FUNCTION, tf_model.TRACE, int8.QUANTISE, int8.LOAD)
-            ),
+            lowering=Lowering(lossy.SCHEMES, STAGES, reading=lossy.READ, cells=lossy.CELLS),
         ),
     ),
     module="ai_edge_litert",
     requirement="pytest-op-oracle[litert]",
     label=lambda: "LiteRT",
     aliases=("tflite",),
-    settings=("signature",),
+    settings=("signature", "scheme"),
     refusals=tf_model.TFLITE_REFUSALS,
     open_file=_open_file,
     suffixes=(".tflite",),

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from oracle.backends import onnxruntime_int8 as int8
+from oracle.backends import onnxruntime_lossy as lossy
 from oracle.core.calling import Ports
-from oracle.route import Backend, Job, Quantised, Route, Runner, Stage
+from oracle.route import Backend, Job, Lowering, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 from oracle.stages.onnx_files import save_onnx
 
@@ -57,8 +57,14 @@ LOAD = Stage(
 
 
 def _route(name: str, source: Any, *exporting: Stage, tier: Any = "quick") -> Route:
-    quantised = Quantised(int8.SCHEMES, (*exporting, int8.QUANTISE, int8.LOAD))
-    return Route(name, source, (*exporting, LOAD), tier=tier, quantised=quantised)
+    lowering = Lowering(
+        lossy.SCHEMES,
+        (*exporting, lossy.LOWER, LOAD),
+        reading=lossy.READ,
+        cells=lossy.CELLS,
+        starts_from=".onnx",
+    )
+    return Route(name, source, (*exporting, LOAD), tier=tier, lowering=lowering)
 
 
 BACKEND = Backend(
@@ -74,6 +80,7 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[onnxruntime]",
     label=lambda: "ONNX Runtime",
     aliases=("ort",),
+    settings=("scheme", "float32"),
     boilerplate=r"Load model from .*? failed:",
     open_file=_open_file,
     suffixes=(".onnx", ".onnx.data"),

@@ -9,7 +9,7 @@ import numpy as np
 from oracle.backends.tvm_transform import SETTINGS, TRANSFORM, Imported
 from oracle.core.calling import Ports
 from oracle.errors import unknown
-from oracle.route import Backend, Job, Route, Runner, Stage
+from oracle.route import Backend, Job, Lowering, Route, Runner, Stage
 from oracle.stages import tf_model, to_onnx, torch_model
 
 # "default" neither fuses ops nor folds constants. "fused", TVM's CPU pipeline, does both.
@@ -124,6 +124,7 @@ COMPILE = Stage("compile", _compile, needs=("tvm",), part="kernel")
 EXPORTED = (torch_model.MODULE, torch_model.EXPORT)
 TRACED = (tf_model.FUNCTION, tf_model.TRACE)
 BUILT = (TRANSFORM, COMPILE)
+THROUGH_TFLITE = (*TRACED, tf_model.TO_TFLITE, FROM_TFLITE, *BUILT)
 BACKEND = Backend(
     "tvm",
     (
@@ -133,8 +134,9 @@ BACKEND = Backend(
         Route(
             "tf.tflite.tvm",
             "tf",
-            (*TRACED, tf_model.TO_TFLITE, FROM_TFLITE, *BUILT),
+            THROUGH_TFLITE,
             lowers_to=tf_model.TFLITE_PRECISIONS,
+            lowering=Lowering({"float16": ()}, THROUGH_TFLITE, reader="tf.tflite"),
         ),
     ),
     module="tvm",

@@ -37,7 +37,7 @@ def add_commands(commands: Any) -> None:
 
     command = commands.add_parser("scan", help="forecast a model's blockers, converting nothing")
     _add_arguments(command, converts=False)
-    unused: dict[str, Any] = dict.fromkeys(("against", "report", "steps"))
+    unused: dict[str, Any] = dict.fromkeys(("against", "report", "steps", "metric", "max_loss"))
     unused |= {
         "carry": [],
         "set": [],
@@ -71,6 +71,13 @@ def _add_arguments(command: argparse.ArgumentParser, converts: bool) -> None:
             default=[],
             metavar="OUTPUT=INPUT",
             help="state to pass back",
+        )
+        add("--metric", metavar="FILE.py:FUNCTION", help="your own measure of a lossy model's loss")
+        add(
+            "--max-loss",
+            type=float,
+            metavar="X",
+            help="the limit on that, or on each relative error",
         )
         add("--set", action="append", default=[], metavar="BACKEND.SETTING=VALUE")
         add("--setup", action="append", default=[], metavar="BACKEND=FILE.py:FUNCTION")
@@ -133,4 +140,6 @@ def _options(arguments: argparse.Namespace) -> ModelOptions:
         timeout=arguments.timeout,
         budget=arguments.budget,
         trust=arguments.trust,
+        metric=check_options.parse_metric(arguments.metric),
+        max_loss=check_options.checked_max_loss(arguments.max_loss),
     )

@@ -1,6 +1,7 @@
 """A route's stages as lines of a script: each function's own body, with the job written in."""
 
 import ast
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from types import FunctionType
@@ -13,13 +14,14 @@ from oracle.route import Job, Stage
 # What a script has in place of the parts of a job that are not plain data.
 SCRIPT_NAMES = {
     "job.example": "example",
+    "job.calibration": "calibration",
     "job.constants": "constants",
     "job.call": "call",
     "job.converters": "converters",
     "job.folder": "folder.name",
 }
 # What a script sets before the stages and reads after them.
-RESERVED = {"feeds", "example", "constants", "folder", "converters"}
+RESERVED = {"feeds", "example", "calibration", "constants", "folder", "converters"}
 FOLDER = "folder = tempfile.TemporaryDirectory()"
 FAULT = 'def Fault(kind, message):\n    return AssertionError(f"wrong {kind}: {message}")'
 
@@ -50,7 +52,7 @@ def without_repeats(text: str) -> str:
 def lines_of(stage: Stage, job: Job, product: str) -> tuple[list[str], str]:
     """The stage's own `script`, or else its body. Also returns the expression for its product."""
     if stage.script is None:
-        return inline(stage.run, job, product)
+        return inline(inspect.unwrap(stage.run), job, product)
     return [stage.script(job) if callable(stage.script) else stage.script], ""
 
 

@@ -48,6 +48,8 @@ class Case(msgspec.Struct, dict=True):
     padded: dict[str, int] = {}
     # input or output -> its name in an ONNX file, where a convention has one that is no identifier
     onnx_names: dict[str, str] = {}
+    # How many of the first runs a quantiser is calibrated on.
+    given: int = 1
 
     def __post_init__(self) -> None:
         self.params = {name: frozen(value) for name, value in self.params.items()}

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from oracle.core.change import Change, Site
+from oracle.core.quantisation import Diagnosis
 from oracle.core.refusal import Refusal
 
 FORMAT = 1
@@ -76,6 +77,8 @@ class RouteFix(Struct, kw_only=True):
     inputs: list[Place] = []
     outputs: list[Place] = []
     state: list[Place] = []
+    # In a lossy precision: what the file has lost, and why.
+    diagnosis: Diagnosis | None = None
     # For a generative model: the lines that show its greedy text beside the source's.
     generated: list[str] = []
     # For a model that ships in several parts: the record of each, whose folder has its name.

@@ -11,7 +11,7 @@ from oracle.core.calling import Calling
 from oracle.core.case import Case
 from oracle.core.finding import Input
 from oracle.core.generation import Generation
-from oracle.core.precision import DEFAULT
+from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.refusal import Refusal
 from oracle.core.verdict import Reference, Verdict
 
@@ -58,13 +58,17 @@ class Interface(NamedTuple):
     inputs: dict[str, Declared]
     # None where the file does not state the shape.
     outputs: Mapping[str, Declared | None]
-    has_float16: bool
-    is_quantised: bool = False
+    # The lowest that it has.
+    precision: str = DEFAULT
     # Each input that takes pixels -> the scale and the bias that the file applies to each channel.
     images: Mapping[str, tuple[list[float], list[float]]] = {}
     constants: Constants = Constants()
     # The one that was chosen, if the file has several.
     signature: str = ""
+
+    @property
+    def is_quantised(self) -> bool:
+        return precision_of(self.precision).quantised
 
 
 class InputPlan(Struct):
@@ -73,6 +77,7 @@ class InputPlan(Struct):
     # Each is one set of inputs. Without any, the model's own are used, or some are generated.
     inputs: list[Arrays] = []
     dynamic: list[Dynamic] = []
+    # What it is to ship in. The model is first checked in float32 all the same.
     precision: str = DEFAULT
     # For `oracle fix`: a module keeps its signature.
     ships: bool = False
@@ -180,9 +185,6 @@ class Node(Struct):
     key: str = ""
     # Equal for nodes of one op whose inputs have the same dtypes and ranks.
     kind: str = ""
-    # Whether a result is beyond the range of the check's precision, and whether an input is.
-    overflows: bool = False
-    reads_overflow: bool = False
     # Whether it is a loop or a branch whose body is a graph of its own.
     has_body: bool = False
     # Whether its weights are large.
@@ -228,8 +230,6 @@ class Piece(Struct, tag=True):
     # Why a pass would prove nothing, and why a wrong output would not be the backend's fault.
     unprovable: str = ""
     unstable: str = ""
-    # For a quantised file: an `.npz` file for each run, with what its source computed.
-    source_values: list[str] = []
     # The runs that are only for a final check, or for the proof of a rewrite.
     held_out: list[int] = []
     # For a whole model, as in `Observed` and `Captured`.

@@ -48,8 +48,6 @@ class Expected(Struct):
     bound: np.ndarray
     alternatives: list[np.ndarray] = []
     selection: Selection | None = None
-    # Whether an infinity is wrong even where `value` is beyond the range of the backend's dtype.
-    must_not_overflow: bool = False
     # For an output that is judged as a set.
     rows: Rows | None = None
 

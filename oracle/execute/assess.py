@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.case import Case
-from oracle.core.quantisation import INT8
+from oracle.core.precision import precision_of
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.judge.compare import combine, compare, fits
 from oracle.judge.model_bound import is_swamped
@@ -25,7 +25,9 @@ def unjudgeable(route: Route, case: Case, reference: Reference) -> str:
     arrays = [array for inputs in (case.constants, *own) for array in inputs.values()]
     if why := _why_too_wide(route, arrays):
         return why
-    if case.precision == INT8 and not all(np.isfinite(array).all() for array in arrays):
+    if precision_of(case.precision).quantised and not all(
+        np.isfinite(array).all() for array in arrays
+    ):
         return "an input is not finite, and no quantised range can hold it"
     return reference.missing
 

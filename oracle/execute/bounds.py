@@ -59,9 +59,7 @@ def _measured(
     """Whether the run is unstable, and each of its right answers beside a new one."""
     case, paths = source.case, [each.path for each in source.reference.runs[run]]
     calls = [case.runs[each] for each in case.sequence(run)]
-    request = messages.Measure(
-        source.file, worker.folder, calls, paths, case.precision, patterns, case.carried
-    )
+    request = messages.Measure(source.file, worker.folder, calls, paths, patterns, case.carried)
     measured: Measured = worker.request(request)
     by_path = {each.path: each for each in measured.expected}
     return measured.is_unstable, [(want, by_path[want.path]) for want in reference.runs[run]]

@@ -71,7 +71,9 @@ class CaseRunner:
         kinds = defaultdict(list)
         for case, reference in zip(new, self.references.of(self.executor.route, new), strict=True):
             if self._is_packable(case, reference):
-                quantiser = map(case.params.get, (SCHEME, PER_CHANNEL))
+                quantiser = (
+                    case.params.get(x.format(case.precision)) for x in (SCHEME, PER_CHANNEL)
+                )
                 kinds[len(case.runs), case.precision, *quantiser].append((case, reference))
         for alike in kinds.values():
             for pack in chunks(alike, self.options.pack):

@@ -126,8 +126,9 @@ class Executor:
             for i, pair in enumerate(pack)
         ]
 
-    def unjudged(self, subject: messages.Subject, case: Case) -> messages.RunResult:
-        result = self._run(self._request(subject, [case]), repeat=True)
+    def unjudged(self, subject: messages.Subject, case: Case, **more: str) -> messages.RunResult:
+        """`more` are fields of the request."""
+        result = self._run(self._request(subject, [case], **more), repeat=True)
         return answered(result)
 
     def start(
@@ -160,7 +161,7 @@ class Executor:
     def _run(
         self, request: messages.Run, repeat: bool, short: bool = False
     ) -> messages.RunResult | messages.OracleFault:
-        fork = self._fork
+        fork = replace(self._fork, keep=bool(request.hold))
         full = self.has_full_limit and not short
         try:
             reply = fork.request(request, self.timeout * (1 if full else SHORT_LIMIT))

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from oracle.backends import routes
 from oracle.core.experiment import Experiment
 from oracle.core.model import Piece
-from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError
@@ -18,7 +17,7 @@ from oracle.execute.bounds import complete_bounds
 from oracle.execute.executor import Executor, HeadStart
 from oracle.execute.model_worker import ModelWorker
 from oracle.frameworks.formats import ModelFormat, format_of
-from oracle.judge import model_bound, whole_model
+from oracle.judge import whole_model
 from oracle.progress import log
 from oracle.worker import messages
 
@@ -87,19 +86,12 @@ class ModelRunner:
         return verdict
 
     def _judged(self, executor: Executor, piece: Piece, **options: Any) -> Verdict:
-        case, reference, unexplained = piece.case, piece.reference, ""
+        case, reference = piece.case, piece.reference
 
         def examine(outputs: list[list[np.ndarray]]) -> None:
-            nonlocal unexplained
-            narrows = executor.route.narrows_in(case.precision)
-            complete_bounds(self.worker, self.source, reference, outputs, narrows)
-            if reference.probes and case.precision != DEFAULT:
-                unexplained = model_bound.why_unexplained(reference.runs, outputs, case.precision)
+            complete_bounds(self.worker, self.source, reference, outputs, executor.route.narrows)
 
-        verdict = executor.alone(subject_of(piece), case, reference, examine=examine, **options)
-        if unexplained and verdict.outcome == "pass":
-            return replace(verdict, outcome="unverified", message=unexplained)
-        return verdict
+        return executor.alone(subject_of(piece), case, reference, examine=examine, **options)
 
     def _confirmed(self, verdict: Verdict, source: Piece) -> Verdict:
         """ONNX's evaluator is wrong on some ops, so no backend is blamed on its word alone."""

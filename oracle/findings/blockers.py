@@ -81,9 +81,6 @@ class Culprits:
 
     def _left(self, culprits: Iterable[Culprit]) -> Sequence[int]:
         gone = {place for each in culprits for place in each.everywhere}
-        if gone:
-            # These would be fed the overflow of a node that is gone.
-            gone |= {place for place, node in enumerate(self.cutter.nodes) if node.reads_overflow}
         return [place for place in self.cutter.places if place not in gone]
 
     def _without(self, culprits: Iterable[Culprit]) -> Verdict:

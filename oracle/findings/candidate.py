@@ -10,12 +10,8 @@ from msgspec.structs import replace
 from oracle.core.change import Change, Reached, Site
 from oracle.core.experiment import Experiment
 from oracle.core.fix import BlockerFix
-from oracle.core.model import Node
 from oracle.execute.model_runner import ModelRunner
 from oracle.worker import messages
-
-# The setting of a backend that lists the values which stay in float32.
-FLOAT32 = "float32"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +57,6 @@ class Candidate:
             reached=(*self.reached, *(each.reached for each in edits)),
             edited=edited,
             mended=(*mended,),
-        )
-
-    def keeping_float32(self, nodes: Sequence[Node], precision: str) -> "Candidate | None":
-        """None if all these nodes stay in float32 already."""
-        kept = self.settings.get(FLOAT32, "").replace(",", " ").split()
-        new = [each for each in nodes if each.name not in kept]
-        told = [
-            f"float32 for {each.name} ({each.op}) and the ops that read it, since it "
-            f"{'overflows' if each.overflows else 'is wrong in'} {precision}{each.at_line}"
-            for each in new
-        ]
-        settings = {**self.settings, FLOAT32: ",".join([*kept, *(each.name for each in new)])}
-        return (
-            dataclasses.replace(self, settings=settings, told=(*self.told, *told)) if new else None
         )
 
     def without_optimiser(self, package: str, stage_number: int) -> "Candidate":

@@ -19,6 +19,10 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import numpy as np
 source = os.path.join(os.path.dirname(os.path.abspath(__file__)), "model{suffix}")'''
+# It holds the arrays of each set of inputs in turn.
+CALIBRATION_FILE = "calibration.npz"
+CALIBRATION = """arrays = [*np.load(os.path.join(os.path.dirname(source), "{file}")).values()]
+calibration = [arrays[start : start + {count}] for start in range(0, len(arrays), {count})]"""
 UNLESS_SOURCE = """# In its own folder, the model is already the file that ships.
 if not (os.path.exists({name!r}) and os.path.samefile({name!r}, source)):
 """
@@ -43,6 +47,8 @@ def convert_script(executor: Executor, whole: Piece, file: str) -> str:
     if any(re.search(r"\bexample\b", each) for each in lines):
         example = ", ".join(f'np.ones({x.shape}, "{x.dtype}")' for x in job.example)
         head.append(f"example = [{example}]")
+    if any(re.search(r"\bcalibration\b", each) for each in lines):
+        head.append(CALIBRATION.format(file=CALIBRATION_FILE, count=len(job.example)))
     return without_repeats("\n".join([*head, *lines, ""]))
 
 

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from oracle.core.finding import Blocker, Finding
 from oracle.core.model import Captured, Piece
-from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Verdict
 from oracle.execute.executor import Executor
 from oracle.execute.model_runner import ModelRunner, subject_of
@@ -83,7 +82,7 @@ def describe_blocker(culprit: Culprit, matcher: Matcher, runs: bool) -> Describe
     if len(own) == 1 and (entry := matcher.entry_of(own[0])):
         finding.blocker.spec = entry.spec.name
     _name_the_cause(finding, suspect, matcher, piece if runs else None)
-    if runs and piece.case.precision == DEFAULT and piece.reference.runs:
+    if runs and piece.reference.runs:
         pair, source = (piece.case, piece.reference), runner.format.framework
         library = LibraryWorkarounds(runner.executor, source, subject_of(piece), [pair], seconds=60)
         finding.workarounds = library.find(verdict)

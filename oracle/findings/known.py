@@ -12,7 +12,7 @@ from oracle.core.case import Case
 from oracle.core.cause import Cause, cause_id
 from oracle.core.finding import Finding
 from oracle.core.host import Host
-from oracle.core.precision import DEFAULT
+from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.verdict import Kind
 from oracle.findings.stored_inputs import Stored
 from oracle.generate.build import build
@@ -65,6 +65,11 @@ class Known(
     @property
     def precision(self) -> str:
         return self.params.get("precision", DEFAULT)
+
+    @property
+    def is_quantised(self) -> bool:
+        """Then it holds only in its own precision."""
+        return precision_of(self.precision).quantised
 
     def point(self, space: Space) -> Point:
         return space.pinned({name: conditions.unspell(v) for name, v in self.params.items()})

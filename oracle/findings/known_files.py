@@ -111,7 +111,9 @@ def _check(known: Known, specs: Mapping[str, Spec], whole: bool, installed: bool
         known.condition = conditions.parse(known.condition, None)
         return
     route = routes()[known.route][1]
-    space = Space(specs[known.op], route.source, schemes=route.schemes(known.precision))
+    space = Space(
+        specs[known.op], route.source, False, known.precision, route.schemes(known.precision)
+    )
     known.op = space.spec.name
     known.condition = conditions.parse(known.condition, [*space.declared, *space.spec.traits])
     for name in known.params.keys() - space.declared.keys():

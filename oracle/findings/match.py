@@ -12,7 +12,6 @@ from oracle.core import conditions
 from oracle.core.case import frozen
 from oracle.core.finding import UNDECIDED
 from oracle.core.model import Node
-from oracle.core.quantisation import INT8
 from oracle.core.verdict import Verdict
 from oracle.discovery import catalogue
 from oracle.discovery.catalogue import Entry
@@ -38,7 +37,7 @@ class Matcher:
     @cached_property
     def known(self) -> list[Known]:
         recorded = known_files.load(self.project or catalogue.BUILT_IN.parent, self.entries)
-        return [each for each in recorded if each.precision != INT8]
+        return [each for each in recorded if not each.is_quantised]
 
     def entry_of(self, node: Node) -> Entry | None:
         return next(iter(specs_of(node.op, self.source, self.entries)), None)

@@ -7,7 +7,6 @@ from textwrap import shorten
 
 from oracle.core.change import Change, Site
 from oracle.core.fix import BlockerFix
-from oracle.core.model import Node
 from oracle.core.rewrite import REMOVAL
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError
@@ -66,11 +65,6 @@ class ModelRemedies:
                 fix = BlockerFix(ops=[change.op], problem=whole.problem, sites=[], changes=[change])
                 return [self._found.setdefault(change, fix)]
         return []
-
-    def wrong_alone(self, nodes: Sequence[Node]) -> list[Node]:
-        """The nodes like those that give wrong values alone, and that no rewrite mends."""
-        keys = [each.key for each, _ in self.unmended if each.verdict.outcome == "value"]
-        return [each for each in nodes if (each.key,) in keys]
 
     def ban(self, rewrite: str, why: str, unused: Sequence[BlockerFix]) -> None:
         """Its suspects get another, and the `unused` remedies are offered again."""

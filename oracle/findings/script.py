@@ -90,6 +90,9 @@ class Script:
             native = "\n".join([steps.pop(), *check])
             check = [route.inspection(self._job, verdict.message, native)]
         lines = [*start, *self._settings(), f"example = {listed(0)}"]
+        if any(re.search(r"\bcalibration\b", each) for each in steps):
+            others = map(listed, range(1, self.case.given))
+            lines.append(f"calibration = [{', '.join(['example', *others])}]")
         lines += [f"feeds = {listed(verdict.run) if verdict.run else 'example'}", ""]
         if verdict.outcome == "timeout":
             # The stages' lines import their frameworks, which the oracle does not time.

@@ -103,8 +103,6 @@ class Search:
     ) -> Iterator[Suspect]:
         """Those of these nodes that fail with nothing around them."""
         nodes = cutter.nodes
-        # A node that is fed an overflow fails for that reason alone.
-        places = [place for place in places if until or not nodes[place].reads_overflow]
         waiting = [place for place in places if not self._known(nodes[place], until)]
         for done, place in enumerate(places):
             if place in waiting:

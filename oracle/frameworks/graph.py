@@ -112,8 +112,6 @@ class Graph(abc.ABC):
                 values[name] = array
             elif name not in self.weights or name in self.buffers:
                 values[name] = _widened(array.copy()) if wide else array.copy()
-            if errors and name in inputs:
-                values[name] = errors.stored(values[name])
         last = {name: node.name for node in part.nodes for name in node.inputs}
         kept = {*part.outputs, *(name for node in part.nodes for name, _ in node.branch)}
         with np.errstate(all="ignore"):

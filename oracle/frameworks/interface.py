@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from oracle.core.case import Case
 from oracle.core.model import Arrays, Declared, Dynamic, InputPlan, Interface, Piece
-from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected, Reference
 from oracle.errors import UsageError
 from oracle.generate.model_inputs import declared_by
@@ -94,8 +93,6 @@ def held_to(source: Piece, interface: Interface, file: str) -> Piece:
         notes += _renamed("output", outputs)
     if interface.signature:
         notes.append(f"only the signature {interface.signature} was checked")
-    if interface.has_float16 and case.precision == DEFAULT:
-        notes.append("the file holds float16, and was held to float32: pass --precision float16")
     reference = replace(reference, runs=expected, notes=notes)
     layouts = {name: case.layouts[own] for name, own in inputs.items() if own in case.layouts}
     case = replace(case, runs=runs, symbols=symbols, layouts=layouts)

@@ -6,7 +6,6 @@ import numpy as np
 
 from oracle.core.case import Carried
 from oracle.core.model import Arrays, Node, Observed, Piece
-from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected, Measured
 from oracle.errors import UsageError
 from oracle.frameworks.sensitivity import Survey, measure
@@ -37,7 +36,7 @@ def add_references(piece: Piece, model: SourceModel, observed: Observed) -> Iter
     piece.tried, piece.state, reference.steps = observed.tried, observed.state, observed.steps
     if drawn := next((node for node in graph.in_use() if arithmetic_of(node.op) == "random"), None):
         reference.missing = f"{RANDOM} (see {drawn.name})"
-    survey = Survey(case.precision)
+    survey = Survey()
     for run in range(len(reference.runs), 0 if reference.missing else len(observed.outputs)):
         yield run
         outputs = observed.outputs[run]
@@ -53,7 +52,7 @@ def add_references(piece: Piece, model: SourceModel, observed: Observed) -> Iter
             expected = []
         if not expected:
             reference.differing.append(run)
-            expected = [model_bound.expect_roughly(*x, case.precision) for x in outputs.items()]
+            expected = [model_bound.expect_roughly(*x) for x in outputs.items()]
         for want, own in zip(expected, outputs.values(), strict=True):
             # A route that equals its source is never blamed.
             is_known = any(np.array_equal(as_real(own), each) for each in want.alternatives)
@@ -63,8 +62,6 @@ def add_references(piece: Piece, model: SourceModel, observed: Observed) -> Iter
         reference.runs.append(expected)
     if reference.differing:
         piece.mismatch = _frozen_note(observed, reference.differing)
-    if survey.overflow and not reference.notes:
-        reference.notes.append(survey.overflow)
     piece.unprovable = observed.unprovable or model_bound.why_unprovable(reference.runs)
 
 
@@ -89,8 +86,7 @@ def _measured(
     """Empty if the graph does not give the model's own outputs."""
     case, reference = piece.case, piece.reference
     is_probe = run in reference.probes
-    # In a lower precision the size of an error is judged too, and that needs the whole bound.
-    choices = [model_bound.FIRST_PATTERNS] if is_probe and case.precision == DEFAULT else []
+    choices = [model_bound.FIRST_PATTERNS] if is_probe else []
     for patterns in [*choices, model_bound.PATTERNS]:
         is_whole = patterns is model_bound.PATTERNS
         # The errors of earlier calls can only widen a bound.

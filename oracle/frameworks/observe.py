@@ -7,7 +7,6 @@ import numpy as np
 from oracle.core.calling import output_names
 from oracle.core.case import Case, laid_out, layout_of
 from oracle.core.model import Arrays, Constants, Declared, InputPlan, Observed
-from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError
 from oracle.frameworks import interface, sequences
 from oracle.frameworks.probing.file_constants import unread_change
@@ -47,10 +46,10 @@ class Observation:
         self.model, self._declared, self._plan = model, declared, plan
         ranges = model_inputs.size_ranges(plan.dynamic, declared)
         sets = [model_inputs.checked(each, declared) for each in plan.inputs]
-        case = _empty_case(declared, model.ranges() | ranges, plan.precision)
+        case = _empty_case(declared, model.ranges() | ranges)
         for arrays in (model.example() or {}, *sets[:1]):
             case.layouts |= {name: order for name, x in arrays.items() if (order := layout_of(x))}
-        self.observed, self._prober = Observed(case), Prober(model, plan.precision, self._prepared)
+        self.observed, self._prober = Observed(case), Prober(model, self._prepared)
         case.runs = [*map(self._prepared, sets or [first_inputs(self._prober, declared, ranges)])]
         # Empty if the model has no right outputs, and once the probes have been added.
         self._given = self._run_given()
@@ -68,7 +67,7 @@ class Observation:
         if given:
             values = ValueProbes(self._prober, given[0], plan.probes == "sizes")
             # A step has a state of its own.
-            stepper = Prober(self.model, plan.precision, self._laid_out)
+            stepper = Prober(self.model, self._laid_out)
             _add_probes(self.observed, values, self._declared, plan, given, stepper)
         return self.observed
 
@@ -245,9 +244,7 @@ def _check_dtypes(declared: Mapping[str, Declared]) -> None:
             raise UsageError(f"the input {name!r} is {each.dtype}: only real numbers can be fed")
 
 
-def _empty_case(
-    declared: Mapping[str, Declared], ranges: Mapping[str, tuple[int, int]], precision: str
-) -> Case:
+def _empty_case(declared: Mapping[str, Declared], ranges: Mapping[str, tuple[int, int]]) -> Case:
     fixed = {symbol for symbol, (least, most) in ranges.items() if least == most}
     symbols = {
         name: [
@@ -258,7 +255,7 @@ def _empty_case(
         for name, each in declared.items()
     }
     return Case(
-        {} if precision == DEFAULT else {"precision": precision},
+        {},
         {},
         [],
         {name: axes for name, axes in symbols.items() if axes},

@@ -27,11 +27,11 @@ from oracle.frameworks.graph import (
     mark_sizes,
     source_line,
 )
-from oracle.frameworks.onnx_kernels import KERNELS
 from oracle.frameworks.source_model import BFLOAT16, NoReference, SourceModel, flat_paths
 from oracle.generate.model_inputs import reordered
 from oracle.judge.exceptions import summary
-from oracle.quantised.onnx_graph import is_quantised
+from oracle.onnx_reference.kernels import KERNELS
+from oracle.quantised.onnx_graph import precision_of
 from oracle.stages.onnx_files import save_onnx
 
 FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16)
@@ -60,7 +60,7 @@ class OnnxModel(SourceModel):
         self._shapeless = [
             x.name for x in model.graph.inputs if x.name in self._declared and x.shape is None
         ]
-        self.is_quantised = is_quantised(model)
+        self.precision = precision_of(model)
         self._graph = OnnxGraph(model)
         self.output_names = self._graph.outputs
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from oracle.core.case import Case
 from oracle.core.finding import Input
 from oracle.core.model import Arrays, Cut, Node, Piece
-from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Reference
 from oracle.errors import OracleError
 from oracle.frameworks.graph import DUMMY_INPUT, DUMMY_OUTPUT, LARGE_WEIGHTS, Graph, Part
@@ -20,12 +19,12 @@ from oracle.frameworks.source_model import UNSTABLE, flat_paths, has_size_one, i
 from oracle.generate import model_values
 from oracle.judge.model_bound import expect
 from oracle.judge.op_table import plain_name
-from oracle.judge.rounding import is_inexact, overflow
+from oracle.judge.rounding import is_inexact
 
 
 class Pieces:
     def __init__(self, graph: Graph, case: Case) -> None:
-        self.graph, self.params, self.precision = graph, case.params, case.precision
+        self.graph, self.params = graph, case.params
         self._layouts, self._runs = case.layouts, case.runs
         # Exporters specialise a size of 1, so the run that is traced must not have one.
         runs = sorted(case.runs, key=lambda run: has_size_one(run, case))
@@ -44,8 +43,6 @@ class Pieces:
             node.key = repr((node.op, node.attributes, kinds))
             node.tensors = [*filter(None, map(self._described, node.inputs))]
             node.kind = repr((node.op, [(x.dtype, len(x.shape), x.constant) for x in node.tensors]))
-            node.overflows = self._overflow(node.outputs)
-            node.reads_overflow = self._overflow({*node.inputs} - self._constant)
 
     @property
     def layers(self) -> list[int]:
@@ -83,7 +80,7 @@ class Pieces:
         reference, is_unstable = Reference(name=f"{self.graph.source} in float64"), False
         paths = flat_paths(len(part.outputs))[: len(part.outputs)]
         for run in runs if cut.judged else ():
-            measured = measure(self.graph, part, run, paths, Survey(self.precision))
+            measured = measure(self.graph, part, run, paths, Survey())
             reference.runs.append(measured.expected)
             is_unstable |= measured.is_unstable
         seen, recorded = self._seen[0], len(runs)
@@ -91,7 +88,7 @@ class Pieces:
             # An index may have left its range.
             with suppress(Exception):
                 self.graph.run(part, run, watch=_require_defined)
-                measured = measure(self.graph, part, run, paths, Survey(self.precision))
+                measured = measure(self.graph, part, run, paths, Survey())
                 if not measured.is_unstable:
                     reference.runs.append(measured.expected)
                     runs.append(run)
@@ -100,7 +97,7 @@ class Pieces:
             part = part._replace(feeds=[DUMMY_INPUT])
             runs, seen = [{DUMMY_INPUT: one}], seen | {DUMMY_OUTPUT: -one}
             for expected in reference.runs:
-                expected.append(expect("[-1]", -one, -one, np.zeros(1), self.precision))
+                expected.append(expect("[-1]", -one, -one, np.zeros(1)))
         case = Case(self.params, part.constants, runs, _symbols(runs))
         case.layouts = {name: order for name, order in self._layouts.items() if name in part.feeds}
         piece = self.graph.emit(part, case, reference, seen, folder)
@@ -126,11 +123,6 @@ class Pieces:
         except Exception:
             return None
         return ran, values
-
-    def _overflow(self, names: Collection[str]) -> bool:
-        """Whether any of these values is beyond the range of the check's precision."""
-        arrays = (values.get(name) for values in self._seen for name in names)
-        return self.precision != DEFAULT and any(overflow(each, self.precision) for each in arrays)
 
     def _unbranched(self, node: Node) -> Node:
         if node.op != "cond":

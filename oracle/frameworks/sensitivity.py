@@ -10,7 +10,6 @@ import numpy as np
 
 from oracle.core.calling import steps_of
 from oracle.core.model import Arrays, Node
-from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected, Measured, Rows, Selection
 from oracle.frameworks.graph import Graph, Part
 from oracle.judge import model_bound, rounding
@@ -24,12 +23,9 @@ from oracle.judge.rows import as_rows, have_rows, in_order_of, moving_rows, pair
 class Survey:
     """What a run without errors shows of each node."""
 
-    precision: str
     terms: dict[str, float] = field(default_factory=dict)
     # A value of indices -> the value that they select from, and the axis.
     selections: dict[str, tuple[str, int | None]] = field(default_factory=dict)
-    # The first node with a value beyond the range of the precision.
-    overflow: str = ""
     # Whether a threshold or a ranking chooses some rows of a value.
     chooses_rows: bool = False
 
@@ -45,8 +41,6 @@ class Survey:
             self.selections[node.outputs[0]] = self.selections[node.inputs[0]]
         elif name in RANKINGS:
             self._note_selection(node, name, arguments, results)
-        if self.precision != DEFAULT and not self.overflow:
-            self._note_overflow(node, outputs)
 
     def _note_selection(
         self, node: Node, name: str, arguments: dict[str, Any], results: list[Any]
@@ -64,14 +58,6 @@ class Survey:
             axis = node.attributes.get("dim")
         if not node.branch:
             self.selections[node.outputs[-1]] = node.inputs[0], axis
-
-    def _note_overflow(self, node: Node, outputs: Sequence[np.ndarray]) -> None:
-        if largest := max((rounding.overflow(each, self.precision) for each in outputs), default=0):
-            self.overflow = (
-                f"the first layer that overflows {self.precision} is {node.name} ({node.op}): "
-                f"it reaches {largest:.6g}, and the limit is {np.finfo(self.precision).max:g}"
-                + node.at_line
-            )
 
 
 def measure(
@@ -92,7 +78,7 @@ def measure(
 
     def with_errors(seed: int, sign: int, decided: Decisions | None = None) -> list[np.ndarray]:
         errors = rounding.Errors(
-            seed, sign, survey.precision, survey.terms, part.constants, graph.spatial, decided or {}
+            seed, sign, survey.terms, part.constants, graph.spatial, decided or {}
         )
         try:
             return run(part, errors=errors)
@@ -104,8 +90,7 @@ def measure(
     results: Iterable[list[np.ndarray]] = itertools.starmap(with_errors, patterns)
     rows: list[Rows | None] = [None] * len(own)
     is_unstable = False
-    # In a lower precision the errors are too large to tell which row is which.
-    if survey.chooses_rows and survey.precision == DEFAULT:
+    if survey.chooses_rows:
         results = [*results]
         if is_unstable := not all(results):
             # A recorded graph holds the number of rows. With each decision kept it still runs.
@@ -136,8 +121,7 @@ def measure(
             raise
         wide = own
     expected = [
-        model_bound.expect(*each, survey.precision)
-        for each in zip([*paths, *scores], own, wide, moved, strict=True)
+        model_bound.expect(*each) for each in zip([*paths, *scores], own, wide, moved, strict=True)
     ]
     for want, found in zip(expected, rows, strict=True):
         want.rows = found

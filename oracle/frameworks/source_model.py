@@ -8,6 +8,7 @@ import numpy as np
 
 from oracle.core.case import Case
 from oracle.core.model import Arrays, Declared, InputPlan
+from oracle.core.precision import DEFAULT
 from oracle.frameworks.graph import Graph
 from oracle.generate.size_space import Guard
 
@@ -41,7 +42,8 @@ class Step(NamedTuple):
 
 
 class SourceModel(abc.ABC):
-    is_quantised = False
+    # The lowest that its file has.
+    precision = DEFAULT
     # What its graph assumes of the inputs' sizes, and other numbers that it compares them with.
     guards: Sequence[Guard] = ()
     landmarks: Collection[int] = ()

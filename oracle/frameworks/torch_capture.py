@@ -239,7 +239,7 @@ def _exportable(live: LiveModule, input_plan: InputPlan) -> Arrays:
     if shapes == shapes_of(given):
         return given
     # Other sizes may have to grow with them, as a mask's does with its cache.
-    prober = Prober(live, input_plan.precision, lambda inputs: inputs)
+    prober = Prober(live, lambda inputs: inputs)
     with suppress(Exception):
         values = ValueProbes(prober, prober.run(given), keeps_values=True)
         declared = model_inputs.declared_by(given, input_plan.dynamic)

@@ -54,7 +54,6 @@ class Values:
     name: str
     example: np.ndarray
     role: Role
-    precision: str
 
     @property
     def is_mask(self) -> bool:
@@ -145,7 +144,7 @@ class Values:
         yield Variation("zeros and ties", [ties, np.abs(ties) % 1.5, np.ceil(2 * fractions) / 4])
         yield Variation("all zeros", [np.zeros(shape)])
         # The magnitudes of the catalogue's own styles, which its known causes need.
-        precision = precision_of(self.precision)
+        precision = precision_of(self.example.dtype.name)
         low, high = precision.large
         if self.role.is_centred:
             yield Variation("a large mean", [10**high + rng.standard_normal(shape)])

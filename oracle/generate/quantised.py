@@ -1,9 +1,9 @@
-"""What differs in the space of an int8 cell."""
+"""What differs in the space of a quantised cell."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from oracle.core.quantisation import INT8, PER_CHANNEL, SCHEME
+from oracle.core.quantisation import PER_CHANNEL, SCHEME
 from oracle.spec import Choices, Params, Spec
 
 # A range is calibrated on these values, so none may be infinite or at the limits of float32.
@@ -11,7 +11,9 @@ STYLES = ("ramp", "integers", "normal", "tiny", "large", "ties")
 ELEMENTWISE = ("exact", "arithmetic", "formula")
 
 
-def declared(spec: Spec, floats: dict[str, Choices], schemes: Sequence[str]) -> dict[str, Choices]:
+def declared(
+    spec: Spec, floats: dict[str, Choices], precision: str, schemes: Sequence[str]
+) -> dict[str, Choices]:
     """`floats` has the spec's parameters as they are in a float cell."""
 
     def scheme(p: Params) -> Sequence[str]:
@@ -19,14 +21,19 @@ def declared(spec: Spec, floats: dict[str, Choices], schemes: Sequence[str]) -> 
         static = [each for each in schemes if each.startswith("static")]
         return schemes if _has_weights(spec, p) or not static else static
 
+    def per_channel(p: Params) -> Sequence[bool]:
+        # Blocks and palettes have no such choice.
+        has_choice = _has_weights(spec, p) and not schemes[0].startswith("blocks")
+        return (False, True) if has_choice else (False,)
+
     own = {name: choices for name, choices in floats.items() if name != "seed"}
-    own |= {"precision": (INT8,), "dynamic": ("static",)}
+    own |= {"precision": (precision,), "dynamic": ("static",)}
     own["values"] = spec.params.get("values", STYLES)
     own |= {name: ("float",) for name in ("dtype", "other_dtype") if _may_be_float(own.get(name))}
-    own |= spec.int8 if isinstance(spec.int8, Mapping) else {}
+    own |= choices if isinstance(choices := spec.in_precision(precision), Mapping) else {}
     return own | {
-        SCHEME: scheme,
-        PER_CHANNEL: lambda p: (False, True) if _has_weights(spec, p) else (False,),
+        SCHEME.format(precision): scheme,
+        PER_CHANNEL.format(precision): per_channel,
         "seed": floats["seed"],
     }
 
@@ -35,7 +42,7 @@ def can_be_quantised(spec: Spec, point: Mapping[str, Any]) -> bool:
     p = Params(**point)
     if any(0 in each.shape for each in spec.inputs(p).values() if each):
         return False
-    return point[SCHEME].startswith("static") or _has_weights(spec, p)
+    return point[SCHEME.format(point["precision"])].startswith("static") or _has_weights(spec, p)
 
 
 def _may_be_float(choices: Choices | None) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from oracle.core.case import frozen
-from oracle.core.precision import precisions
+from oracle.core.precision import DEFAULT, precisions
 from oracle.errors import OracleError, unknown
 from oracle.generate import quantised
 from oracle.judge.error_models import MODELS
@@ -37,7 +37,8 @@ class Space:
     # The source framework: its call may cover only a part of the space.
     source: str
     nan: bool = False
-    # The route's ways to quantise, in the space of an int8 cell.
+    # In the space of a quantised cell: its precision, and the route's ways to quantise.
+    precision: str = DEFAULT
     schemes: tuple[str, ...] = ()
 
     @cached_property
@@ -52,7 +53,9 @@ class Space:
             "values": own.get("values", self._styles),
             "seed": SEEDS,
         }
-        return quantised.declared(self.spec, floats, self.schemes) if self.schemes else floats
+        if not self.schemes:
+            return floats
+        return quantised.declared(self.spec, floats, self.precision, self.schemes)
 
     def choices(self, name: str, point: Mapping[str, Any]) -> Sequence[Any]:
         """What `name` may be, given the parameters declared before it."""

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from oracle.core.case import Case
-from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Expected
 from oracle.judge.compare import WIDEST_BOUND, compare
 from oracle.judge.model_outputs import as_real
-from oracle.judge.rounding import AMPLIFICATION, typical
+from oracle.judge.rounding import typical
 
 # Patterns of simulated errors, each run with both signs so that it also crosses a ReLU's kink.
 # A real error exceeds all of 8 draws that are 16 times its size on 4 elements in 10^9.
@@ -25,10 +24,6 @@ NEXT_PATTERNS = [(4, 1), (5, -1), (6, 1), (7, -1)]
 OWN_ERROR = 4
 # In roundings of the element itself, for where the source happens to be exact.
 FLOOR = 8
-# The furthest of 8 draws is about 1.8 deviations, so a bound is some 29 typical errors.
-TYPICAL_SHARE = 1 / (1.8 * AMPLIFICATION)
-# In a lower precision: how many typical errors an output's elements may have on average.
-MOST_TYPICAL_ERRORS = 4
 ANY_NUMBER = float(np.finfo("float32").max)
 TOO_WIDE = "is so sensitive to rounding that its bound is too wide to detect a fault"
 
@@ -44,31 +39,28 @@ def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.where(same, 0.0, np.where(np.isnan(apart), np.inf, apart))
 
 
-def expect(
-    path: str, own: np.ndarray, wide: np.ndarray, moved: np.ndarray, precision: str = DEFAULT
-) -> Expected:
+def expect(path: str, own: np.ndarray, wide: np.ndarray, moved: np.ndarray) -> Expected:
     """From an output in its own dtype and in float64, and the furthest that errors moved it."""
     # A shape that depends on the data may differ between the two runs.
     own, wide = as_real(own), as_real(wide if wide.shape == own.shape else own)
     if own.dtype.kind != "f":
         return Expected(path, own.dtype.name, own, np.asarray(moved), [wide.astype(own.dtype)])
-    value, info = wide.astype("float64"), _stored_in(own, precision)
+    value, info = wide.astype("float64"), np.finfo(own.dtype)
     # Where the source overflows and float64 does not, a backend may follow either.
     finite = np.isfinite(own) & np.isfinite(value)
     error, size = np.where(finite, distance(own, value), 0), np.where(finite, np.abs(value), 0)
     least = info.smallest_subnormal if info.dtype == "float16" else info.smallest_normal
     bound = moved + OWN_ERROR * error + FLOOR * (float(info.eps) / 2 * size + float(least))
-    lowered = info.dtype != own.dtype
-    return Expected(path, own.dtype.name, value, np.asarray(bound), [own], None, lowered)
+    return Expected(path, own.dtype.name, value, np.asarray(bound), [own])
 
 
-def expect_roughly(path: str, own: np.ndarray, precision: str = DEFAULT) -> Expected:
+def expect_roughly(path: str, own: np.ndarray) -> Expected:
     """Half of the digits, for a run that the model's graph does not describe."""
     own = as_real(own)
     if own.dtype.kind != "f":
         return expect(path, own, own, np.zeros(own.shape))
     size = np.where(np.isfinite(own), np.abs(own), 0).astype("float64") + typical(own)
-    return expect(path, own, own, size * float(_stored_in(own, precision).eps) ** 0.5, precision)
+    return expect(path, own, own, size * float(np.finfo(own.dtype).eps) ** 0.5)
 
 
 def spare_padding(expected: Sequence[Expected], case: Case, run: int) -> None:
@@ -100,33 +92,6 @@ def is_swamped(expected: Sequence[Expected], outputs: Sequence[np.ndarray]) -> b
     )
 
 
-def why_unexplained(
-    runs: Sequence[Sequence[Expected]], outputs: Sequence[Sequence[np.ndarray]], precision: str
-) -> str:
-    """Names an output whose elements are each within their bounds, and too far off as a whole.
-
-    A bound allows for the worst of 10^9 elements. In float16 that is several percent.
-    """
-    shares: dict[str, list[np.ndarray]] = {}
-    for expected, actual in zip(runs, outputs, strict=False):
-        for want, got in zip(expected, map(as_real, actual), strict=False):
-            if want.value.dtype.kind == "f" and got.shape == want.value.shape:
-                error = np.minimum.reduce(
-                    [distance(x, got) for x in (want.value, *want.alternatives)]
-                )
-                usable = np.isfinite(error) & np.isfinite(want.bound) & (want.bound > 0)
-                shares.setdefault(want.path, []).append(error[usable] / want.bound[usable])
-    for path, parts in shares.items():
-        pooled = np.concatenate(parts)
-        times = float(np.sqrt(np.mean(pooled**2))) / TYPICAL_SHARE if pooled.size else 0
-        if times > MOST_TYPICAL_ERRORS:
-            return (
-                f"output{path} is within its bound, but its errors are {times:.0f} times those "
-                f"that {precision} rounding explains: check a float32 conversion, to see why"
-            )
-    return ""
-
-
 def _why_unprovable(want: Expected) -> str:
     value, bound = want.value, want.bound
     if not value.size:
@@ -143,7 +108,3 @@ def _why_unprovable(want: Expected) -> str:
     if (wide & finite).sum() * 2 > finite.sum():
         return TOO_WIDE
     return ""
-
-
-def _stored_in(own: np.ndarray, precision: str) -> np.finfo:
-    return np.finfo(own.dtype if precision == DEFAULT else precision)

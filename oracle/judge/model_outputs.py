@@ -13,8 +13,6 @@ def as_real(array: np.ndarray) -> np.ndarray:
 def comparable(want: Expected, got: np.ndarray) -> np.ndarray:
     if want.value.dtype.kind == "f":
         got = as_real(got)
-    if want.must_not_overflow and got.dtype == "float16":
-        return got.astype(want.dtype)
     if want.selection and got.size and got.shape == want.value.shape and got.dtype.kind in "iu":
         return _with_ties_resolved(want.selection, want.value, got)
     return got

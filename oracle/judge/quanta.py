@@ -1,6 +1,6 @@
 """How far a correct quantised kernel may be from the exact result, in steps of its output."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -35,6 +35,23 @@ FLOAT_SUM = 2.0**-16
 FLOAT_OP = 2.0**-12
 # A relative error that also stands for a result that is not finite.
 LARGEST_ERROR = 100.0
+# A mask's fill is at or below this, in float16 too. Its size says nothing of any error.
+FILL = -6e4
+
+
+class HalfFormat(NamedTuple):
+    """A float of 16 bits."""
+
+    # The distances between its numbers: just above 1, and near 0.
+    epsilon: float
+    least: float
+    largest: float
+
+
+HALVES = {
+    "float16": HalfFormat(2.0**-10, 2.0**-24, 65504.0),
+    "bfloat16": HalfFormat(2.0**-7, 2.0**-133, 2.0**127 * (2 - 2.0**-7)),
+}
 
 
 def quanta(arithmetic: Arithmetic, gain: float | None) -> float:
@@ -60,11 +77,12 @@ def hidden_rounding(x: np.ndarray) -> float:
     return ROUNDING * float(np.abs(x).max(initial=0)) / 127
 
 
-def float16_rounding(x: np.ndarray) -> np.ndarray:
-    """Half of the distance between float16's numbers near `x`, at most."""
-    limits = np.finfo(np.float16)
-    size = np.abs(np.nan_to_num(x, posinf=0, neginf=0))
-    return ROUNDING * np.maximum(float(limits.eps) * size, float(limits.smallest_subnormal))
+def spacing(x: np.ndarray, half: HalfFormat) -> np.ndarray:
+    """The distance between the format's numbers near `x`."""
+    size = np.abs(np.nan_to_num(np.asarray(x, np.float64), posinf=0, neginf=0))
+    # The power of two at or below each number.
+    power = np.ldexp(0.5, np.frexp(size)[1]) * (size > 0)
+    return np.maximum(half.epsilon * power, half.least)
 
 
 def judge_kernel(answers: list[np.ndarray], bound: np.ndarray, stored: np.ndarray) -> Verdict:
@@ -82,6 +100,8 @@ def judge_kernel(answers: list[np.ndarray], bound: np.ndarray, stored: np.ndarra
 
 def relative_error(got: np.ndarray, right: np.ndarray) -> float:
     """The root mean square of the error, over that of the right values."""
+    if got.shape != right.shape:
+        return LARGEST_ERROR
     finite = np.isfinite(right)
     size = float(np.linalg.norm(right[finite].astype(np.float64)))
     error = float(np.linalg.norm(got[finite].astype(np.float64) - right[finite]))

@@ -94,16 +94,6 @@ def _largest(value: Any) -> float:
     return float(np.abs(value).max(initial=0, where=np.isfinite(value))) if is_inexact(value) else 0
 
 
-def overflow(array: Any, precision: str) -> float:
-    """The largest magnitude, if that is beyond the range of `precision`. Otherwise 0."""
-    if not is_inexact(array):
-        return 0.0
-    # The lowest finite number is a mask's, and may become minus infinity.
-    sizes = np.abs(array)
-    largest = float(sizes.max(initial=0, where=sizes < np.finfo(array.dtype).max / 4))
-    return largest if largest > float(np.finfo(precision).max) else 0.0
-
-
 def count_terms(node: Node, inputs: list[np.ndarray], output: np.ndarray) -> float:
     """About how many terms one element of the output is a sum of."""
     name, first = ops.plain_name(node.op), inputs[0]
@@ -128,8 +118,6 @@ class Errors:
 
     seed: int
     sign: int
-    # The dtype that the backend stores values in, where that is narrower than the model's.
-    precision: str
     # Node -> the number of terms in its sums.
     terms: dict[str, float]
     weights: Collection[str]
@@ -140,12 +128,6 @@ class Errors:
 
     def __post_init__(self) -> None:
         self._random = np.random.default_rng(self.seed)
-
-    def stored(self, value: Any) -> Any:
-        """An input of the model, as a backend of a lower precision reads it."""
-        if not is_inexact(value) or self._units(value)[0] == self._units(value)[1]:
-            return value
-        return self._moved(value, ROUNDING * self._units(value)[0], spares_short=True)
 
     def before(self, node: Node, arguments: dict[str, Any]) -> dict[str, Any]:
         kernel = kernel_of(node)
@@ -193,16 +175,11 @@ class Errors:
                 value[...], moved[place] = moved[place], value
         return moved
 
-    def _units(self, value: np.ndarray) -> tuple[float, float]:
-        """The unit roundoff of a stored value, and that of the model's own dtype."""
-        own = float(np.finfo(value.dtype).eps) / 2
-        return max(own, 2.0**-11 * (self.precision == "float16")), own
-
     def _size(self, value: np.ndarray, terms: float, extra: float) -> float:
-        stored, own = self._units(value)
+        own = _unit(value)
         # Inside an op, float16 is taken to be computed in float32. The k-th of n roundings in a
         # sum is relative to k terms, which makes about a third of the root of n in all.
-        return ROUNDING * stored + min(own, 2.0**-24) * (math.sqrt(terms) / 3 + extra)
+        return ROUNDING * own + min(own, 2.0**-24) * (math.sqrt(terms) / 3 + extra)
 
     def _moved(
         self, value: np.ndarray, size: float, floor: Any = 0.0, spares_short: bool = False
@@ -214,7 +191,7 @@ class Errors:
         stays = None if error.max() < limit else ~(error < limit)
         if spares_short and value.dtype.kind == "f":
             stays = self._is_short(value) if stays is None else stays | self._is_short(value)
-        if self._units(value)[0] >= 2.0**-11:
+        if _unit(value) >= 2.0**-11:
             # Below its least normal number, the steps of float16 stop shrinking.
             floor = floor + np.float32(2.0**-14) * (error > 0)
         if np.ndim(floor) or floor:
@@ -231,7 +208,7 @@ class Errors:
 
     def _is_short(self, value: np.ndarray) -> np.ndarray:
         """Where a number has so few binary digits that no rounding is likely to have made it."""
-        digits = min(11 if self.precision == "float16" else 16, np.finfo(value.dtype).nmant - 3)
+        digits = min(16, np.finfo(value.dtype).nmant - 3)
         single = value.astype("float32", copy=False)
         return (single.view("uint32") & (2 ** (24 - digits) - 1) == 0) & (single == value)
 
@@ -243,6 +220,10 @@ class Errors:
             block = flat[offset : offset + length]
             block *= table[start : start + len(block)]
         return sizes
+
+
+def _unit(value: np.ndarray) -> float:
+    return float(np.finfo(value.dtype).eps) / 2
 
 
 @functools.cache

@@ -60,10 +60,14 @@ def op_types(program: Any) -> set[str]:
     return found
 
 
+def results_of(op: Any, scope: Scope) -> list[Any]:
+    """`scope` has all that the op and its blocks read."""
+    return _CONTROL.get(op.op_type, _run_op)(op, scope)
+
+
 def _run_block(block: Any, scope: Scope) -> list[Any]:
     for op in block.operations:
-        results = _CONTROL.get(op.op_type, _run_op)(op, scope)
-        scope.update(zip(op.outputs, results, strict=True))
+        scope.update(zip(op.outputs, results_of(op, scope), strict=True))
     return [scope[var] for var in block.outputs]
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import pytest
 
 from oracle.core.precision import precisions
-from oracle.core.quantisation import INT8
 from oracle.discovery import catalogue
 from oracle.errors import UsageError
 from oracle.execute.options import PROFILES, Options
@@ -88,8 +87,9 @@ def parse(
     run = plan.Plan(
         plan.tasks(ops, routes, dtypes), options, name, findings, folder, None, baseline
     )
-    if INT8 in dtypes and not baseline:
-        run.notes += plan.without_int8(ops, routes, option("ops") is not None, len(dtypes) == 1)
+    for dtype in (each for each in dtypes if precisions()[each].quantised and not baseline):
+        are_named = option("ops") is not None
+        run.notes += plan.without_cells(ops, routes, dtype, are_named, len(dtypes) == 1)
     run.model_ops = model_ops
     if option("fail-on") is not None:
         choices = {each: each for each in FAIL_ON}

@@ -3,7 +3,9 @@
 Names do not survive a conversion, and neither do layouts.
 """
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +13,8 @@ import numpy as np
 from oracle.judge import quanta
 from oracle.quantised.graph import Array
 
-# Elements by which two tensors are compared.
-SAMPLE = 4096
+# Elements by which two tensors are compared; and by which the few nearest are picked for that.
+SAMPLE, FIRST_SAMPLE, NEAREST = 4096, 256, 12
 # Tensors that have nothing to do with each other can be this close.
 UNRELATED = 0.5
 
@@ -24,17 +26,39 @@ class Counterpart(NamedTuple):
     values: Array | None = None
 
 
-def counterpart(real: Array, candidates: Sequence[Array]) -> Counterpart:
-    """`candidates` have as many elements as `real`."""
-    places = np.random.default_rng(0).choice(real.size, min(real.size, SAMPLE), replace=False)
-    found = []
-    for axes in _layouts(real.ndim):
-        own = real.transpose(axes).flat[places]
-        for each in candidates:
-            theirs = each.flat[places]
-            found.append((quanta.relative_error(theirs, own), axes, each, own, theirs))
-    if not found:
-        return Counterpart(np.inf)
+@functools.cache
+def sample_of(size: int) -> Array:
+    """The same places for all tensors of one size."""
+    return np.random.default_rng(0).choice(size, min(size, SAMPLE), replace=False)
+
+
+class Counterparts:
+    def __init__(self, tensors: Iterable[Array]) -> None:
+        self._by_size: dict[int, list[Array]] = defaultdict(list)
+        for each in tensors:
+            self._by_size[each.size].append(each)
+        self._samples = {
+            size: np.array([each.flat[sample_of(size)] for each in alike])
+            for size, alike in self._by_size.items()
+        }
+
+    def of(self, real: Array) -> Counterpart:
+        if real.size not in self._samples:
+            return Counterpart(np.inf)
+        samples, found = self._samples[real.size], []
+        for axes in _layouts(real.ndim):
+            own = real.transpose(axes).flat[sample_of(real.size)]
+            with np.errstate(all="ignore"):
+                apart = np.square(samples[:, :FIRST_SAMPLE] - own[:FIRST_SAMPLE])
+            for place in np.argsort(apart.sum(1, where=np.isfinite(own[:FIRST_SAMPLE])))[:NEAREST]:
+                theirs, tensor = samples[place], self._by_size[real.size][place]
+                found.append((quanta.relative_error(theirs, own), axes, tensor, own, theirs))
+        return _nearest(real, found)
+
+
+def _nearest(
+    real: Array, found: list[tuple[float, tuple[int, ...], Array, Array, Array]]
+) -> Counterpart:
     error, axes, best, own, sample = min(found, key=lambda each: each[0])
     rivals = [theirs for other, *_, theirs in found if other < 2 * error]
     if error > UNRELATED or not all(_is_clear(own, sample, each) for each in rivals):

@@ -1,29 +1,35 @@
-"""Is a quantised model's error a bug, bad calibration, or honest loss?"""
+"""Is a lossy model's error a bug, a bad range, or honest loss?"""
 
 import math
 import statistics
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from oracle.core.quantisation import SATURATION, UNFAIR, Answer, Diagnosis
+from oracle.core.quantisation import SATURATION, UNFAIR, Answer, Diagnosis, SourceRun
 from oracle.core.verdict import Verdict
+from oracle.judge import quanta
 from oracle.judge.compare import WIDEST_BOUND, combine
-from oracle.judge.quanta import LARGEST_ERROR
-from oracle.quantised import losses
-from oracle.quantised.evidence import UNFAITHFUL
+from oracle.quantised import losses, overflow
 from oracle.quantised.fairness import judge_fairness
 from oracle.quantised.graph import Array, QuantisedNode, Recording, Undefined
 from oracle.quantised.kernels import SATURATES, Judged, judge_node
 from oracle.quantised.simulation import Simulation
 from oracle.quantised.source_values import SourceValues
+from oracle.quantised.weights import Weights
 
 # Giving up one bit doubles the error of rounding, which is to add one that is √3 times as large.
 # Wider ranges or narrower weights cure clipping and saturation at that price.
 ONE_BIT = math.sqrt(3)
 # Values that span less of their range than this have lost half of their bits.
 LEAST_USED = 1 / 16
+# Two runs that round at the same places in other ways are √2 times one's error apart. This is
+# twice that.
+OTHER_ROUNDINGS = 2 * math.sqrt(2)
+STALE = "The file may also be of another model"
 
 
 class Diagnosed(NamedTuple):
@@ -33,9 +39,9 @@ class Diagnosed(NamedTuple):
     exact: list[Array]
 
 
-def diagnose(recording: Recording, source: SourceValues | None, seconds: float) -> Diagnosed:
+def diagnose(recording: Recording, run: SourceRun, weights: Weights, seconds: float) -> Diagnosed:
     """`seconds` is the time for measuring what each layer costs."""
-    found = _Diagnosis(recording, source, seconds)
+    found = _Diagnosis(recording, run, weights, seconds)
     try:
         answer, verdict = found.answer()
     except Undefined as error:
@@ -46,61 +52,158 @@ def diagnose(recording: Recording, source: SourceValues | None, seconds: float) 
 
 
 class _Diagnosis:
-    def __init__(self, recording: Recording, source: SourceValues | None, seconds: float) -> None:
-        self.recording, self.source, self.seconds = recording, source, seconds
+    def __init__(
+        self, recording: Recording, run: SourceRun, weights: Weights, seconds: float
+    ) -> None:
+        self.recording, self.run, self.weights, self.seconds = recording, run, weights, seconds
+        self.source = SourceValues.load(run.activations) if run.activations else None
         self.nodes = recording.leading_to(recording.outputs)
         self.doubt = ""
         self.exact: list[Array] = []
-        self.result, self.notes = Diagnosis("not verified"), _left_in_float(self.nodes)
+        self.result = Diagnosis("not verified")
+        self.notes = _left_in_float(self.nodes) if recording.is_read else []
 
     def answer(self) -> tuple[Answer, Verdict]:
-        recording, result = self.recording, self.result
-        if self.source:
-            for got, right in zip(recording.results, self.source.outputs, strict=True):
-                if got.shape != right.shape:
-                    message = f"expected an output of shape {right.shape}, got {got.shape}"
-                    return "bug", Verdict("shape", "run", message)
-            result.error = losses.output_error(recording.results, self.source.outputs)
-        judged = [(node, judge_node(recording, node)) for node in self.nodes]
+        result, run = self.result, self.run
+        judged = [(x, judge_node(self.recording, x)) for x in self.nodes if self.recording.is_read]
         saturated = [(node, each) for node, each in judged if each.verdict.signature == SATURATION]
         others = [(node, each) for node, each in judged if each.verdict.signature != SATURATION]
         if wrong := [(node, each) for node, each in others if each.verdict.failed]:
             if more := ", ".join(node.name for node, _ in wrong[1:6]):
                 self.notes.append(f"wrong too: {more}" + (", and more" if len(wrong) > 6 else ""))
             return "bug", self._blame(wrong[0][0], wrong[0][1].verdict)
+        if failure := self._moved_weight():
+            return "bug", failure
         kernels = combine([each.verdict for _, each in others])
         if kernels.outcome != "pass":
             raise Undefined(kernels.message)
-        if not all(map(recording.is_faithful, range(len(recording.outputs)))):
-            raise Undefined(UNFAITHFUL)
-        if not set(recording.outputs) <= recording.producers.keys():
-            raise Undefined("an output holds indices or a constant: export the scores instead")
-        simulation = Simulation(recording, self.source)
-        self.exact = simulation.outputs()
-        if failure := self._calibration(simulation):
+        simulation = Simulation(self.recording, self.source, self.weights.restored)
+        self.simulation, self.exact = simulation, simulation.outputs()
+        if failure := self._wrong_shape():
+            return "bug", failure
+        result.error = self._distance(run.untouched, run.outputs or self.exact)
+        if failure := self._overflow():
+            return ("overflow", failure) if run.must_fit else ("honest loss", kernels)
+        if run.is_given and (failure := self._calibration(simulation)):
             return "bad calibration", failure
         if failure := self._fairness(simulation):
             return "bug", failure
-        if saturated and (failure := self._saturation(simulation, saturated)):
+        if saturated and run.is_given and (failure := self._saturation(simulation, saturated)):
             return "saturation", failure
-        result.costs, left = losses.costs(simulation, self.seconds)
+        self._require_the_same_untouched()
+        result.costs, left = losses.costs(simulation, self._error, self.seconds)
         if left and self.seconds:
-            self.notes.append(f"the cost of {left} quieter layers was not measured: raise --budget")
+            self.notes.append(f"the cost of {_count(range(left), 'layer')} was not measured")
         if self.doubt:
             raise Undefined(self.doubt)
-        if result.error == LARGEST_ERROR:
-            raise Undefined(
-                "every kernel is right, but an output is not finite, or over a hundred times its "
-                "right size. Look for an overflow, as in a cast to float16"
-            )
         return "honest loss", kernels
 
+    def _distance(self, got: Sequence[Array], right: Sequence[Array]) -> float:
+        """That of the worst output."""
+        pairs = enumerate(zip(got, right, strict=True))
+        return max(self._apart(place, *pair) for place, pair in pairs)
+
+    def _apart(self, place: int, got: Array, right: Array) -> float:
+        unpadded = self.run.unpadded[place] if self.run.unpadded else None
+        if unpadded is not None and got.shape == right.shape == unpadded.shape:
+            got, right = got[unpadded], right[unpadded]
+        # Core ML holds a scalar as an array of one.
+        return quanta.relative_error(np.atleast_1d(got), np.atleast_1d(right))
+
+    def _error(self, outputs: Sequence[Array]) -> float:
+        return self._distance(outputs, self.exact)
+
+    @cached_property
+    def _rounding(self) -> float:
+        self.result.rounding = self._error(self.simulation.outputs(self.simulation.exact.keys()))
+        return self.result.rounding
+
+    def _moved_weight(self) -> Verdict | None:
+        fault, moved = self.weights.fault, self.weights.moved
+        if fault is None:
+            if moved:
+                self.notes.append(
+                    f"{_count(moved, 'weight')} were not rounded to the nearest, as with GPTQ, so "
+                    "only their layers' results were held to the source's"
+                )
+            return None
+        node = losses.layer_of(self.recording, fault.node)
+        message = (
+            f"the node {node.name} ({node.op}) is not a fair quantisation of its source: "
+            f"{fault.message}. {STALE}"
+        )
+        return self._blame(node, Verdict("value", "run", message, UNFAIR))
+
+    def _wrong_shape(self) -> Verdict | None:
+        for got, exact, right in zip(
+            self.run.untouched, self.exact, self.run.outputs, strict=False
+        ):
+            if got.shape != right.shape:
+                if exact.shape == right.shape != () and got.ndim == right.ndim:
+                    raise Undefined(
+                        f"rounding changes the shape of an output from {right.shape} to "
+                        f"{got.shape}, so its loss cannot be measured: pass other inputs"
+                    )
+                message = f"expected an output of shape {right.shape}, got {got.shape}"
+                return Verdict("shape", "run", message)
+        return None
+
+    def _overflow(self) -> Verdict | None:
+        simulation, result = self.simulation, self.result
+        if not any(x.half for node in self.nodes for x in (*node.inputs, node.output)):
+            return None
+        tensors = overflow.overflowing(simulation)
+        is_broken = result.error == quanta.LARGEST_ERROR and not all(
+            np.isfinite(each).all() for each in self.run.untouched
+        )
+        if not (tensors or is_broken):
+            return None
+        stored = simulation.values(simulation.exact.keys(), clipped=True)
+        error = self._error([stored[name] for name in self.recording.outputs])
+        # An infinity may do no harm, as before a sigmoid.
+        if not is_broken and error <= 2 * self._rounding:
+            return None
+        values = self.recording.values if self.recording.is_read else stored
+        nodes = overflow.near_the_limit(simulation) if tensors else []
+        nodes = nodes or overflow.where_numbers_end(simulation, values)
+        if not nodes:
+            return None
+        result.clipped, first = tensors, losses.layer_of(self.recording, nodes[0])
+        result.out_of_range = [*dict.fromkeys(node.name for node in nodes)]
+        if tensors:
+            where = f"{_count(tensors, 'tensor')}, first in {tensors[0].node} ({tensors[0].op})"
+            message = f"values overflow float16 in {where}"
+        else:
+            message = (
+                f"the node {first.name} ({first.op}) gives no number, since a value before it is "
+                "too large or too small for float16"
+            )
+        if not self.run.must_fit:
+            self.notes.append(f"on larger values than yours, {message}")
+        return Verdict(
+            "value", "run", f"{message}. `oracle fix` keeps those in float32", "overflow"
+        )
+
+    def _require_the_same_untouched(self) -> None:
+        """Reading a node's values can prevent a fusion, and so hide a fault of it."""
+        recording, run, simulation = self.recording, self.run, self.simulation
+        everything = simulation.exact.keys()
+        read = [recording.values[name] for name in recording.outputs] if recording.is_read else None
+        apart = self._distance(run.untouched, read or recording.results)
+        if apart <= quanta.FLOAT_OP or self.doubt:
+            return
+        noise = self._error(simulation.outputs(everything, weights=False))
+        if apart > run.calls * (OTHER_ROUNDINGS * noise + quanta.FLOAT_OP):
+            raise Undefined(
+                f"the file's result is {apart:.2%} from the one whose nodes were read, and "
+                f"rounding explains {OTHER_ROUNDINGS * noise:.2%}: suspect a fusion, or the state"
+            )
+
     def _calibration(self, simulation: Simulation) -> Verdict | None:
-        result, everything = self.result, simulation.exact.keys()
-        rounding = result.rounding = losses.error_of(simulation, simulation.outputs(everything))
-        clipping = result.clipping = losses.error_of(simulation, simulation.outputs(clipped=True))
-        if not self.source:
-            result.error = losses.error_of(simulation, self.recording.results)
+        result, rounding = self.result, self._rounding
+        if not any(node.output.limits for node in self.nodes):
+            return None
+        clipping = result.clipping = self._error(simulation.outputs(clipped=True))
         result.clipped = losses.clipped_tensors(simulation)
         used = losses.range_used(simulation)
         if narrow := [name for name, share in used.items() if share < LEAST_USED]:
@@ -130,7 +233,7 @@ class _Diagnosis:
             if losses.layer_of(self.recording, node).name in layers
         }
         own, others = (
-            losses.error_of(simulation, simulation.outputs(rounded))
+            self._error(simulation.outputs(rounded))
             for rounded in (names, simulation.exact.keys() - names)
         )
         return own > min(ONE_BIT * others, WIDEST_BOUND)
@@ -139,19 +242,27 @@ class _Diagnosis:
         if not self.source:
             self.notes.append("the quantiser was not checked: for that, pass --against SOURCE")
             return None
-        fairness = judge_fairness(simulation, self.source)
+
+        def error_of(place: int, values: Array) -> float:
+            return self._apart(place, values, self.run.outputs[place])
+
+        fairness = judge_fairness(simulation, self.source, error_of)
         if fault := fairness.fault:
-            self._require_followed()
+            if body := next((node for node in self.nodes if node.has_body), None):
+                raise Undefined(
+                    f"a result is off by {fault.error:.2%}, which the roundings inside "
+                    f"{body.name} ({body.op}) may or may not explain"
+                )
             node = losses.layer_of(self.recording, fault.node)
             message = (
                 f"from the node {node.name} ({node.op}) on, the graph is not a fair quantisation "
                 f"of its source. Unrounded, a result is off by {fault.error:.2%}, and rounded "
-                f"weights explain {fault.bound:.2%}. The file may also be of another model"
+                f"weights explain {fault.bound:.2%}. {STALE}"
             )
             return self._blame(node, Verdict("value", "run", message, UNFAIR))
         if fairness.too_wide:
             self.doubt = (
-                f"every kernel is right, but rounded weights can move an output by "
+                f"every kernel is right, but rounded weights can move a result by "
                 f"{fairness.too_wide:.0%}, which would hide a fault of the quantiser"
             )
         elif names := ", ".join(node.name for node in fairness.unmatched[:5]):
@@ -160,19 +271,11 @@ class _Diagnosis:
             )
         return None
 
-    def _require_followed(self) -> None:
-        for node in self.nodes:
-            if any(each.name in self.recording.unfollowed for each in node.inputs):
-                raise Undefined(
-                    f"the outputs differ from the source's, but the node {node.name} ({node.op}) "
-                    "reads integers that rounding may have changed. Check the model up to them"
-                )
-
     def _saturation(
         self, simulation: Simulation, saturated: list[tuple[QuantisedNode, Judged]]
     ) -> Verdict | None:
         added = {n.output.name: x.saturated for n, x in saturated if x.saturated is not None}
-        cost = self.result.saturation = losses.error_of(simulation, simulation.outputs(added=added))
+        cost = self.result.saturation = self._error(simulation.outputs(added=added))
         node, worst = max(saturated, key=lambda pair: pair[1].verdict.worst)
         self.notes.append(
             f"sums saturate in {_count(saturated, 'node')} on this CPU, and most in {node.name}"
@@ -188,7 +291,12 @@ class _Diagnosis:
 
 
 def _left_in_float(nodes: list[QuantisedNode]) -> list[str]:
+    if not any(node.is_integer for node in nodes):
+        return []
     working = [node for node in nodes if node.arithmetic not in ("convert", "layout")]
+    if not any(node.output.limits and not node.is_dynamic for node in nodes):
+        # Such a quantiser leaves all but the products in float, by design.
+        working = [node for node in working if node.arithmetic == "product"]
     floats = [node.op for node in working if not node.is_integer]
     ops = ", ".join(sorted(set(floats)))
     return [f"{len(floats)} of {len(working)} layers ran in float: {ops}"] if floats else []

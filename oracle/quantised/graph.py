@@ -1,4 +1,4 @@
-"""A quantised graph as one run saw it: its nodes, and the value that each tensor had."""
+"""A lossy graph as one run saw it: its nodes, and the value that each tensor had."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from oracle.judge.quanta import Arithmetic
+from oracle.judge.quanta import HALVES, Arithmetic, HalfFormat, spacing
 
 Array = np.ndarray
 Compute = Callable[..., Array]
+# A constant with no more binary digits than these, such as 2 or 0.75, has not been rounded.
+FEW_DIGITS = 4
 
 
 class Undefined(Exception):
@@ -25,6 +27,21 @@ class Operand:
     # None for a float, and for integers that a node takes as they are. Both broadcast.
     scale: Any = None
     zero: Any = 0.0
+    # Whether each block of it has a scale or a palette of its own.
+    in_blocks: bool = False
+
+    @property
+    def half(self) -> HalfFormat | None:
+        return HALVES.get(self.dtype.name)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f" or bool(self.half)
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether a result loses digits when it is stored here."""
+        return bool(self.limits or self.half)
 
     @property
     def is_narrow(self) -> bool:
@@ -42,6 +59,10 @@ class Operand:
     def step(self) -> Any:
         """The real size of a quantum."""
         return 1.0 if self.scale is None else self.scale
+
+    def quantum(self, real: Array) -> Any:
+        """The distance from each of these values to the next that can be stored."""
+        return spacing(real, self.half) if self.half else self.step
 
     def real(self, stored: Array) -> Array:
         wide = np.asarray(stored, np.float64)
@@ -74,6 +95,10 @@ class QuantisedNode:
     extra_quanta: float = 0.0
     # Why a result beyond the bound would not prove a bug. Empty if it would.
     doubt: str = ""
+    # The share of each term that is lost where the format lets a kernel round its first input.
+    term_error: float = 0.0
+    # Whether it is a loop or a branch, whose own weights and roundings cannot be seen.
+    has_body: bool = False
 
     @property
     def is_integer(self) -> bool:
@@ -105,16 +130,26 @@ class Recording:
     results: list[Array]
     # Each tensor's place among the outputs of a repro script.
     places: dict[str, int] = field(default_factory=dict)
-    # Integers and bools that depend on rounded values, and are taken as the runtime had them.
-    unfollowed: set[str] = field(default_factory=set)
+    # False where no inner tensor has a value, so that no kernel is in question.
+    is_read: bool = True
 
     def __post_init__(self) -> None:
         self.producers = {node.output.name: node for node in self.nodes}
+        for name in [each for each in self.outputs if each not in self.producers]:
+            # It holds indices or a constant, which no rounding reaches.
+            self.values[given := f"{name} as given"] = self.values[name]
+            source, output = (Operand(x, self.values[name].dtype) for x in (given, name))
+            node = QuantisedNode(name, "output", "convert", lambda x: x, [source], output)
+            self.nodes.append(node)
+            self.producers[name] = node
 
     def is_weight(self, operand: Operand) -> bool:
-        """Whether it is a constant that the quantiser has rounded."""
-        constant = operand.name not in self.producers and operand.name not in self.inputs
-        return constant and (operand.is_narrow or operand.scale is not None)
+        """Whether it is a constant that has been rounded."""
+        if operand.name in self.producers or operand.name in self.inputs:
+            return False
+        if operand.half:
+            return not _is_short(self.values[operand.name], operand.half)
+        return operand.is_narrow or operand.scale is not None
 
     def leading_to(self, names: Iterable[str]) -> list[QuantisedNode]:
         """The nodes that these tensors depend on, in order."""
@@ -127,6 +162,14 @@ class Recording:
     def is_faithful(self, place: int) -> bool:
         """Whether reading the other tensors left this output as it was."""
         return np.array_equal(self.results[place], self.values[self.outputs[place]], equal_nan=True)
+
+
+def _is_short(stored: Array, half: HalfFormat) -> bool:
+    sample = np.asarray(stored.flat[:: stored.size // 64 + 1], np.float64)
+    sample = sample[np.isfinite(sample) & (sample != 0)]
+    has_few_digits = np.ldexp(np.frexp(sample)[0], FEW_DIGITS) % 1 == 0
+    # Below its least normal number, a format has few digits to give.
+    return bool((has_few_digits & (np.abs(sample) >= half.least / half.epsilon)).all())
 
 
 def along(values: Any, axis: int, rank: int) -> Array:

@@ -6,7 +6,7 @@ with no activation rounded.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from oracle.judge import quanta
 from oracle.quantised.functions import TURNING_POINTS
 from oracle.quantised.graph import Array, QuantisedNode, Recording
+from oracle.quantised.weights import Restored
 
 # Rounding a zero point moves a range by half a quantum. A fixed range, such as [0, 255/256] for a
 # softmax, ends one quantum short.
@@ -25,7 +26,9 @@ class Interval(NamedTuple):
     high: Array
 
 
-def propagate(recording: Recording, nodes: Sequence[QuantisedNode]) -> dict[str, Interval]:
+def propagate(
+    recording: Recording, nodes: Sequence[QuantisedNode], restored: Mapping[str, Restored]
+) -> dict[str, Interval]:
     """For the output of each node, in the units in which it is stored."""
     found: dict[str, Interval] = {}
     for node in nodes:
@@ -34,6 +37,8 @@ def propagate(recording: Recording, nodes: Sequence[QuantisedNode]) -> dict[str,
             if each.name not in found:
                 value = recording.values[each.name].astype(np.float64)
                 slack: Array | float = quanta.ROUNDING * recording.is_weight(each)
+                if each.name in restored:
+                    value, slack = each.stored(restored[each.name].values.astype(np.float64)), 0.0
                 if each.name not in recording.inputs:
                     # A converter folds constants in float32.
                     slack = slack + quanta.FLOAT_STEPS * np.abs(np.nan_to_num(value))

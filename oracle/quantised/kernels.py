@@ -28,6 +28,9 @@ def judge_node(recording: Recording, node: QuantisedNode) -> Judged:
     stored = [recording.values[each.name] for each in node.inputs]
     real = [each.real(array) for each, array in zip(node.inputs, stored, strict=True)]
     got = recording.values[node.output.name]
+    if any(each.is_float and np.isnan(x).any() for each, x in zip(node.inputs, real, strict=True)):
+        # Few ops say what becomes of a NaN. The node that made it is the one in question.
+        return Judged(Verdict("pass"))
     try:
         results = [node(*real, compute=each) for each in (node.compute, *node.alternatives)]
         if results[0].shape != got.shape:
@@ -38,7 +41,8 @@ def judge_node(recording: Recording, node: QuantisedNode) -> Judged:
         bound = _bound(node, real, results[0])
     except Undefined as error:
         return Judged(Verdict("unverified", "run", str(error)))
-    verdict = quanta.judge_kernel([_stored(node, each) for each in results], bound, got)
+    answers = [_stored(node, each) for each in results]
+    verdict = quanta.judge_kernel([*answers, *_overflowed(node, answers[0], bound)], bound, got)
     if not verdict.failed and node.output.is_narrow and np.median(bound) > WIDEST_BOUND * 2**8:
         message = f"the scales of the node {node.name} ({node.op}) are too far apart to judge it"
         return Judged(Verdict("unverified", "run", message))
@@ -74,9 +78,18 @@ def _stored(node: QuantisedNode, real: Array) -> Array:
     return np.asarray(np.clip(exact, *limits) if limits else exact)
 
 
+def _overflowed(node: QuantisedNode, exact: Array, bound: Array) -> list[Array]:
+    """With an infinity wherever a float may be beyond its range."""
+    if not node.output.is_float:
+        return []
+    largest = node.output.half.largest if node.output.half else np.finfo(node.output.dtype).max
+    is_beyond = np.abs(exact) + bound > largest
+    return [np.where(is_beyond, np.copysign(np.inf, exact), exact)] if is_beyond.any() else []
+
+
 def _bound(node: QuantisedNode, real: list[Array], result: Array) -> Array:
     """In the units in which the output is stored."""
-    output, largest = node.output, max(map(_largest, real))
+    output, largest = node.output, max(map(_largest, real), default=0.0)
     if output.is_narrow:
         step = np.min(output.step)
         scales = [np.max(x.step) for x in node.inputs if x.is_narrow]
@@ -89,11 +102,12 @@ def _bound(node: QuantisedNode, real: list[Array], result: Array) -> Array:
         moved = _stored(node, result + slack) - _stored(node, result - slack)
         steps = quanta.quanta(node.arithmetic, gain) + node.extra_quanta
         return steps + quanta.FLOAT_STEPS * 2**8 + moved
-    bound = _float32_bound(node, real, result, largest)
-    if output.dtype == np.float16:
+    with np.errstate(all="ignore"):
+        bound = _float32_bound(node, real, result, largest)
+    if output.half:
         # The result is computed in float32, and then rounded once more.
-        bound = bound + quanta.float16_rounding(result)
-    return bound
+        bound = bound + quanta.ROUNDING * quanta.spacing(np.abs(result) + bound, output.half)
+    return np.where(np.isnan(bound), np.inf, bound)
 
 
 def _float32_bound(node: QuantisedNode, real: list[Array], result: Array, largest: float) -> Array:
@@ -103,11 +117,13 @@ def _float32_bound(node: QuantisedNode, real: list[Array], result: Array, larges
         if node.is_hybrid:
             sizes[0] = sizes[0] + quanta.hidden_rounding(real[0])
             return np.abs(node(*sizes)) - terms + quanta.FLOAT_SUM * terms
-        return quanta.FLOAT_SUM * terms
+        return (quanta.FLOAT_SUM + node.term_error) * terms
     if node.arithmetic in ("convert", "layout", "select"):
         return quanta.FLOAT_STEPS * np.abs(np.nan_to_num(result))
-    return np.asarray(quanta.FLOAT_OP * max(largest, _largest(result)))
+    # A mask's fill counts only in its own place.
+    size = np.maximum(max(largest, _largest(result)), np.abs(np.nan_to_num(result)))
+    return np.asarray(quanta.FLOAT_OP * size)
 
 
 def _largest(array: Array) -> float:
-    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+    return float(np.abs(array[np.isfinite(array) & (array > quanta.FILL)]).max(initial=0))

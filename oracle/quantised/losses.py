@@ -1,9 +1,8 @@
-"""Where a quantised model loses accuracy: the tensors that clip, and the cost of each layer."""
+"""Where a lossy model loses accuracy: the tensors that clip, and the cost of each layer."""
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,14 +11,8 @@ from oracle.judge.quanta import relative_error
 from oracle.quantised.graph import Array, QuantisedNode, Recording
 from oracle.quantised.simulation import Simulation
 
-
-def output_error(got: Sequence[Array], right: Sequence[Array]) -> float:
-    """That of the worst output."""
-    return max(relative_error(*pair) for pair in zip(got, right, strict=True))
-
-
-def error_of(simulation: Simulation, outputs: Sequence[Array]) -> float:
-    return output_error(outputs, [simulation.exact[name] for name in simulation.recording.outputs])
+# How far some outputs are from the right ones.
+Measure = Callable[[Sequence[Array]], float]
 
 
 def layer_of(recording: Recording, node: QuantisedNode) -> QuantisedNode:
@@ -28,11 +21,20 @@ def layer_of(recording: Recording, node: QuantisedNode) -> QuantisedNode:
     while found.arithmetic in ("convert", "layout"):
         source = found.inputs[0]
         if recording.is_weight(source):
-            readers = (n for n in recording.nodes for x in n.inputs if x.name == node.output.name)
-            return next(readers, node)
+            return _first_reader(recording, node)
         if source.name not in recording.producers:
             return node
         found = recording.producers[source.name]
+    return found
+
+
+def _first_reader(recording: Recording, weight: QuantisedNode) -> QuantisedNode:
+    """The node that computes with a weight, once that is converted and laid out."""
+    found = weight
+    for node in recording.nodes:
+        is_step = found.arithmetic in ("convert", "layout")
+        if is_step and any(each.name == found.output.name for each in node.inputs):
+            found = node
     return found
 
 
@@ -68,29 +70,39 @@ def range_used(simulation: Simulation) -> dict[str, float]:
     }
 
 
-def costs(simulation: Simulation, seconds: float) -> tuple[list[Cost], int]:
+def costs(simulation: Simulation, measure: Measure, seconds: float) -> tuple[list[Cost], int]:
     """The dearest first, and the number of layers for which there was no time."""
-    recording, deadline = simulation.recording, time.monotonic() + seconds
-    layers: dict[tuple[str, str], list[QuantisedNode]] = defaultdict(list)
-    for node in filter(simulation.rounds, simulation.nodes):
-        layer = layer_of(recording, node)
-        layers[layer.name, layer.op].append(node)
-    found = []
+    deadline, layers, found = time.monotonic() + seconds, _layers(simulation), []
     # The noisiest first, in case time runs out.
-    for key in sorted(layers, key=lambda key: -_noise(simulation, layers[key])):
+    for layer, nodes in sorted(layers, key=lambda each: -_noise(simulation, each[1])):
         if time.monotonic() >= deadline:
             break
-        outputs = simulation.outputs(rounded=[node.output.name for node in layers[key]])
-        found.append(Cost(*key, error_of(simulation, outputs)))
+        outputs = simulation.outputs(rounded=[node.output.name for node in nodes])
+        names = [*dict.fromkeys(node.name for node in (layer, *nodes))]
+        found.append(Cost(layer.name, layer.op, measure(outputs), names))
     return sorted(found, key=lambda each: -each.error), len(layers) - len(found)
 
 
+def _layers(simulation: Simulation) -> list[tuple[QuantisedNode, list[QuantisedNode]]]:
+    """Each with the nodes that round for it. In 16 bits all do, so a product takes in others."""
+    recording, layers = simulation.recording, dict[int, tuple[QuantisedNode, list[QuantisedNode]]]()
+    heads: dict[int, QuantisedNode] = {}
+    head = simulation.nodes[-1]
+    for node in reversed(simulation.nodes):
+        head = heads[id(node)] = node if node.arithmetic == "product" else head
+    for node in filter(simulation.rounds, simulation.nodes):
+        layer = layer_of(recording, node)
+        if not (node.output.limits or node.is_integer):
+            layer = heads.get(id(layer), layer)
+        layers.setdefault(id(layer), (layer, []))[1].append(node)
+    return [*layers.values()]
+
+
 def _noise(simulation: Simulation, nodes: Sequence[QuantisedNode]) -> float:
-    """The largest quantum, as a share of the typical value, among the tensors that they round."""
+    """The largest quantum, as a share of the typical value, among the integers that they round."""
     recording = simulation.recording
     rounded = [(n.output, simulation.exact[n.output.name]) for n in nodes if n.output.limits]
-    rounded += [
-        (x, recording.values[x.name]) for n in nodes for x in n.inputs if recording.is_weight(x)
-    ]
+    weights = (x for n in nodes for x in n.inputs if recording.is_weight(x) and not x.half)
+    rounded += [(each, recording.values[each.name]) for each in weights]
     sizes = [np.mean(np.square(stored - np.float32(each.zero))) for each, stored in rounded]
-    return 1 / math.sqrt(max(min(sizes), 1e-12))
+    return 1 / math.sqrt(max(min(sizes, default=math.inf), 1e-12))

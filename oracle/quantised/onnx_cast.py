@@ -12,18 +12,13 @@ from oracle.quantised.onnx_node import OnnxNode
 
 def read(n: OnnxNode) -> QuantisedNode:
     given, target = n.value(0), n.result().dtype
-    if given.dtype.kind not in "fiub" or target.kind not in "fiub":
+    if not all(each.is_float or each.dtype.kind in "iub" for each in (n.operand(0), n.result())):
         raise NotImplementedError
-    if target == np.float16:
-        node = n.node("convert", lambda x: x.astype(np.float16).astype(x.dtype))
-        # Near a tie either neighbour is right, and each is one rounding from the input.
-        node.alternatives = [functions.identity]
-        return node
-    if target.kind == "f":
+    if n.result().is_float:
         return n.node("convert", functions.identity)
     if target.kind == "b":
         return n.node("convert", lambda x: (x != 0).astype(x.dtype))
-    if given.dtype.kind != "f":
+    if not n.operand(0).is_float:
         return n.node("convert", partial(_wrap, target))
     return _truncating(n, given, target)
 

@@ -130,21 +130,8 @@ READERS: dict[str, Reader] = {
     "QLinearAveragePool": lambda n: _unary(n, "average", onnx_ops.average_pool(n)),
     "QLinearGlobalAveragePool": lambda n: _unary(n, "average", onnx_ops.global_average(n)),
 }
-# Quantised ops that have no reader, so a graph that has one is not verified. Those of the first
-# set hold a scale for each block of a weight.
-BLOCK_OPS = {
-    "GatherBlockQuantized",
-    "MatMulBlockQuantizedFp4Weight",
-    "MatMulBlockQuantizedFp8Weight",
-    "MatMulBnb4",
-    "MatMulFpQ4",
-    "MatMulNBits",
-    "MatMulNBitsMlp",
-    "MatMulNBitsQLoRA",
-    "MatMulNBitsQkv",
-    "QMoE",
-}
-OTHER_OPS = {
+# Quantised ops that have no reader, so a graph that has one is not verified.
+UNREAD = {
     "DynamicQuantizeLSTM",
     "MatMulInteger16",
     "MulInteger",

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from oracle.quantised.windows import Window, extents, same_pads
 @dataclass
 class OnnxNode:
     proto: Any
-    values: Mapping[str, Array]
+    values: dict[str, Array]
     opsets: Mapping[str, int]
     name: str = field(init=False)
 
@@ -91,12 +91,18 @@ class OnnxNode:
         """ONNX's own evaluator, as a function of those of these inputs that the node has."""
         from onnx.reference import ReferenceEvaluator
 
+        from oracle.onnx_reference.kernels import KERNELS
+
         names = [self.proto.input[place] for place in places if self.has(place)]
         fixed = {name: self.values[name] for name in self.proto.input if name}
 
+        @cache
+        def evaluator() -> Any:
+            return ReferenceEvaluator(self.proto, opsets=dict(self.opsets), new_ops=KERNELS)
+
         def compute(*arrays: Array) -> Array:
-            evaluator = ReferenceEvaluator(self.proto, opsets=dict(self.opsets))
-            return evaluator.run(None, fixed | dict(zip(names, arrays, strict=True)))[output]
+            given = {x: _as_read(array, fixed[x]) for x, array in zip(names, arrays, strict=True)}
+            return evaluator().run(None, fixed | given)[output]
 
         return compute
 
@@ -104,9 +110,19 @@ class OnnxNode:
         array = self.values[name]
         if scale is None:
             return Operand(name, array.dtype)
-        if self.get("block_size") or array.dtype.kind not in "iu":
+        if array.dtype.kind not in "iu":
             raise NotImplementedError
+        if size := self.get("block_size"):
+            places = np.arange(array.shape[axis]) // size
+            scale, zero = (np.take(x, places, axis) if np.ndim(x) else x for x in (scale, zero))
+            return Operand(name, array.dtype, np.float32(scale), np.float32(zero), in_blocks=True)
         if np.ndim(scale) > 1:
             return Operand(name, array.dtype, np.asarray(scale, float), np.asarray(zero, float))
         rank = array.ndim
         return Operand(name, array.dtype, along(scale, axis, rank), along(zero, axis, rank))
+
+
+def _as_read(array: Array, recorded: Array) -> Array:
+    """Indices and conditions travel as floats, and an op takes only their own type."""
+    is_exact = recorded.dtype.kind == "b" or (recorded.dtype.kind in "iu" and recorded.itemsize > 2)
+    return np.rint(array).astype(recorded.dtype) if is_exact else array

@@ -25,14 +25,15 @@ def convolution(n: OnnxNode, weight_at: int = 1) -> Compute:
 
 def gemm(n: OnnxNode) -> Compute:
     def compute(a: Array, b: Array, c: Any = 0) -> Array:
+        # Such an input has its rows first, and then its batches.
+        a = np.moveaxis(a, 0, -2) if n.get("transBatchA") else a
+        b = np.moveaxis(b, 0, -2) if n.get("transBatchB") else b
         a, b = (
             a.swapaxes(-1, -2) if n.get("transA") else a,
             b.swapaxes(-1, -2) if n.get("transB") else b,
         )
         return n.get("alpha", 1) * (a @ b) + n.get("beta", 1) * c
 
-    if n.get("transBatchA") or n.get("transBatchB"):
-        raise NotImplementedError
     return compute
 
 
@@ -161,7 +162,7 @@ def _evaluated(arithmetic: Arithmetic, places: tuple[int, ...], n: OnnxNode) -> 
 
 
 def _elementwise(function: Callable[..., Array], n: OnnxNode) -> QuantisedNode:
-    if n.result().dtype.kind != "f" and n.proto.op_type in ("Add", "Sub", "Mul", "Div"):
+    if not n.result().is_float and n.proto.op_type in ("Add", "Sub", "Mul", "Div"):
         # On bare integers, these wrap around or truncate.
         raise NotImplementedError
     return n.node("elementwise", partial(function, n), n.operands(*range(len(n.proto.input))))
@@ -182,6 +183,7 @@ ELEMENTWISE: dict[str, Callable[..., Array]] = {
     "Sub": lambda n, x, y: x - y,
     "Mul": lambda n, x, y: x * y,
     "Div": lambda n, x, y: x / y,
+    "Sum": lambda n, *all_: reduce(np.add, all_),
     "Max": lambda n, *all_: reduce(np.maximum, all_),
     "Min": lambda n, *all_: reduce(np.minimum, all_),
 }

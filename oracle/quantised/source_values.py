@@ -1,6 +1,5 @@
-"""What a quantised model is held to: the values that its source computed on the same inputs."""
+"""What a lossy model is held to: the values that its source computed on the same inputs."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,8 +10,6 @@ from oracle.quantised.graph import Array
 
 @dataclass
 class SourceValues:
-    # In the order of the quantised model's outputs.
-    outputs: list[Array] = field(default_factory=list)
     activations: list[Array] = field(default_factory=list)
     # (elements, low, high) for each op that only clamps, such as a relu. A quantiser may replace
     # such an op by the range of a tensor.
@@ -26,17 +23,10 @@ class SourceValues:
             if np.isfinite(ends).any() and np.array_equal(x.clip(low, high), result):
                 self.clamps.append((result.size, *ends))
 
-    def by_size(self) -> dict[int, list[Array]]:
-        found = defaultdict(list)
-        for each in self.activations:
-            found[each.size].append(each)
-        return found
-
     def save(self, file: str) -> None:
-        counts, clamps = np.array(len(self.outputs)), np.array(self.clamps)
-        np.savez(file, counts, clamps, *self.outputs, *self.activations)
+        np.savez(file, np.array(self.clamps), *self.activations)
 
     @classmethod
     def load(cls, file: str) -> "SourceValues":
-        count, clamps, *arrays = np.load(file).values()
-        return cls(arrays[:count], arrays[count:], clamps.tolist())
+        clamps, *arrays = np.load(file).values()
+        return cls(arrays, clamps.tolist())

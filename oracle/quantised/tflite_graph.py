@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.judge.quanta import Arithmetic
-from oracle.quantised import functions, tflite_int16
+from oracle.quantised import functions, tflite_alone, tflite_int16
 from oracle.quantised.graph import (
     Array,
     Compute,
@@ -76,6 +76,14 @@ def constants_of(model: Any, flatbuffer: bytes) -> dict[int, Array]:
         if data is not None and len(data) and dtypes[tensor.type] in np.sctypeDict:
             shape = () if tensor.shape is None else tensor.shape
             found[index] = np.frombuffer(bytes(data), dtypes[tensor.type]).reshape(shape)
+    # A delegate takes a widened weight for a constant, and never writes its tensor.
+    for each in model.subgraphs[0].operators or ():
+        code = model.operatorCodes[each.opcodeIndex].builtinCode
+        weight = (
+            found.get(int(each.inputs[0])) if code == schema.BuiltinOperator.DEQUANTIZE else None
+        )
+        if weight is not None and weight.dtype == np.float16:
+            found[int(each.outputs[0])] = weight
     return found
 
 
@@ -105,8 +113,13 @@ def read(
         nodes.append(
             QuantisedNode(name, "input", "convert", functions.identity, fed, operands[index])
         )
+    # The tensors that a rounding can reach. Shapes and other indices are as the runtime had them.
+    reached = {str(index) for index, array in feeds.items() if array.dtype.kind == "f"}
     for place, each in enumerate(graph.operators or ()):
         code = model.operatorCodes[each.opcodeIndex]
+        if not (len(each.outputs) and all(index in tensors for index in each.outputs)):
+            # It only handles a variable, a list or a constant.
+            continue
         operator = Operator(
             ops[max(code.builtinCode, code.deprecatedBuiltinCode)],
             each.builtinOptions,
@@ -116,7 +129,10 @@ def read(
             f"#{place} {_name(graph.tensors[each.outputs[0]])}",
         )
         is_read = all(index in operands or index < 0 for index in each.inputs)
-        nodes += _nodes(operator, is_read)
+        made = _nodes(operator, is_read, reached)
+        made = _run_alone(model, each, operator, reached) if made is None else made
+        nodes += made
+        reached.update(node.output.name for node in made)
     for index in order:
         stored, real = operands[index], Operand(f"output {index}", results[index].dtype)
         values[real.name] = stored.real(values[stored.name]).astype(real.dtype)
@@ -128,15 +144,40 @@ def read(
     return Recording(nodes, values, inputs, outputs, [results[i] for i in order], places)
 
 
-def _nodes(operator: Operator, is_read: bool) -> list[QuantisedNode]:
-    result = operator.outputs[0]
-    if result.scale is None and result.dtype.kind != "f":
-        # Shapes and indices are taken as the runtime had them.
+def _nodes(operator: Operator, is_read: bool, reached: set[str]) -> list[QuantisedNode] | None:
+    """None where no reader will do."""
+    result, given = operator.outputs[0], {each.name for each in operator.inputs if each}
+    is_data = result.scale is not None or result.is_float
+    if operator.op in ("SHAPE", "READ_VARIABLE") or not (is_data or given & reached):
         return []
-    if is_read and operator.op in READERS:
-        made = READERS[operator.op](operator)
-        return made if isinstance(made, list) else [made]
-    return [operator.node("other", undefined, output=i) for i in range(len(operator.outputs))]
+    if not (is_data and is_read and operator.op in READERS):
+        return None
+    made = READERS[operator.op](operator)
+    nodes = made if isinstance(made, list) else [made]
+    # A reader takes its indices as they were, and a rounding may change those.
+    follows = given & reached <= {each.name for node in nodes for each in node.inputs}
+    return nodes if (follows or nodes[0].is_integer) and nodes[0].compute is not undefined else None
+
+
+def _run_alone(model: Any, raw: Any, operator: Operator, reached: set[str]) -> list[QuantisedNode]:
+    """An operator in float that has no reader is what LiteRT's reference kernel makes of it."""
+    places = range(len(operator.outputs))
+    operands = [each for each in (*operator.inputs, *operator.outputs) if each]
+    if any(each.scale is not None for each in operands):
+        if not any(each.scale is not None or each.is_float for each in operator.outputs):
+            return []
+        return [operator.node("other", undefined, output=place) for place in places]
+    data = [*{x.name: x for x in operator.inputs if x and (x.name in reached or x.half)}.values()]
+    nodes = []
+    for place in places if data else ():
+        compute = tflite_alone.function_of(model, raw, operator.values, data, place)
+        nodes.append(
+            QuantisedNode(
+                operator.name, operator.op, "other", compute, data, operator.outputs[place]
+            )
+        )
+        nodes[-1].has_body = operator.op in ("WHILE", "IF")
+    return nodes
 
 
 def _operand(name: str, tensor: Any, value: Array) -> Operand:
@@ -146,7 +187,8 @@ def _operand(name: str, tensor: Any, value: Array) -> Operand:
     # Some converters give a bias the axis of its filters.
     axis = min(given.quantizedDimension, value.ndim - 1)
     zero = 0 if given.zeroPoint is None else given.zeroPoint
-    return Operand(name, value.dtype, *(along(x, axis, value.ndim) for x in (given.scale, zero)))
+    scale, zero = (along(each, axis, value.ndim) for each in (given.scale, zero))
+    return Operand(name, value.dtype, scale, zero)
 
 
 def _name(tensor: Any) -> str:

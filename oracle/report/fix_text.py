@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from oracle.core.fix import BlockerFix, Place, RouteFix
+from oracle.report import diagnosis_text
 from oracle.report.words import counted
 
 # Source lines and failed remedies that are shown for one blocker. `report.json` has them all.
@@ -66,9 +67,12 @@ def _details(fix: RouteFix) -> Iterator[str]:
         yield f"    tried {fix.tried}"
         for shapes, count in Counter(fix.checked_on).items():
             yield f"    of those, {count} that no search had seen: {shapes}"
-        yield f"    the largest error is {fix.worst:.0%} of its bound"
+        yield from (
+            () if fix.diagnosis else [f"    the largest error is {fix.worst:.0%} of its bound"]
+        )
     elif fix.problem != fix.before:
         yield f"  now: {fix.problem}"
+    yield from diagnosis_text.lines(fix.diagnosis) if fix.diagnosis else ()
     yield from (f"  note: {each}" for each in fix.notes)
 
 
@@ -95,6 +99,8 @@ def _merged(mended: Sequence[BlockerFix]) -> list[BlockerFix]:
 def _status(fix: RouteFix) -> str:
     if not fix.verified:
         return "UNVERIFIED, so there is no converted file"
+    if fix.diagnosis:
+        return "mended, with honest loss" if fix.before else "honest loss"
     if fix.parts:
         return "equivalent"
     return "mended, and equivalent" if fix.before or fix.traces_export else "equivalent as it is"

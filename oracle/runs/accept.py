@@ -8,7 +8,6 @@ from oracle.backends import routes
 from oracle.core import conditions
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
-from oracle.core.quantisation import INT8
 from oracle.discovery import catalogue
 from oracle.findings import known, known_files
 from oracle.findings.known_files import CauseEntry
@@ -35,7 +34,9 @@ def accept(folder: Path, project: Path, python: str) -> Iterator[tuple[bool, str
                 continue
             entry = as_known(report, cell, finding)
             route = routes()[cell.route][1]
-            space = Space(specs[cell.op], route.source, schemes=route.schemes(cell.dtype))
+            space = Space(
+                specs[cell.op], route.source, False, cell.dtype, route.schemes(cell.dtype)
+            )
             if any(_covers(each, entry, space) for each in recorded):
                 continue
             why = "its condition was not worked out" if not finding.clauses else ""
@@ -81,5 +82,5 @@ def as_known(report: Report, cell: Cell, finding: Finding) -> known.Known:
 def _covers(old: known.Known, new: known.Known, space: Space) -> bool:
     """Whether `old` already accounts for `new`, as when two cells share a finding."""
     same = (old.op, old.route, old.kind) == (new.op, new.route, new.kind) and old.error in new.error
-    same &= old.precision != INT8 or new.precision == INT8
+    same &= not old.is_quantised or new.precision == old.precision
     return same and conditions.holds(old.condition, space.facts(new.point(space)))

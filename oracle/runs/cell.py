@@ -9,7 +9,7 @@ from oracle.core.case import Case
 from oracle.core.cause import Cause
 from oracle.core.cell import CellResult, Record
 from oracle.core.finding import Origin, PassingKnown
-from oracle.core.quantisation import INT8, UNFAIR
+from oracle.core.quantisation import UNFAIR
 from oracle.core.verdict import SILENT
 from oracle.execute.case_runner import CaseRunner, chunks
 from oracle.findings import quantised
@@ -42,11 +42,13 @@ class CellRun:
     ) -> None:
         self.task, self.runner, self.deadline = task, runner, deadline
         schemes = task.route.schemes(task.dtype)
-        self.space = space = Space(task.entry.spec, task.route.source, runner.options.nan, schemes)
+        self.space = space = Space(
+            task.entry.spec, task.route.source, runner.options.nan, task.dtype, schemes
+        )
         self.result = CellResult(task.cell())
         self.cell = self.result.cell
         self.cases: dict[str, tuple[Case, Origin]] = {}
-        self.known = known = [k for k in known if schemes or k.precision != INT8]
+        self.known = known = [k for k in known if not k.is_quantised or k.precision == task.dtype]
         own = [k for k in known if (k.op, k.route) == (space.spec.name, task.route.name)]
         self.groups = [*map(self._group_of, own)]
         # False once a time limit has cut the work short.
@@ -189,8 +191,8 @@ class CellRun:
         return {case.id: runner.verdict(case).outcome for case in worse}
 
     def _group_of(self, known: Known) -> FailureGroup:
-        if self.space.schemes and known.precision != INT8:
-            # A fault of the float route shows in int8 too, but never as that of a quantised kernel.
+        if self.space.schemes and not known.is_quantised:
+            # A fault of the float route shows here too, but never as that of a quantised kernel.
             signature = UNFAIR if known.kind == "value" else known.error
             return FailureGroup(known.kind, signature, known.condition, None, known)
         return FailureGroup(known.kind, known.error, known.condition, known.case(self.space), known)

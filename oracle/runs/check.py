@@ -10,7 +10,6 @@ from dataclasses import replace
 from msgspec import structs
 
 from oracle.core.precision import DEFAULT
-from oracle.core.quantisation import INT8
 from oracle.errors import UsageError
 from oracle.execute.pool import Pool
 from oracle.frameworks.formats import format_of
@@ -20,6 +19,7 @@ from oracle.report.records import Matrix
 from oracle.report.store import Report
 from oracle.report.write import write
 from oracle.runs import check_routes, plan
+from oracle.runs.check_lossy import LossyCheck
 from oracle.runs.check_route import RouteCheck
 from oracle.runs.check_routes import Target, Wanted
 from oracle.runs.model_options import ModelOptions
@@ -56,8 +56,17 @@ def _check_part(model: OpenModel, chosen: Sequence[Target], checks: list[RouteCh
     checks += model.open(chosen)
     # Every verdict comes before the first search, which may be long.
     failed = [each for each in checks[first:] if each.judge().failed]
-    if model.source.converted and failed and failed[0].cell.dtype != INT8:
+    if model.source.converted and failed and not isinstance(failed[0], LossyCheck):
         checks += _convert_again(failed[0], model)
+    precision = model.source.plan.precision
+    for place, each in enumerate(checks[first:] if model.is_to_be_lowered else [], first):
+        if each.verdict and each.verdict.outcome == "pass":
+            checks[place] = LossyCheck.after(each, each.output, "")
+            checks[place].judge()
+        else:
+            each.cell.notes.append(
+                f"it must be right in float32 before it is lowered to {precision}"
+            )
     for each in checks[first:]:
         each.explain()
 
@@ -114,7 +123,7 @@ def _convert_again(failed: RouteCheck, model: OpenModel) -> list[RouteCheck]:
     """A fresh conversion tells a stale file from a fault of the converter, and has pieces."""
     source, wanted = model.source, Wanted([failed.runner.executor.backend])
     try:
-        (target,) = check_routes.choose(source.targets, wanted, "", source.plan.precision).targets
+        (target,) = check_routes.choose(source.targets, wanted, "", DEFAULT).targets
         plan.require_installed([target.route.name], model.options.commands)
     except UsageError:
         return []

@@ -1,17 +1,18 @@
 """The options of `oracle check`, from their text."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from oracle.core.model import Dynamic
-from oracle.core.precision import DEFAULT
+from oracle.core.precision import precisions
 from oracle.errors import UsageError
+from oracle.frameworks.live import function_named
 from oracle.runs import plan
 
-# Those for which a model's bound is defined.
-PRECISIONS = (DEFAULT, "float16")
+PRECISIONS = tuple(precisions())
 # Each step is a run, whose inputs and outputs are all held.
 MOST_STEPS = 1024
 
@@ -49,6 +50,23 @@ def checked_steps(steps: int | None) -> int:
     if steps is not None and not (isinstance(steps, int) and 2 <= steps <= MOST_STEPS):
         raise UsageError(f"--steps takes a number of calls from 2 to {MOST_STEPS}")
     return steps or 0
+
+
+def parse_metric(metric: str | Callable[..., Any] | None) -> Callable[..., Any] | None:
+    if metric is None or callable(metric):
+        return metric
+    if not re.fullmatch(r".+:\w+", str(metric)):
+        raise UsageError(f"--metric takes FILE.py:FUNCTION, not {metric!r}")
+    function = function_named(metric, str(Path.cwd()))
+    if not callable(function):
+        raise UsageError(f"--metric: {metric} is not a function")
+    return function
+
+
+def checked_max_loss(limit: float | None) -> float | None:
+    if limit is not None and not (isinstance(limit, int | float) and math.isfinite(limit)):
+        raise UsageError("--max-loss takes a number, such as 0.01 for an error of 1%")
+    return limit
 
 
 def parse_settings(texts: list[str], setups: Sequence[str]) -> dict[str, dict[str, Any]]:

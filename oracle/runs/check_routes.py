@@ -84,7 +84,7 @@ def choose(usable: Sequence[Target], asked: Wanted, what: str, precision: str) -
     """Raise a usage error if a backend or a route that was named cannot take `what`."""
     own = [each for backend in asked.backends for each in usable if each.backend is backend]
     if precision != DEFAULT:
-        own = [each for each in own if precision in each.route.lowers_to]
+        own = [each for each in own if each.route.can_ship(precision)]
         what = f"{what} in {precision}"
     if asked.routes is None or not own:
         picked = [*{each.backend.name: each for each in reversed(own)}.values()]

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from oracle.core.fix import RouteFix
 from oracle.core.model import Captured, InputPlan
-from oracle.core.precision import DEFAULT
 from oracle.discovery.sources import Source
 from oracle.errors import UsageError
 from oracle.execute.pool import Pool
@@ -21,6 +20,7 @@ from oracle.report import fix_folder, fix_text
 from oracle.report.folder import check_folder
 from oracle.runs import check_routes, fix_generation, plan
 from oracle.runs.check import CheckReport
+from oracle.runs.check_lossy import LossyCheck
 from oracle.runs.check_route import RouteCheck
 from oracle.runs.check_routes import Target, Wanted
 from oracle.runs.fix_files import write_parts, write_route
@@ -145,6 +145,8 @@ class FixRun:
         self, model: OpenModel, targets: list[Target], usable: list[Target], rewriter: Rewriter
     ) -> None:
         checks, captured = model.open(targets), model.source.captured
+        if any(isinstance(each, LossyCheck) for each in checks):
+            raise UsageError("a quantised file cannot be mended: pass its source, with --precision")
         self.checks += checks
         for target, check in zip(targets, checks, strict=True):
             is_done = self._fix_route(check, "", rewriter, captured)
@@ -192,6 +194,6 @@ def _stand_ins(target: Target, usable: Sequence[Target], options: ModelOptions) 
         each
         for each in (usable if options.routes is None else ())
         if each.backend is target.backend and each != target
-        if options.input_plan.precision in (DEFAULT, *each.route.lowers_to)
+        if each.route.can_ship(options.input_plan.precision)
         if not plan.missing_modules(each.route, source_only=is_elsewhere)
     ]

@@ -11,7 +11,7 @@ from oracle.core.generation import Generation
 from oracle.core.model import Captured
 from oracle.execute.rewriter import Rewriter
 from oracle.findings import generation_script
-from oracle.findings.convert_script import convert_script
+from oracle.findings.convert_script import CALIBRATION_FILE, convert_script
 from oracle.findings.run_script import RunScript
 from oracle.frameworks.formats import format_of
 from oracle.report import fix_folder
@@ -32,14 +32,19 @@ def write_route(
     """The record, and the folder that it went to."""
     record, last = fixer.finish()
     original, executor = check.runner.source, last.on(check.runner).executor
-    scripts = {}
+    whole, scripts = original, {}
+    if fixer.lowered:
+        whole, executor = fixer.lowered.whole, fixer.lowered.runner.executor
     if not fixer.is_refused:
         scripts["fix.py"] = rewriter.script([*last.rounds], last.functional, last.reached)
-        scripts["convert.py"] = convert_script(executor, original, last.file)
+        scripts["convert.py"] = convert_script(executor, whole, last.file)
     # An edit with which the export differs from the model is nothing to apply.
     if check.captured and check.captured.diff and (record.verified or not original.mismatch):
         scripts["source.diff"] = check.captured.diff
     converted = Path(fixer.converted) if record.verified else None
+    if converted and CALIBRATION_FILE in scripts["convert.py"]:
+        sets = map(whole.case.laid_out, range(whole.case.given))
+        np.savez(converted / CALIBRATION_FILE, *(x for each in sets for x in each.values()))
     if converted and fixer.ports:
         script = RunScript(check.calling, original, fixer.ports)
         record.inputs, record.outputs, record.state = script.places()

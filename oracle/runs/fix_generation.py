@@ -26,6 +26,7 @@ def joined(parts: Sequence[RouteFix]) -> RouteFix:
         precision=first.precision,
         verified=not problems,
         problem="; ".join(problems),
+        diagnosis=parts[-1].diagnosis,
         parts=[*parts],
     )
 
@@ -59,6 +60,9 @@ def after_generating(
         return replace(record, generated=[*texts, f"their {len(reply.tokens)} tokens are the same"])
     gap = float(generation.gaps[step, reply.tokens[step]])
     parting = f"at token {step + 1}, where the source has the two logits {gap:.2g} apart"
+    if record.diagnosis:
+        # Its loss has been judged, and any loss may change a token.
+        return replace(record, generated=[*texts, f"they part {parting}"])
     if gap <= _widest_tie(check.runner.source.reference):
         return replace(record, generated=[*texts, f"they part {parting}: a tie within the bound"])
     problem = f"run.py's greedy text parts from the source's {parting}"

@@ -5,14 +5,12 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from oracle.core.calling import Ports
 from oracle.core.change import Change, Site
 from oracle.core.fix import BlockerFix, RouteFix
-from oracle.core.model import Node
 from oracle.core.precision import DEFAULT
 from oracle.core.rewrite import SUFFIXES
 from oracle.core.verdict import Verdict
@@ -20,12 +18,14 @@ from oracle.errors import OracleError
 from oracle.execute.bounds import complete_bounds
 from oracle.execute.rewriter import Rewriter, why_not_equivalent
 from oracle.findings.budget import OutOfBudget
-from oracle.findings.candidate import FLOAT32, Candidate
+from oracle.findings.candidate import Candidate
 from oracle.findings.model_remedies import ModelRemedies
 from oracle.frameworks.formats import format_of
 from oracle.generate.model_inputs import shapes_of, shapes_text
 from oracle.report.check_text import verdict_line
+from oracle.runs.check_lossy import LossyCheck
 from oracle.runs.check_route import RouteCheck
+from oracle.runs.fix_precision import PrecisionFixer
 from oracle.worker import messages
 
 UNREACHED = "it reaches no node, as inside a loop or a branch of TensorFlow's"
@@ -48,9 +48,38 @@ class RouteFixer:
         self._verdict = Verdict("unverified", message="it was not run")
         self.converted = check.output
         self.notes: list[str] = []
+        # In a lossy precision, once the model is right in float32.
+        self._lowering: PrecisionFixer | None = None
 
     def run(self, explains: bool) -> None:
         """`explains` first finds the blockers, for a report. After Ctrl-C too, call `finish`."""
+        self._mend(explains)
+        is_right = self._verdict.outcome == "pass" and self._candidate is self._judged
+        if is_right and self._precision != DEFAULT:
+            self._lower()
+
+    @property
+    def lowered(self) -> LossyCheck | None:
+        return self._lowering.check if self._lowering else None
+
+    @property
+    def _precision(self) -> str:
+        return self._check.options.input_plan.precision
+
+    def _lower(self) -> None:
+        # Until the new verdict is in, the old one must not vouch for another file.
+        self._verdict = Verdict("unverified", message="its conversion was interrupted")
+        whole = replace(self._original, file=self._candidate.file)
+        passed = dataclasses.replace(
+            self._check, runner=self._candidate.on(self._runner), whole=whole
+        )
+        lowering = self._lowering = PrecisionFixer(passed, self.converted, self._rewriter.folder)
+        lowering.run()
+        self._verdict, self.converted = lowering.check.judge(), lowering.check.output
+        self._before = self._before or lowering.before
+        self.notes += [x for x in self._verdict.notes if x not in self._original.reference.notes]
+
+    def _mend(self, explains: bool) -> None:
         check, budget = self._check, self._check.options.budget
         self._verdict, self._judged = check.judge(), self._first if check.whole.file else None
         self._before = self._problem
@@ -79,6 +108,12 @@ class RouteFixer:
             self._problem,
         )
         verified = verdict.outcome == "pass" and bool(original.held_out) and last is self._judged
+        lowering = self._lowering
+        if self._precision != DEFAULT and not lowering:
+            verified, problem = (
+                False,
+                f"in float32, before it is lowered: {problem or 'it was not'}",
+            )
         notes = self.notes + [
             f"the rewrite {name} was rejected: {why}" for name, why in self._remedies.banned.items()
         ]
@@ -89,7 +124,7 @@ class RouteFixer:
             notes.append("this backend saves no file: convert.py has its calls")
         if verdict.outcome == "pass" and not original.held_out:
             problem = "the model rejects all the inputs that were made for the final check"
-        elif verdict.failed and not self._fails:
+        elif verdict.failed and not (self._fails or lowering):
             problem = f"only on the inputs of the final check: {problem}"
         if (last.rounds or last.functional) and not verified:
             subject = messages.ModelFile(last.file)
@@ -106,7 +141,7 @@ class RouteFixer:
             route=self._runner.name,
             backend=executor.backend.name,
             label=f"{ready.label} {ready.versions['version']}".strip(),
-            precision=original.case.precision,
+            precision=self._precision,
             verified=verified,
             before=self._before or (refusals[0].message if refusals else ""),
             refusals=refusals,
@@ -114,8 +149,11 @@ class RouteFixer:
             functional=last.functional,
             traces_export=self._needs_builder(last) and not self._check.options.file,
             mended=[*last.mended],
-            unmended=[fix for _, fix in self._remedies.unmended] if self._fails else [],
-            settings=[*last.told],
+            unmended=[fix for _, fix in self._remedies.unmended]
+            if self._fails and not lowering
+            else [],
+            settings=[*last.told, *(lowering.told if lowering else ())],
+            diagnosis=lowering.check.cell.diagnosis if lowering else None,
             instead_of=self._instead_of,
             checked_on=[shapes_text(shapes_of(original.case.runs[x])) for x in original.held_out],
             tried=original.tried,
@@ -148,7 +186,11 @@ class RouteFixer:
         verdict, runs = self._verdict, self._original.case.runs
         if verdict.failed and (shapes := shapes_of(runs[verdict.run])) != shapes_of(runs[0]):
             verdict = replace(verdict, message=f"at {shapes_text(shapes)}: {verdict.message}")
-        return "" if verdict.outcome == "pass" else verdict.problem.partition("\n")[0]
+        return (
+            ""
+            if verdict.outcome == "pass"
+            else verdict.problem.partition("\n")[0].partition(". `oracle fix` keeps")[0]
+        )
 
     def _needs_builder(self, candidate: Candidate) -> bool:
         """Whether it is an exported program on a route that traces."""
@@ -193,12 +235,10 @@ class RouteFixer:
         cutter = remedies.search.cutter(
             candidate.on(self._runner), candidate.file, verdict, deadline
         )
-        if following := self._in_float32(candidate, [x for x in cutter.nodes if x.overflows]):
-            return following
         while found := remedies.by_search(cutter, verdict):
             if following := self._applied(candidate, found):
                 return following
-        return self._in_float32(candidate, remedies.wrong_alone(cutter.nodes))
+        return None
 
     def _applied(self, candidate: Candidate, remedies: list[BlockerFix]) -> Candidate | None:
         """None if a rewrite turns out wrong in the model. It is then banned."""
@@ -221,15 +261,9 @@ class RouteFixer:
             edits.append(edited)
         return candidate.rewritten(remedies, rounds, sites, edits)
 
-    def _in_float32(self, candidate: Candidate, nodes: Sequence[Node]) -> Candidate | None:
-        precision, backend = self._original.case.precision, self._runner.executor.backend
-        can_help = self._verdict.silent and precision != DEFAULT and FLOAT32 in backend.settings
-        return candidate.keeping_float32(nodes, precision) if can_help else None
-
     def _without_an_optimiser(self) -> None:
         """Not the last stage's: that is an option of the session, which a file does not carry."""
-        # A converter may lower the precision in one of its optimiser's passes.
-        if not self._fails or self._original.case.precision != DEFAULT:
+        if not self._fails:
             return
         candidate, failure, route = self._candidate, self._verdict, self._runner.executor.route
         names = [each.name for each in route.stages[:-1]]

@@ -1,6 +1,7 @@
 """What `oracle check`, `fix` and `scan` are asked to do with a model."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,6 +42,9 @@ class ModelOptions:
     budget: float = 180
     # Whether a model's file is loaded even if that may run code, or touch other files.
     trust: bool = False
+    # In a lossy precision: the user's own measure of loss, and the limit on it.
+    metric: Callable[..., Any] | None = None
+    max_loss: float | None = None
 
     @property
     def file(self) -> str:

@@ -10,21 +10,20 @@ from msgspec.structs import replace
 
 from oracle.core.cell import Cell
 from oracle.core.model import Piece
-from oracle.core.quantisation import INT8
+from oracle.core.precision import DEFAULT
+from oracle.errors import UsageError
 from oracle.execute.assess import assess, unjudgeable
 from oracle.execute.executor import Executor, HeadStart
 from oracle.execute.model_runner import ModelRunner, subject_of
 from oracle.progress import log
 from oracle.runs import plan
-from oracle.runs.check_quantised import QuantisedCheck
+from oracle.runs.check_lossy import LossyCheck
 from oracle.runs.check_route import RouteCheck
 from oracle.runs.check_routes import Target
 from oracle.runs.model_options import ModelOptions
 from oracle.runs.source_file import SourceFile
 from oracle.worker import messages
 
-# A precision -> what judges a model in it, where that is not the bound of `model_bound.py`.
-JUDGES: dict[str, type[RouteCheck]] = {INT8: QuantisedCheck}
 # Bytes of a model's file above which it is not held in two processes at once.
 LARGE_MODEL = 2**30
 
@@ -33,6 +32,14 @@ LARGE_MODEL = 2**30
 class OpenModel:
     options: ModelOptions
     source: SourceFile
+    _opened: messages.Opened | None = None
+
+    @property
+    def is_to_be_lowered(self) -> bool:
+        """Whether each route is to take it to a lossy precision, once it is right in float32."""
+        opened = self._opened
+        is_converted = self.source.converted or (opened and opened.converted)
+        return self.source.plan.precision != DEFAULT and not is_converted
 
     def open(self, targets: Sequence[Target]) -> list[RouteCheck]:
         """A check for each route. None has its verdict yet."""
@@ -44,7 +51,7 @@ class OpenModel:
         if piece := source.unopened(targets):
             self._opened = messages.Opened(piece)
             return [*map(self.check, targets)]
-        diagnoses = all(each.route.quantised for each in targets)
+        diagnoses = all(x.route.lowering and x.route.lowering.reading for x in targets)
         output, waiting = self._output(), None
         if not source.converted:
             inputs = worker.request(source.opening("inputs", diagnoses)).source
@@ -55,19 +62,23 @@ class OpenModel:
         start = waiting() if waiting else None
         if start and given:
             _tell_first_verdict(targets[0], given, start)
-        self._opened = collect()
-        if _is_large(self._opened.source):
+        opened = self._opened = collect()
+        is_lossy = self.is_to_be_lowered or opened.source.case.precision != DEFAULT
+        if not is_lossy and (self.options.metric or self.options.max_loss is not None):
+            raise UsageError("--metric and --max-loss are for a lossy model: pass --precision")
+        if _is_large(opened.source):
             # Most models pass, so this one need not stay in memory beside the backend's copy.
             worker.pool.unload_model()
-        for piece in (self._opened.source, self._opened.converted):
+        for piece in (opened.source, opened.converted):
             if piece and source.captured:
                 piece.reference.notes = [*source.captured.notes, *piece.reference.notes]
-        checks = [self.check(each, self._opened.converted) for each in targets]
+        checks = [self.check(each, opened.converted) for each in targets]
         checks[0].output, checks[0].head_start = output, start
         return checks
 
     def check(self, target: Target, converted: Piece | None = None) -> RouteCheck:
         """Without a `converted` file, of the source. The model must be open."""
+        assert self._opened is not None
         source, piece = self.source, self._opened.source
         case, whole = piece.case, converted or source.for_route(piece, target)
         part = source.captured.part if source.captured else ""
@@ -79,7 +90,8 @@ class OpenModel:
             case.precision,
         )
         runner = ModelRunner(target.name, source.worker, piece, self._executor(target))
-        check = JUDGES.get(case.precision, RouteCheck)(cell, runner, whole, self.options)
+        judge = RouteCheck if case.precision == DEFAULT else LossyCheck
+        check = judge(cell, runner, whole, self.options)
         check.output = self._output()
         check.calling = source.captured.calling if source.captured else None
         check.graph_files = [] if converted else [piece.file]
@@ -104,14 +116,15 @@ class OpenModel:
         return Executor(pool, target.backend, target.route, self.options.timeout, {}, settings)
 
     def _output(self) -> str:
-        return tempfile.mkdtemp(dir=self.source.worker.folder) if self.source.plan.ships else ""
+        is_saved = self.source.plan.ships or self.is_to_be_lowered
+        return tempfile.mkdtemp(dir=self.source.worker.folder) if is_saved else ""
 
     def _start(
         self, target: Target, inputs: Piece, output: str
     ) -> Callable[[], HeadStart | None] | None:
         whole, route = self.source.for_route(inputs, target), target.route
         case = whole.case
-        if not whole.file or _is_large(whole) or case.precision in JUDGES:
+        if not whole.file or _is_large(whole) or case.precision != DEFAULT:
             return None
         # Such a file's ranges must cover the probes, which are not known yet.
         if (route.needs_ranges and case.symbols) or unjudgeable(route, case, whole.reference):

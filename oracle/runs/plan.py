@@ -231,24 +231,26 @@ def tasks(entries: Sequence[Entry], names: Sequence[str], dtypes: Sequence[str])
         for shapes in SHAPES
         for backend, route in map(routes().__getitem__, names)
         if not precision_of(dtype).quantised
-        or (entry.spec.int8 and route.quantised and shapes == "static")
+        or (entry.spec.in_precision(dtype) and route.schemes(dtype) and shapes == "static")
     ]
 
 
-def without_int8(
-    entries: Sequence[Entry], names: Sequence[str], ops_named: bool, alone: bool
+def without_cells(
+    entries: Sequence[Entry], names: Sequence[str], dtype: str, ops_named: bool, alone: bool
 ) -> list[str]:
-    """Notes on what a run in int8 leaves out. If it runs `alone`, that may not be everything."""
-    ops = [each.spec.name for each in entries if not each.spec.int8]
-    others = [name for name in names if not routes()[name][1].quantised]
+    """Notes on what a quantised run leaves out. If it runs `alone`, that may not be everything."""
+    ops = [each.spec.name for each in entries if not each.spec.in_precision(dtype)]
+    others = [name for name in names if not routes()[name][1].schemes(dtype)]
     if alone and len(others) == len(names):
-        having = ", ".join(n for n, b in backends().items() if any(r.quantised for r in b.routes))
-        raise UsageError(f"no int8 cells on {', '.join(others)}: choose from the backends {having}")
+        having = [n for n, b in backends().items() if any(r.schemes(dtype) for r in b.routes)]
+        raise UsageError(
+            f"no {dtype} cells on {', '.join(others)}: choose from the backends {', '.join(having)}"
+        )
     listed = ", ".join(ops) if ops_named or len(ops) < 8 else f"{len(ops)} ops"
-    of_ops = f"int8 cells for {listed}: a spec asks for them with `int8=True`"
+    of_ops = f"{dtype} cells for {listed}: a spec asks for them with `{dtype}=True`"
     if alone and len(ops) == len(entries):
         raise UsageError(f"no {of_ops}")
-    of_routes = f"No int8 cells on {', '.join(others)}, for lack of a quantiser."
+    of_routes = f"No {dtype} cells on {', '.join(others)}, for lack of a quantiser."
     return ([f"No {of_ops}."] if ops else []) + ([of_routes] if others else [])
 
 

@@ -18,6 +18,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from oracle.core.model import Captured, InputPlan, Piece
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Reference
 from oracle.errors import OracleError, UsageError
 from oracle.execute.model_worker import ModelWorker
@@ -128,8 +129,8 @@ def source_of(
             reading = messages.ReadInterface(converted, signature, folder)
             read = _reading(worker, converted).request(reading)
             converted, found = read.file, read.interface
-            if file and not (format_of(file).open or found.is_quantised):
-                raise UsageError(f"{not_a_source}, which serves only its own quantised form")
+            if file and not (format_of(file).open or found.precision != DEFAULT):
+                raise UsageError(f"{not_a_source}, which serves only its own lossy form")
             plan = replace(plan, converted=found, probes="sizes" if found.is_quantised else "all")
         # A module is also traced, for the routes that were named and need that.
         targets = [] if converted else check_routes.for_module()

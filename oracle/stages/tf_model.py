@@ -7,6 +7,7 @@ import numpy as np
 
 from oracle.core.finding import Part
 from oracle.route import Job, Stage
+from oracle.stages.quantiser import is_static, per_channel, scheme
 
 # What the TFLite converter can lower a float32 model to.
 TFLITE_PRECISIONS = ("float16",)
@@ -106,6 +107,24 @@ def _to_tflite(function: Any, job: Job) -> bytes:
     if job.precision in TFLITE_PRECISIONS:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.target_spec.supported_types = [tf.as_dtype(job.precision)]
+    if job.is_quantised:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if not per_channel(job):
+        # The converter has no public way to ask for one scale for a whole weight.
+        converter._experimental_disable_per_channel = True
+    if is_static(job):
+        taken = [each.name for each in flat.input_signature]
+        converter.representative_dataset = lambda: (
+            {name: x for name, x in zip(job.names, arrays, strict=True) if name in taken}
+            for arrays in job.calibration
+        )
+    if scheme(job) == "static_u8s8":
+        converter.inference_input_type = converter.inference_output_type = tf.uint8
+    if scheme(job) == "static_s16s8":
+        converter.target_spec.supported_ops = [
+            tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8,
+            tf.lite.OpsSet.TFLITE_BUILTINS,
+        ]
     flatbuffer = converter.convert()
     return flatbuffer
 

@@ -1,4 +1,4 @@
-"""Run a quantised file, and diagnose it on each set of inputs."""
+"""Run a lossy model with every tensor read, and diagnose it on some of its runs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,25 +7,30 @@ from typing import Any
 import numpy as np
 
 from oracle.quantised.diagnosis import diagnose
-from oracle.quantised.source_values import SourceValues
+from oracle.quantised.weights import Weights, match_weights
 from oracle.route import Job, Stage
-from oracle.worker.messages import ModelFile
+from oracle.worker.messages import Diagnose
 
 
-def diagnosing(load: Stage, subject: ModelFile) -> Stage:
-    """`load` is the last stage of a route in int8."""
+def diagnosing(reading: Stage, asked: Diagnose) -> Stage:
+    """`reading` is a last stage that returns an `Examiner`."""
 
     def run(product: Any, job: Job) -> Callable[[Sequence[np.ndarray]], list[Any]]:
-        record, files = load.run(product, job).record, iter(subject.source_values)
-        # The cost of each layer is measured on the first inputs only.
-        seconds = iter([subject.budget])
+        record, runs = reading.run(product, job).record, iter(asked.runs)
+        # The weights are matched, and the cost of each layer is measured, on the first run only.
+        matched: list[Weights] = []
 
         def run_once(arrays: Sequence[np.ndarray]) -> list[Any]:
-            source = SourceValues.load(file) if (file := next(files, "")) else None
-            found = diagnose(record(arrays), source, next(seconds, 0))
+            if (source := next(runs)) is None:
+                return []
+            recording, seconds = record(arrays), 0 if matched else asked.seconds
+            if not matched:
+                weights = np.load(asked.weights).values() if asked.weights else ()
+                matched.append(match_weights(recording, weights))
+            found = diagnose(recording, source, matched[0], seconds)
             # Without a source, a repro needs these in place of its outputs.
-            return [found, *found.exact]
+            return [found, *(() if source.outputs else found.exact)]
 
         return run_once
 
-    return replace(load, run=run)
+    return replace(reading, run=run)

@@ -19,7 +19,7 @@ from oracle.core.experiment import Experiment
 from oracle.core.generation import Generation
 from oracle.core.host import Host
 from oracle.core.model import Arrays, Captured, Cut, InputPlan, Interface, Node, Observed, Piece
-from oracle.core.quantisation import Diagnosis, Evidence
+from oracle.core.quantisation import Diagnosis, Evidence, SourceRun
 from oracle.core.verdict import Measured, Reference, Verdict
 from oracle.discovery.sources import Source
 
@@ -137,13 +137,24 @@ class SpecCall(Struct, tag=True):
     weights: str = ""
 
 
+class Diagnose(Struct):
+    """Ask of some runs of a lossy model whether its error is a bug."""
+
+    # One for each run of the case. None for one that is only there for calibration.
+    runs: list[SourceRun | None]
+    # An `.npz` file with the source's weights. Empty if there is no source.
+    weights: str
+    # For measuring what each layer costs, on the first run.
+    seconds: float
+
+
 class ModelFile(Struct, tag=True):
     """A subject: a file that enters a route after the stage whose product it holds."""
 
     path: str
-    # For a quantised file: `Piece.source_values`, and the seconds for measuring each layer's cost.
-    source_values: list[str] = []
-    budget: float = 0
+    # Whether it is in float32, and the route is to take it to the precision of its case.
+    is_to_be_lowered: bool = False
+    diagnose: Diagnose | None = None
 
 
 Subject = SpecCall | ModelFile
@@ -178,7 +189,7 @@ class Step(Struct, tag=True):
 class Output(Struct):
     array: np.ndarray
     failure: Verdict | None = None
-    # In int8: for an output of a case, or else for a whole model, whose verdict is `failure`.
+    # If it is lossy: for an output of a case, or else for a model, whose verdict is `failure`.
     evidence: Evidence | None = None
     diagnosis: Diagnosis | None = None
 
@@ -269,9 +280,22 @@ class Measure(Struct, tag=True):
     # From a reset. The last is judged.
     calls: list[Arrays]
     paths: list[str]
-    precision: str
     patterns: list[tuple[int, int]]
     carried: list[Carried] = []
+
+
+class SaveValues(Struct, tag=True):
+    """Write a model's weights, and all that it computes on each of these inputs, to files."""
+
+    file: str
+    folder: str
+    runs: list[Arrays]
+
+
+class SavedValues(Struct, tag=True):
+    weights: str
+    # For each run: its file, and a note on where it overflows float16, if it does.
+    runs: list[tuple[str, str]]
 
 
 class RecordValues(Struct, tag=True):
@@ -367,7 +391,7 @@ class BadModel(Struct, tag=True):
 
 
 WorkerRequest = Prepare | Identify | Versions | ForkRequest | Collect | EndFork
-ModelRequest = Capture | ReadInterface | Open | Measure | RecordValues | CutPiece
+ModelRequest = Capture | ReadInterface | Open | Measure | SaveValues | RecordValues | CutPiece
 Request = ReferenceRequest | Run | ModelRequest | Edit | WriteScript | Generate
 Reply = (
     Ready
@@ -382,6 +406,7 @@ Reply = (
     | InterfaceRead
     | Opened
     | Measured
+    | SavedValues
     | Piece
     | Nodes
     | Edited

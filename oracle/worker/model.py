@@ -8,9 +8,10 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from oracle.core.model import Captured, Piece
+from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
-from oracle.frameworks import interface, live, pretrained, quantised_source
+from oracle.frameworks import interface, live, lossy_source, pretrained
 from oracle.frameworks.formats import format_of
 from oracle.frameworks.model_reference import add_references, measure_run
 from oracle.frameworks.observe import Observation
@@ -54,9 +55,15 @@ def about_model(
     if isinstance(request, messages.ReadInterface):
         return _read_interface(request)
     if isinstance(request, messages.Measure):
-        model, survey = _load(request.file, request.folder).model, Survey(request.precision)
+        model, survey = _load(request.file, request.folder).model, Survey()
         return measure_run(
             model, request.calls, request.paths, survey, request.patterns, request.carried
+        )
+    if isinstance(request, messages.SaveValues):
+        model, folder = _load(request.file, request.folder).model, request.folder
+        return messages.SavedValues(
+            lossy_source.save_weights(model, request.runs[0], folder),
+            [lossy_source.save_activations(model, each, folder) for each in request.runs],
         )
     if isinstance(request, messages.RecordValues):
         pieces = _pieces(request)
@@ -113,19 +120,22 @@ def _open(request: messages.Open, progress: Callable[[messages.Step], None]) -> 
     model, observed = loaded.model, request.observed
     if converted and converted.is_quantised and not request.diagnoses:
         raise UsageError("a quantised file is checked on its own runtime: leave out --backends")
-    is_own_source = request.diagnoses and model.is_quantised and not converted
+    is_own_source = request.diagnoses and precision_of(model.precision).quantised and not converted
     if observed is None:
         observation = loaded.observation or _observe(model, request, is_own_source)
         loaded.observation = observation
         observed = observation.with_probes() if request.extent == "all" else observation.observed
     if is_own_source:
-        piece = quantised_source.by_itself(observed, request.file)
+        piece = lossy_source.by_itself(observed, request.file, model.precision)
         return messages.Opened(piece, piece)
-    if converted and converted.is_quantised:
-        piece = quantised_source.held_to_source(
-            model, observed, converted, request.converted, request.folder
-        )
-        return messages.Opened(piece, piece)
+    is_lossy = converted is not None and converted.precision != DEFAULT
+    if (
+        converted
+        and is_lossy
+        and (converted.is_quantised or not lossy_source.computes_in_half(model, observed))
+    ):
+        piece = lossy_source.with_own_outputs(model, observed, request.file, converted.precision)
+        return messages.Opened(piece, interface.held_to(piece, converted, request.converted))
     if loaded.whole is None:
         file = "" if loaded.is_live else model.for_routes(observed.case, request.folder)
         loaded.files.append(file or request.file)
@@ -147,7 +157,7 @@ def _observe(model: SourceModel, request: messages.Open, is_own_source: bool) ->
         plan = replace(plan, inputs=[example])
     if is_own_source:
         # Only the inputs are wanted, and ONNX's evaluator refuses valid quantised graphs.
-        model, plan = quantised_source.InputsOnly(model), replace(plan, probes="sizes")
+        model, plan = lossy_source.InputsOnly(model), replace(plan, probes="sizes")
     return Observation(model, declared, plan)
 
 

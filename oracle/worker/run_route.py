@@ -15,7 +15,7 @@ import numpy as np
 from oracle.backends import routes
 from oracle.backends.independent import stages_of
 from oracle.core.case import Case
-from oracle.core.quantisation import INT8
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
@@ -40,6 +40,8 @@ class Conversion:
     stages: tuple[Stage, ...]
     # What the last stage that ran gave.
     product: Any = None
+    # What the last of all stages was given, if a lossy model's nodes may be read next.
+    loadable: Any = None
     runner: Runner | None = None
     # It is removed once nothing refers to it, and a product may be a file in it.
     folder: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
@@ -65,8 +67,7 @@ def run_route(request: Run, progress: Callable[[Step], None]) -> RunResult:
     gc.freeze()
     # Converters make objects by the million, and few of them are garbage before the job ends.
     gc.set_threshold(200_000)
-    conversion = held or _start(request)
-    conversion.job.cases = request.cases if held else conversion.job.cases
+    conversion = _resumed(held, request) if held else _start(request)
     result = _finish(conversion, request, progress)
     if request.hold and conversion.runner:
         _held[request.hold] = conversion
@@ -87,10 +88,24 @@ def job_of(spec: Spec, subject: SpecCall, source: str, cases: list[Case]) -> Job
     return Job(cases, call.function, {})
 
 
+def _resumed(held: Conversion, request: Run) -> Conversion:
+    held.job.cases, subject = request.cases, request.subject
+    if not (isinstance(subject, ModelFile) and subject.diagnose):
+        return held
+    held.close()
+    reading = routes()[request.route][1].reading_nodes().stages[-1]
+    stages = (diagnosing(reading, subject.diagnose),)
+    return Conversion(held.job, stages, held.loadable, folder=held.folder)
+
+
 def _start(request: Run) -> Conversion:
     subject, (backend, route) = request.subject, routes()[request.route]
     job = Job(request.cases, lambda: None, request.settings, request.fast, output=request.output)
-    route = route.in_precision(job.precision, isinstance(subject, ModelFile))
+    if isinstance(subject, SpecCall):
+        route = route.in_precision(job.precision)
+    else:
+        route = route.lowered() if subject.is_to_be_lowered else route
+        route = route.reading_nodes() if subject.diagnose else route
     stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, SpecCall):
         spec = spec_in(subject.source, subject.op)
@@ -104,8 +119,8 @@ def _start(request: Run) -> Conversion:
         assert form.load is not None
         given, product = form.stages[0].gives, form.load(subject.path, job)
         stages = form.later_stages(route, stages)
-        if job.precision == INT8:
-            stages = (diagnosing(stages[-1], subject),)
+        if subject.diagnose:
+            stages = (*stages[:-1], diagnosing(stages[-1], subject.diagnose))
     if request.until in (names := [stage.name for stage in stages]):
         stages = stages[: names.index(request.until) + 1]
     conversion = Conversion(job, tuple(with_handovers(stages, given)), product)
@@ -172,6 +187,7 @@ def _convert(conversion: Conversion, enter: Callable[[str], None], collects: boo
     for count, stage in enumerate(stages[done:], done + 1):
         enter(stage.name)
         stage.speed_up()
+        conversion.loadable = conversion.product if job.precision != DEFAULT else None
         conversion.product = stage.run(conversion.product, job)
         if collects:
             gc.collect()

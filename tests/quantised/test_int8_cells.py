@@ -44,12 +44,12 @@ def test_only_specs_and_routes_that_ask_for_int8_have_cells():
     assert [task.name for task in plan.tasks(entries, names, ["int8"])] == [
         f"conv2d[{ORT}-static-int8]"
     ]
-    notes = " ".join(plan.without_int8(entries, names, True, True))
+    notes = " ".join(plan.without_cells(entries, names, "int8", True, True))
     assert "lstm" in notes and "torch.tvm" in notes
     with pytest.raises(UsageError, match="int8=True"):
-        plan.without_int8(entries[1:], names, True, True)
+        plan.without_cells(entries[1:], names, "int8", True, True)
     with pytest.raises(UsageError, match="onnxruntime, coreml, litert"):
-        plan.without_int8(entries, names[1:], True, True)
+        plan.without_cells(entries, names[1:], "int8", True, True)
     assert sum(bool(entry.spec.int8) for entry in ENTRIES.values()) >= 30
 
 

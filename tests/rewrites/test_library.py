@@ -35,7 +35,11 @@ WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant")
 REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
 # No spec has their ops. `test_op_libraries.py` holds them to models that do.
 del REWRITES["python_implementation"], REWRITES["experts_by_gather"], REWRITES["unroll_map"]
-del REWRITES["running_extreme_by_pairs"], REWRITES["search_by_counting"]
+del (
+    REWRITES["running_extreme_by_pairs"],
+    REWRITES["search_by_counting"],
+    REWRITES["unsqueeze_pairs"],
+)
 
 
 @functools.cache

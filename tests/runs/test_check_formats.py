@@ -139,9 +139,9 @@ def test_a_file_without_a_signature_is_run(check, run):
     assert run(f"unsigned.tflite --against {TENSORFLOW}:doubles") == 0
 
 
-def test_a_float16_file_that_is_held_to_float32_says_so(check, run):
-    assert run("body.mlpackage --against body.pt --inputs body.npz") == 1
-    assert "the file holds float16" in check.out
+def test_a_file_says_its_own_precision(check, run):
+    assert run("body.mlpackage --against body.pt --inputs body.npz") == 0
+    assert "float16: honest loss" in check.out
 
 
 @pytest.mark.parametrize(

@@ -120,11 +120,13 @@ def test_a_qdq_file_opens_without_its_source_and_says_what_was_not_checked(check
 def test_an_op_without_a_definition_is_not_a_pass(check, files):
     model = onnx.load(files / "good.onnx")
     result = model.graph.output[0]
-    model.graph.node.append(onnx.helper.make_node("Hardmax", [result.name], ["top"], "last"))
+    last = onnx.helper.make_node("Trilu", [result.name], ["top"], "last", domain="com.microsoft")
+    model.graph.node.append(last)
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
     result.name = "top"
     onnx.save(model, files / "unknown.onnx")
     assert check(str(files / "unknown.onnx"), backends="ort") == 1
-    assert "NOT VERIFIED" in check.out and "the node last (Hardmax)" in check.out
+    assert "NOT VERIFIED" in check.out and "the node last (Trilu)" in check.out
 
 
 @pytest.mark.parametrize(
@@ -158,12 +160,10 @@ def test_a_cast_is_right_by_its_definition(check, tmp_path, dtype, back_to_float
     [
         ("a = Cast<to=2>(h)", "beyond uint8's range"),
         ("g = Abs(h) i = Cast<to=2>(g) a = Sub(i, three)", "(Sub)"),
-        ("i = Cast<to=6>(h) a = Add(i, i)", "integers that rounding may have changed"),
         ("a = Cast<to=17>(h)", "a type that NumPy lacks"),
         ("a = Cast<to=22>(h)", "a type that NumPy lacks"),
-        ("g = Mul(h, large) a = Cast<to=10>(g)", "not finite"),
     ],
-    ids=["out of range", "uint8 sums", "int32 sums", "float8", "int4", "overflow"],
+    ids=["out of range", "uint8 sums", "float8", "int4"],
 )
 def test_a_cast_that_cannot_be_judged_is_not_blamed(check, tmp_path, nodes, reason):
     pytest.importorskip("onnxruntime")
@@ -174,15 +174,30 @@ def test_a_cast_that_cannot_be_judged_is_not_blamed(check, tmp_path, nodes, reas
 
 
 @pytest.mark.parametrize(
+    ("nodes", "answer"),
+    [
+        ("i = Cast<to=6>(h) a = Add(i, i)", "honest loss"),
+        ("a = Hardmax(h)", "honest loss"),
+        ("g = Mul(h, large) a = Cast<to=10>(g)", "overflow"),
+    ],
+)
+def test_what_rounded_values_decide_is_followed(check, tmp_path, nodes, answer):
+    pytest.importorskip("onnxruntime")
+    quantised_models.write_product_and(tmp_path, f"{nodes} y = Cast<to=1>(a)")
+    np.savez("inputs.npz", x=quantised_models.images(1, 0, (64, 16))[0])
+    check("int8.onnx", "--against", "float.onnx", "--inputs", "inputs.npz", backends="")
+    assert cell().diagnosis.answer == answer
+
+
+@pytest.mark.parametrize(
     ("op", "form"), [("MatMul", "QOperator"), ("MatMul", "QDQ"), ("Gather", "QOperator")]
 )
-def test_weights_in_blocks_are_not_verified_and_not_blamed(check, tmp_path, op, form):
+def test_weights_in_blocks_are_honest_loss(check, tmp_path, op, form):
     pytest.importorskip("onnxruntime")
     quantised_models.write_in_blocks(tmp_path, op, form)
     for options in (["--against", "float.onnx"], []):
-        assert check("blocks.onnx", *options, backends="ort") == 1
-        assert (cell().diagnosis.answer, cell().findings) == ("not verified", [])
-        assert "quantised in blocks" in check.out
+        assert check("blocks.onnx", *options, backends="ort") == 0
+        assert (cell().dtype, cell().diagnosis.answer) == ("int4", "honest loss")
 
 
 @pytest.mark.parametrize(

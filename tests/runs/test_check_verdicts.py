@@ -61,7 +61,7 @@ def test_float16_names_the_first_layer_that_overflows(check):
     assert check(f"{MISLEADING}:rms_norm", backends="coreml") == 0
     assert "float32: equivalent" in check.out and "--precision float16" in check.out
     assert check(f"{MISLEADING}:rms_norm", "--precision=float16", backends="coreml") == 1
-    assert blamed() == {"aten.pow.Tensor_Scalar"}
+    assert "float16: OVERFLOW" in check.out
     assert "the first layer that overflows float16 is pow_1" in check.out
 
 

@@ -75,6 +75,17 @@ def test_a_running_extreme_and_a_search_ship(warm, tmp_path, side):
     assert result and "search_by_counting" in str(result), str(result)
 
 
+def test_a_rotary_embedding_in_complex_numbers_ships(warm, tmp_path):
+    class Rotary(torch.nn.Module):
+        def forward(self, x, angles):
+            turns = torch.polar(torch.ones_like(angles), angles)
+            return torch.view_as_real(torch.view_as_complex(x) * turns[:, None])
+
+    example = torch.randn(5, 2, 4, 2), torch.randn(5, 4)
+    result = oracle.fix(Rotary(), example, backends="ort", output=tmp_path)
+    assert result and "unsqueeze_pairs" in str(result), str(result)
+
+
 def test_a_map_and_a_branch_that_returns_its_input_ship(warm, tmp_path):
     from functorch.experimental import control_flow
 

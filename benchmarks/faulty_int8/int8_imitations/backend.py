@@ -9,17 +9,17 @@ import onnx
 import onnxruntime
 
 from oracle.backends import onnxruntime as real
-from oracle.backends import onnxruntime_int8
-from oracle.route import Backend, NoOutput, Quantised, Route, Stage
+from oracle.backends import onnxruntime_lossy
+from oracle.route import Backend, Lowering, NoOutput, Route, Stage
 from oracle.stages import to_onnx, torch_model
 
 from .runtime import Plain
 from .variants import CORRECT, FAULTY
 
-SCHEMES = tuple(each for each in onnxruntime_int8.SCHEMES if each.startswith("static"))
+SCHEMES = tuple(each for each in onnxruntime_lossy.CELLS["int8"] if each.startswith("static"))
 ORT_IS_WRONG = "ONNX Runtime's quantiser has clipped a bias"
 # All variants get the same cases, and so can share their graphs.
-QUANTISE = replace(onnxruntime_int8.QUANTISE, shared=True)
+QUANTISE = replace(onnxruntime_lossy.LOWER, shared=True)
 
 
 def _load(variant, onnx_file, job):
@@ -36,7 +36,7 @@ def _load(variant, onnx_file, job):
         )
 
     with mock.patch.object(onnxruntime, "InferenceSession", session):
-        examiner = onnxruntime_int8.LOAD.run(onnx_file, job)
+        examiner = onnxruntime_lossy.READ.run(onnx_file, job)
 
     def run(arrays):
         recording = examiner.record(arrays)
@@ -59,8 +59,8 @@ def _route(variant):
         (torch_model.MODULE, to_onnx.LEGACY),
         Stage("load", partial(_load, variant), "", takes="onnx"),
     )
-    quantised = Quantised(SCHEMES, (*exporting, QUANTISE, load))
-    return Route(f"int8.{variant.__name__}", "torch", (*exporting, real.LOAD), quantised=quantised)
+    lowering = Lowering({}, (*exporting, QUANTISE, load), reading=load, cells={"int8": SCHEMES})
+    return Route(f"int8.{variant.__name__}", "torch", (*exporting, real.LOAD), lowering=lowering)
 
 
 ROUTES = {variant: _route(variant) for variant in (*CORRECT, *FAULTY)}

@@ -168,7 +168,7 @@ def _greedy(
 ) -> Generation | None:
     if not plan.ships:
         return None
-    session, steps = first, []
+    session, steps = first, list[Any]()
     while len(steps) < TOKENS:
         steps.append(session.logits[0, -1])
         try:

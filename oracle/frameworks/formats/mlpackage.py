@@ -32,13 +32,15 @@ def _interface(path: str) -> Interface:
     from coremltools.converters.mil.mil import types
 
     from oracle import mil
+    from oracle.quantised.mil_graph import precision_of
 
     def declared(var: Any) -> Declared:
         dtype = types.builtin_to_string(var.dtype)
         shape = [str(size) if types.symbolic.is_symbolic(size) else int(size) for size in var.shape]
         return Declared(DTYPES.get(dtype, dtype), shape)
 
-    main = mil.load(path).functions["main"]
+    program = mil.load(path)
+    main = program.functions["main"]
     inputs = {
         name: declared(var) for name, var in main.inputs.items() if not types.is_state(var.sym_type)
     }
@@ -48,7 +50,7 @@ def _interface(path: str) -> Interface:
     return Interface(
         inputs,
         {var.name: declared(var) for var in main.outputs},
-        any(var.dtype is types.fp16 for op in main.operations for var in op.outputs),
+        precision_of(program),
         images=images,
         constants=summarised(
             (op.op_type, np.asarray(var.val))

@@ -10,7 +10,7 @@ from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.probing.file_constants import summarised
 from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.vetting import onnx as vetting
-from oracle.quantised.onnx_graph import is_quantised
+from oracle.quantised.onnx_graph import precision_of
 from oracle.route import Job
 from oracle.stages import to_onnx
 
@@ -34,9 +34,8 @@ def _interface(path: str) -> Interface:
         each.name: None if each.shape is None else declared_by_value(each)
         for each in model.graph.outputs
     }
-    half = any(each.dtype.name == "FLOAT16" for each in model.graph.initializers.values())
     constants = summarised(_constant_arguments(model.graph))
-    return Interface(inputs_of(model), outputs, half, is_quantised(model), constants=constants)
+    return Interface(inputs_of(model), outputs, precision_of(model), constants=constants)
 
 
 def _constant_arguments(graph: Any) -> Iterator[tuple[str, np.ndarray]]:
@@ -46,7 +45,8 @@ def _constant_arguments(graph: Any) -> Iterator[tuple[str, np.ndarray]]:
         for value in filter(None, node.inputs):
             while value.producer() and value.producer().op_type in ("Cast", "CastLike", "Identity"):
                 value = value.producer().inputs[0]
-            if (tensor := get_const_tensor(value)) is not None:
+            tensor = get_const_tensor(value)
+            if tensor is not None and tensor.numpy().dtype.kind in "fiub":
                 yield node.op_type, tensor.numpy()
 
 

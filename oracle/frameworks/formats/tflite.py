@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracle.core.model import Declared, Interface
+from oracle.core.precision import DEFAULT
 from oracle.errors import UsageError, unknown
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.probing.file_constants import summarised
@@ -49,10 +50,15 @@ def _interface(path: str) -> Interface:
     return Interface(
         {name: declared(name, each) for name, each in inputs.items()},
         {name: declared(name, outputs[name]) for name in sorted(outputs)},
-        any(each["dtype"].__name__ == "float16" for each in interpreter.get_tensor_details()),
-        any(len(x["quantization_parameters"]["scales"]) for x in interpreter.get_tensor_details()),
+        _precision(interpreter.get_tensor_details()),
         constants=summarised(_constant_arguments(Path(path).read_bytes())),
     )
+
+
+def _precision(tensors: list[dict[str, Any]]) -> str:
+    if any(len(each["quantization_parameters"]["scales"]) for each in tensors):
+        return "int8"
+    return "float16" if any(each["dtype"] is np.float16 for each in tensors) else DEFAULT
 
 
 def _with_signature(path: str, name: str, folder: str) -> str:
@@ -73,8 +79,8 @@ def _with_signature(path: str, name: str, folder: str) -> str:
 def _open(path: str) -> SourceModel:
     from oracle.frameworks.tflite_source import TfliteModel
 
-    if (interface := _interface(path)).is_quantised:
-        raise UsageError(f"--against takes a source model, and {path} is a quantised one")
+    if (interface := _interface(path)).precision != DEFAULT:
+        raise UsageError(f"--against takes a source model, and {path} is in {interface.precision}")
     return TfliteModel(Path(path).read_bytes(), interface)
 
 

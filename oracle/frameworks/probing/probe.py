@@ -27,17 +27,10 @@ class Probe:
         shapes = shapes | shapes_of(self.inputs) | shapes_of(self.outputs)
         return {name: int(np.prod(shape)) for name, shape in shapes.items()}
 
-    def overflows_beyond(self, example: "Probe") -> bool:
-        """Whether a value leaves the range of the precision where none of the example's does."""
-        if not (self.reading and example.reading):
-            return False
-        return not self.reading.overflows <= example.reading.overflows
-
 
 @dataclass
 class Prober:
     model: SourceModel
-    precision: str
     # Gives inputs the form in which the converted model gets them, such as their layout.
     prepare: Callable[[Arrays], Arrays]
 
@@ -48,7 +41,7 @@ class Prober:
 
     def read(self, inputs: Arrays) -> Reading | None:
         try:
-            return Reading(self.model.graph(inputs), inputs, self.precision)
+            return Reading(self.model.graph(inputs), inputs)
         except Exception:
             return None
 

@@ -7,25 +7,21 @@ from typing import Any
 import numpy as np
 
 from oracle.core.model import Arrays, Node
-from oracle.core.precision import DEFAULT
 from oracle.frameworks.graph import Graph
 from oracle.frameworks.probing import windows
 from oracle.generate.model_values import Role
 from oracle.judge import op_table as ops
-from oracle.judge.rounding import overflow
 
 DECISIONS = ops.DECIDING | ops.REMAINDERS | ops.BRANCHES | ops.LOGIC | ops.ROUNDINGS
 DECISIONS |= ops.FINITE_TESTS
 
 
 class Reading:
-    def __init__(self, graph: Graph, inputs: Arrays, precision: str = DEFAULT) -> None:
+    def __init__(self, graph: Graph, inputs: Arrays) -> None:
         """Raises if the graph does."""
         self.roles = {name: Role() for name in inputs}
         # Why a result may have no one right value, each with its node.
         self.oddities: set[tuple[str, str]] = set()
-        # The nodes with a value beyond the range of the precision.
-        self.overflows: set[str] = set()
         # Whether arithmetic on finite numbers gave one that is not.
         self.left_the_finite = False
         self.shapes: dict[str, tuple[int, ...]] = {}
@@ -44,7 +40,7 @@ class Reading:
         self.lookups: dict[str, tuple[np.ndarray, set[int]]] = {}
         # The inputs and the weights that get new values from the inputs.
         self.written: set[str] = set()
-        self._precision, self._spatial = precision, graph.spatial
+        self._spatial = graph.spatial
         # Each value -> the inputs that it depends on, and those whose own numbers it holds.
         self._depends = {name: {name} for name in inputs}
         self._holds = {name: {name} for name in inputs}
@@ -224,8 +220,6 @@ class Reading:
             had_nan = any(np.isnan(arguments[name]).any() for name in read)
             if had_nan and not any(np.isnan(x).any() for x in results if not _is_finite(x)):
                 self.oddities.add((node.name, "it drops a NaN"))
-        if self._precision != DEFAULT and any(overflow(x, self._precision) for x in results):
-            self.overflows.add(node.name)
 
 
 def _where_float32_rounds_apart(op: str, arguments: dict[str, Any]) -> list[int]:

@@ -26,7 +26,7 @@ def at_thresholds(values: ValueProbes, found: Sequence[Probe]) -> Iterator[Probe
             return
         drawn = {name: each.at_marks(rng) for name, each in inputs.items()}
         probe = values.prober.attempt(drawn, example)
-        if probe is None or probe.overflows_beyond(example):
+        if probe is None:
             continue
         now = outcomes_of([*found, probe])
         if kept or now != seen:

@@ -10,7 +10,7 @@ from oracle.core.model import Arrays, Constants
 from oracle.frameworks.probing.file_constants import changed_rows
 from oracle.frameworks.probing.probe import Probe, Prober
 from oracle.generate.model_inputs import resized, shapes_of
-from oracle.generate.model_values import DENSE, Role, Values, Variation
+from oracle.generate.model_values import Role, Values, Variation
 from oracle.generate.size_space import Shapes
 
 # The most runs that are spent on covering one table of ids.
@@ -27,7 +27,7 @@ class ValueProbes:
         self.prober, self.example, self._keeps_values = prober, example, keeps_values
         roles = example.reading.roles if example.reading else {}
         self.inputs = {
-            name: Values(name, array, roles.get(name, Role()), prober.precision)
+            name: Values(name, array, roles.get(name, Role()))
             for name, array in example.inputs.items()
         }
         self._at_shapes: dict[object, Probe | None] = {_key(shapes_of(example.inputs)): example}
@@ -129,10 +129,7 @@ class ValueProbes:
                 continue
             used = [x for n, x in chosen.items() if any(inputs[n] is each for each in x.choices)]
             probe.labels = list(dict.fromkeys(each.label for each in used))
-            # A lower precision must hold values like the example's, and need not hold all others.
-            is_unlike = any(x.label != DENSE and x.choices[0].dtype.kind == "f" for x in used)
-            if not (is_unlike and probe.overflows_beyond(self.example)):
-                return probe
+            return probe
         return None
 
 

@@ -128,3 +128,11 @@ def repeat_by_expanding(op: Any, x: Any, counts: Any) -> Any:
             sizes = [*x.shape[:axis], count, *x.shape[axis:]]
             x = x.unsqueeze(axis).expand(sizes).flatten(axis, axis + 1)
     return x
+
+
+@rewrite("aten.unsqueeze", cost="none")
+def unsqueeze_pairs(op: Any, x: Any, dim: int) -> Any:
+    """The op on the real and imaginary parts, side by side. It applies to complex tensors."""
+    if not x.is_complex():
+        return NotImplemented
+    return torch.view_as_complex(op(torch.view_as_real(x), dim % (x.ndim + 1)))

@@ -1,5 +1,6 @@
-"""Open a quantised file for a check: pair it with its source, and record the source's values."""
+"""The source of a lossy file: its outputs, and all that it computes on the way to them."""
 
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -7,13 +8,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from oracle.core.case import Case
-from oracle.core.model import Arrays, Declared, InputPlan, Interface, Node, Observed, Piece
-from oracle.core.quantisation import INT8
+from oracle.core.model import Arrays, Declared, InputPlan, Node, Observed, Piece
 from oracle.core.verdict import Expected, Reference
 from oracle.frameworks.graph import Graph
-from oracle.frameworks.interface import held_to
 from oracle.frameworks.source_model import NoReference, SourceModel
+from oracle.judge import quanta
+from oracle.judge.model_outputs import as_real
 from oracle.quantised.source_values import SourceValues
 
 
@@ -47,37 +47,43 @@ class InputsOnly(SourceModel):
         return False
 
 
-def held_to_source(
-    model: SourceModel, observed: Observed, interface: Interface, file: str, folder: str
-) -> Piece:
+def computes_in_half(model: SourceModel, observed: Observed) -> bool:
+    """Then a file in float16 has not been lowered, and is held to the source's own bound."""
+    inputs = observed.case.runs[0]
+    arrays = [inputs, *observed.outputs[:1], model.graph(inputs).weights]
+    return any(each.dtype == np.float16 for named in arrays for each in named.values())
+
+
+def with_own_outputs(model: SourceModel, observed: Observed, file: str, precision: str) -> Piece:
     """The source's own results serve: beside a quantum, its rounding errors are nothing."""
-    case, graph = observed.case, model.graph(observed.case.runs[0])
     runs = [
-        [Expected(path, array.dtype.name, array, np.zeros(())) for path, array in run.items()]
+        [Expected(path, x.dtype.name, as_real(x), np.zeros(())) for path, x in run.items()]
         for run in observed.outputs
     ]
-    reference = Reference(runs, graph.source, observed.missing)
-    piece = held_to(Piece(_in_int8(case), reference, tried=observed.tried), interface, file)
-    for inputs, expected in zip(case.runs, piece.reference.runs, strict=False):
-        values = _record(model, inputs)
-        values.outputs = [each.value for each in expected]
-        piece.source_values.append(f"{folder}/source-values-{len(piece.source_values)}.npz")
-        values.save(piece.source_values[-1])
+    piece = by_itself(observed, file, precision)
+    name = model.graph(observed.case.runs[0]).source
+    piece.reference = replace(piece.reference, runs=runs, name=name, missing=observed.missing)
+    piece.state, piece.unprovable = observed.state, observed.unprovable
     return piece
 
 
-def by_itself(observed: Observed, file: str) -> Piece:
+def by_itself(observed: Observed, file: str, precision: str) -> Piece:
     """With no source, the file's own graph in float is the reference."""
-    reference = Reference(name="its own graph, with no activation rounded")
-    return Piece(_in_int8(observed.case), reference, file, tried=observed.tried)
+    name = "its own graph, with no activation rounded"
+    reference = Reference(name=name, probes=observed.probes, steps=observed.steps)
+    case = replace(observed.case, params={"precision": precision})
+    return Piece(case, reference, file, tried=observed.tried, labels=observed.labels)
 
 
-def _in_int8(case: Case) -> Case:
-    return replace(case, params={"precision": INT8})
+def save_weights(model: SourceModel, inputs: Arrays, folder: str) -> str:
+    file = f"{folder}/weights-{uuid.uuid4().hex}.npz"
+    np.savez(file, *filter(_is_data, model.graph(inputs).weights.values()))
+    return file
 
 
-def _record(model: SourceModel, inputs: Arrays) -> SourceValues:
-    values, graph = SourceValues(), model.graph(inputs)
+def save_activations(model: SourceModel, inputs: Arrays, folder: str) -> tuple[str, str]:
+    """The file, and a note on the first node whose result is too large for float16, if one is."""
+    values, graph, notes = SourceValues(), model.graph(inputs), list[str]()
     # All that depends on the inputs, as copies, since a later node may write to a value.
     moving: dict[str, Any] = dict(inputs)
     for array in filter(_is_data, inputs.values()):
@@ -86,14 +92,20 @@ def _record(model: SourceModel, inputs: Arrays) -> SourceValues:
     def watch(node: Node, arguments: dict[str, Any], results: Sequence[Any]) -> None:
         given = [moving[name] for name in arguments if name in moving]
         for name, result in zip(node.outputs, results if given else (), strict=False):
-            moving[name] = result.astype(np.float32) if _is_data(result) else None
+            moving[name] = result.astype(np.float32, "C") if _is_data(result) else None
             if _is_data(result):
                 values.add(moving[name], filter(_is_data, given))
+                if not notes and np.inf > result.max() > quanta.HALVES["float16"].largest:
+                    notes.append(
+                        f"the first layer that overflows float16 is {node.name} ({node.op}): "
+                        f"it reaches {result.max():.6g}{node.at_line}"
+                    )
 
     # If a node cannot run alone, the later layers are held to the outputs only, less tightly.
     with suppress(Exception):
         graph.run(graph.whole, inputs, watch=watch)
-    return values
+    values.save(file := f"{folder}/activations-{uuid.uuid4().hex}.npz")
+    return file, "".join(notes)
 
 
 def _is_data(value: Any) -> bool:

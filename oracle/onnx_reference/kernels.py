@@ -6,7 +6,7 @@ import numpy as np
 from onnx.reference.op_run import OpRun
 
 # The attention ops are among the subclasses once their module is imported.
-from oracle.frameworks import onnx_attention, onnx_contrib  # noqa: F401
+from oracle.onnx_reference import attention, contrib  # noqa: F401
 
 
 class ConvTranspose(OpRun):
@@ -40,7 +40,7 @@ class ConvTranspose(OpRun):
 
 KERNELS = [
     ConvTranspose,
-    onnx_contrib.SimplifiedLayerNormalization,
-    onnx_contrib.SkipSimplifiedLayerNormalization,
-    *onnx_contrib.MicrosoftOp.__subclasses__(),
+    contrib.SimplifiedLayerNormalization,
+    contrib.SkipSimplifiedLayerNormalization,
+    *contrib.MicrosoftOp.__subclasses__(),
 ]

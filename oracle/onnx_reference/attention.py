@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oracle.frameworks.onnx_contrib import Array, MicrosoftOp, padded, plus, refuse
+from oracle.onnx_reference.contrib import Array, MicrosoftOp, padded, plus, refuse
 
 
 def in_heads(x: Array, heads: int) -> Array:

@@ -1,4 +1,4 @@
-"""LiteRT in int8: TensorFlow's quantiser, and an interpreter whose every tensor can be read."""
+"""LiteRT in a lossy precision: an interpreter whose every tensor can be read."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,33 +8,23 @@ import numpy as np
 from oracle.quantised import tflite_graph
 from oracle.quantised.evidence import Examiner
 from oracle.route import Job, Stage
-from oracle.stages.quantiser import is_static, per_channel, scheme
 
 # Its kernels are signed, so uint8 is only the type of the model's inputs and outputs.
-SCHEMES = ("static_s8s8", "static_u8s8", "dynamic_s8")
+CELLS = {"int8": ("static_s8s8", "static_u8s8", "dynamic_s8")}
+SCHEMES = {"float16": (), "int8": ("static_s8s8", "dynamic_s8", "static_s16s8")}
 
 
-def _quantise(function: Any, job: Job) -> bytes:
-    import tensorflow as tf
+def as_stored(array: np.ndarray, details: Any) -> np.ndarray:
+    """An input with a scale is fed the integers that stand for these floats."""
+    (scale, zero), dtype = details["quantization"], details["dtype"]
+    if scale and array.dtype.kind == "f":
+        array = (np.round(array / scale) + zero).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return np.asarray(array, dtype)
 
-    def named_outputs(*feeds: Any) -> dict[str, Any]:
-        results = tf.nest.flatten(function.python_function(*feeds))
-        return {f"output_{index:03}": result for index, result in enumerate(results)}
 
-    flat = tf.function(named_outputs, function.input_signature, autograph=False)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [flat.get_concrete_function()], tf.Module()
-    )
-    converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if not per_channel(job):
-        # The converter has no public way to ask for one scale for a whole weight.
-        converter._experimental_disable_per_channel = True
-    if is_static(job):
-        converter.representative_dataset = lambda: [dict(zip(job.names, job.example, strict=True))]
-    if scheme(job) == "static_u8s8":
-        converter.inference_input_type = converter.inference_output_type = tf.uint8
-    flatbuffer = converter.convert()
-    return flatbuffer
+def as_real(array: np.ndarray, details: Any) -> np.ndarray:
+    scale, zero = details["quantization"]
+    return np.asarray((array - np.float64(zero)) * scale, "float32") if scale else array
 
 
 def _load(flatbuffer: bytes, job: Job) -> Any:
@@ -46,6 +36,18 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     model = schema.ModelT.InitFromPackedBuf(flatbuffer)
     graph, builder = model.subgraphs[0], flatbuffers.Builder()
     inner = [*map(int, [*graph.inputs, *(i for op in graph.operators or () for i in op.outputs)])]
+    # A variable's handle and a list have no values.
+    handles = schema.TensorType.RESOURCE, schema.TensorType.VARIANT
+    inner = [index for index in inner if graph.tensors[index].type not in handles]
+    # A delegate never writes a weight that is widened from float16.
+    halves = {i for i, each in enumerate(graph.tensors) if each.type == schema.TensorType.FLOAT16}
+    stored = halves.difference(inner)
+    widened = [
+        op.outputs[0]
+        for op in graph.operators or ()
+        if len(op.inputs) == 1 and op.inputs[0] in stored
+    ]
+    inner = [index for index in inner if index not in widened]
     graph.outputs = [*dict.fromkeys([*map(int, graph.outputs), *inner[len(graph.inputs) :]])]
     builder.Finish(model.Pack(builder), b"TFL3")
     kernels = OpResolverType.AUTO if job.optimize else OpResolverType.BUILTIN_REF
@@ -62,15 +64,10 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     job.output_names = sorted(named)
     returned = [named[name] for name in sorted(named)]
 
-    def quantised(array: np.ndarray, details: Any) -> np.ndarray:
-        (scale, zero), dtype = details["quantization"], details["dtype"]
-        if scale and array.dtype.kind == "f":
-            array = (np.round(array / scale) + zero).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return np.asarray(array, dtype)
-
-    def real(details: Any) -> np.ndarray:
-        (scale, zero), array = details["quantization"], plain.get_tensor(details["index"])
-        return np.asarray((array - np.float64(zero)) * scale, "float32") if scale else array
+    def value_of(index: int, shapes: dict[int, Any]) -> np.ndarray:
+        # The Python binding cannot return an empty tensor.
+        shape, dtype = shapes[index]
+        return reader.get_tensor(index) if np.prod(shape) else np.empty(shape, dtype)
 
     def tensors(arrays: Sequence[np.ndarray]) -> tuple[Any, Any, Any]:
         fed = [(inputs[name], array) for name, array in zip(job.names, arrays, strict=True)]
@@ -81,12 +78,14 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
             # The source starts each call afresh, and a fused recurrent layer would not.
             interpreter.reset_all_variables()
             for details, array in fed:
-                interpreter.set_tensor(details["index"], quantised(array, details))
+                interpreter.set_tensor(details["index"], as_stored(array, details))
             interpreter.invoke()
+        listed = (*reader.get_input_details(), *reader.get_output_details())
+        shapes = {each["index"]: (each["shape"], each["dtype"]) for each in listed}
         return (
             {details["index"]: array for details, array in fed},
-            {index: reader.get_tensor(index) for index in inner},
-            {details["index"]: real(details) for details in returned},
+            {index: value_of(index, shapes) for index in inner},
+            {x["index"]: as_real(plain.get_tensor(x["index"]), x) for x in returned},
         )
 
     order = [details["index"] for details in returned]
@@ -101,7 +100,6 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     return run
 
 
-QUANTISE = Stage("convert", _quantise, component="tensorflow", part="converter")
-LOAD = Stage(
+READ = Stage(
     "load", _load, needs=("ai_edge_litert.interpreter",), component="ai-edge-litert", part="kernel"
 )

@@ -1,0 +1,179 @@
+"""ONNX Runtime in a lossy precision: its own tools, and a session that shows every tensor."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oracle.quantised import onnx_graph
+from oracle.quantised.evidence import Examiner
+from oracle.route import Job, Stage
+from oracle.stages.quantiser import (
+    BLOCK,
+    in_blocks,
+    is_static,
+    kept_in_float32,
+    per_channel,
+    scheme,
+)
+
+# The letters say whether activations, and then weights, are signed or unsigned. The digit is the
+# `accuracy_level` of `MatMulNBits`.
+CELLS = {
+    "int8": ("static_s8s8", "static_u8s8", "static_u8u8", "dynamic_s8", "dynamic_u8"),
+    "int4": tuple(f"blocks_level{each}" for each in range(5)),
+}
+# Unsigned weights come first, since their sums saturate on no CPU.
+SCHEMES = {
+    "float16": (),
+    "int8": ("static_u8u8", "dynamic_u8", "static_s8s8", "static_u8s8", "dynamic_s8"),
+    "int4": CELLS["int4"],
+}
+
+
+def nodes_named(nodes: Iterable[Any], names: Iterable[str]) -> list[Any]:
+    """A quantiser and an optimiser add to a node's name, so each name means the longest start."""
+    by_name, found = {each.name: each for each in nodes if each.name}, []
+    for name in names:
+        ends = [each.start() for each in re.finditer(r"[_/]|$", name)]
+        found += [by_name[name[:end]] for end in ends if name[:end] in by_name][-1:]
+    return found
+
+
+def _accuracy_level(job: Job) -> int:
+    return int(scheme(job)[-1])
+
+
+def _lower(onnx_file: str, job: Job) -> str:
+    import onnx
+    import onnxruntime
+    from onnxruntime import quantization
+
+    file = f"{job.folder}/lowered.onnx"
+    if job.is_quantised:
+        # A model that is refused in float is refused here, in the same words.
+        onnxruntime.InferenceSession(onnx_file, providers=["CPUExecutionProvider"])
+        quantization.quant_pre_process(onnx_file, file, skip_symbolic_shape=True)
+    model = onnx.load(file if job.is_quantised else onnx_file)
+    excluded: list[str] = []
+    if kept_in_float32(job):
+        kept = nodes_named(model.graph.node, kept_in_float32(job))
+        # A quantiser first makes a MatMul of a Gemm.
+        excluded = [each.name + ending for each in kept for ending in ("", "_MatMul")]
+        if job.half:
+            # A value that float16 cannot hold must be read in float32 too.
+            values = {name for each in kept for name in each.output}
+            excluded += [each.name for each in model.graph.node if values.intersection(each.input)]
+    if job.half:
+        from onnxruntime.transformers import float16, onnx_model
+
+        model = float16.convert_float_to_float16(
+            model, keep_io_types=True, node_block_list=excluded
+        )
+        # The casts that it adds come last.
+        onnx_model.OnnxModel(model).topological_sort(is_deterministic=True)
+        onnx.save(model, file)
+    elif in_blocks(job):
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+        quantiser = MatMulNBitsQuantizer(
+            model, 4, BLOCK, accuracy_level=_accuracy_level(job), nodes_to_exclude=excluded
+        )
+        quantiser.model.replace_gemm_with_matmul()
+        quantiser.process()
+        onnx.save(quantiser.model.model, file)
+    else:
+        signed, unsigned = quantization.QuantType.QInt8, quantization.QuantType.QUInt8
+        options = {
+            "per_channel": per_channel(job),
+            "weight_type": signed if scheme(job).endswith("s8") else unsigned,
+            "nodes_to_exclude": excluded,
+        }
+        if is_static(job):
+            import types
+
+            used = {each.name for each in model.graph.input}
+            batches = (
+                {name: x for name, x in zip(job.names, arrays, strict=True) if name in used}
+                for arrays in job.calibration
+            )
+            quantization.quantize_static(
+                file,
+                file,
+                types.SimpleNamespace(get_next=lambda: next(batches, None)),
+                activation_type=signed if scheme(job) == "static_s8s8" else unsigned,
+                # Or else a pool or a reshape is quantised only after another op. In a model it is.
+                extra_options={"ForceQuantizeNoInputCheck": not job.is_of_a_model},
+                **options,
+            )
+        else:
+            quantization.quantize_dynamic(file, file, **options)
+    return file
+
+
+def _load(onnx_file: str, job: Job) -> Any:
+    import onnx
+    import onnxruntime
+
+    def start(model: str | bytes, optimise: bool, saved: str = "") -> Any:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.optimized_model_filepath = saved
+        if not optimise:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # That one gives float tensors a blocked layout, which differs by CPU and cannot be read.
+        return onnxruntime.InferenceSession(
+            model, options, ["CPUExecutionProvider"], disabled_optimizers=["NchwcTransformer"]
+        )
+
+    session = start(onnx_file, job.optimize, f"{job.folder}/optimised.onnx")
+    job.output_names = [output.name for output in session.get_outputs()]
+    # More outputs would prevent fusions, so they are added to the graph that is already fused.
+    optimised, opened = (onnx.load(f"{job.folder}/optimised.onnx") for _ in range(2))
+    inner = [name for node in opened.graph.node for name in node.output if name]
+    given = {each.name for each in opened.graph.output}
+    opened.graph.output.extend(onnx.ValueInfoProto(name=n) for n in inner if n not in given)
+    reader = start(opened.SerializeToString(), False)
+    # NumPy lacks these types, so ONNX Runtime refuses to return them, or returns their bytes.
+    lacking = ("bfloat16", "float8", "float4", "int4", "int2")
+    hidden = {
+        x.name: x.type for x in reader.get_outputs() if any(each in x.type for each in lacking)
+    }
+    widened = {f"{name} widened": name for name in inner if "bfloat16" in hidden.get(name, "")}
+    if widened:
+        for name, source in widened.items():
+            opened.graph.node.append(onnx.helper.make_node("Cast", [source], [name], to=1))
+            opened.graph.output.append(onnx.ValueInfoProto(name=name))
+        reader = start(opened.SerializeToString(), False)
+    inner = [*(name for name in inner if name not in hidden), *widened]
+
+    def tensors(arrays: Sequence[np.ndarray]) -> tuple[Any, Any, Any]:
+        named = dict(zip(job.names, arrays, strict=True))
+        fed = {each.name: named[each.name] for each in session.get_inputs()}
+        read = dict(zip(inner, reader.run(inner, fed) if inner else [], strict=True))
+        read |= {source: read.pop(name).astype("bfloat16") for name, source in widened.items()}
+        return fed, read, session.run(None, fed)
+
+    if job.is_repro:
+
+        def run(arrays: Sequence[np.ndarray]) -> Any:
+            _, read, results = tensors(arrays)
+            return [*results, *read.values()]
+    else:
+        constants = onnx_graph.constants_of(optimised, job.precision)
+        # The nodes are all that is read of it from here on.
+        optimised.graph.ClearField("initializer")
+        run = Examiner(
+            lambda arrays: onnx_graph.read(optimised, constants, *tensors(arrays)),
+            job.constants.values(),
+        )
+    return run
+
+
+LOWER = Stage(
+    "quantise", _lower, component="onnxruntime", part="converter", takes="onnx", gives="onnx"
+)
+READ = Stage(
+    "load", _load, component="onnxruntime", part="kernel", optimiser="onnxruntime", takes="onnx"
+)

@@ -1,0 +1,1 @@
+"""What ONNX's own evaluator lacks, or computes wrongly."""
