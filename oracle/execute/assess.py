@@ -16,6 +16,7 @@ from oracle.worker.messages import RunResult
 
 # The signature of a probe that is left out.
 UNJUDGED = "unjudged"
+SWAMPED = "rounding alone decides the elements that differ, so pass other inputs"
 TOO_SENSITIVE = "on most of the inputs that were tried, the bound is too wide to detect a fault"
 
 
@@ -57,6 +58,8 @@ def assess(
             is_fed = not _why_too_wide(route, case.runs[run].values())
             is_judged = is_fed and not (verdict.outcome == "value" and is_swamped(expected, actual))
             verdict = _on_a_probe(verdict if is_judged else Verdict("unverified"), reference, run)
+        elif reference.probes and verdict.outcome == "value" and is_swamped(expected, actual):
+            verdict = Verdict("unverified", message=f"{SWAMPED}: {verdict.message}")
         verdicts.append(replace(verdict, stage="run", run=run))
     unjudged = [each for each in verdicts if each.signature == UNJUDGED]
     if result.failure:

@@ -82,29 +82,42 @@ def why_unprovable(runs: Sequence[Sequence[Expected]]) -> str:
 
 
 def is_swamped(expected: Sequence[Expected], outputs: Sequence[np.ndarray]) -> bool:
-    """Whether rounding decides each output that is wrong, so that any finite one may be right.
+    """Whether rounding decides the elements that are wrong, so that any finite ones may be right.
 
     The simulated errors then no longer grow with their size, and real ones can be as large.
     """
     wrong = [(x, y) for x, y in zip(expected, outputs, strict=True) if compare([x], [y], {}).failed]
     return bool(wrong) and all(
-        _why_unprovable(want) == TOO_WIDE and np.isfinite(got).all() for want, got in wrong
+        np.isfinite(got).all()
+        and (_why_unprovable(want) == TOO_WIDE or _is_wrong_where_wide(want, got))
+        for want, got in wrong
     )
 
 
+def _is_wrong_where_wide(want: Expected, got: np.ndarray) -> bool:
+    """As in a row that a ranking of nearly equal scores has chosen."""
+    if want.value.dtype.kind != "f" or as_real(got).shape != want.value.shape or want.rows:
+        return False
+    is_wrong = distance(want.value, got) > want.bound
+    return bool(2 * (is_wrong & _is_wide(want)).sum() > is_wrong.sum())
+
+
+def _is_wide(want: Expected) -> np.ndarray:
+    if want.value.dtype.kind != "f":
+        return ~np.isfinite(want.bound)
+    size = np.where(np.isfinite(want.value), np.abs(want.value), 0)
+    # A mask's fill is not computed, and says nothing of the size of the other elements.
+    usual = typical(size[size != size.max()]) or float(size.max()) or 1.0
+    return want.bound > WIDEST_BOUND * np.maximum(size, usual)
+
+
 def _why_unprovable(want: Expected) -> str:
-    value, bound = want.value, want.bound
+    value = want.value
     if not value.size:
         return "is empty, so no value was compared: pass inputs on which it is not"
     finite = np.isfinite(value)
     if not finite.any():
         return "is all NaN or infinite, so no value was compared: pass inputs on which it is not"
-    wide = ~np.isfinite(bound)
-    if value.dtype.kind == "f":
-        size = np.where(finite, np.abs(value), 0)
-        # A mask's fill is not computed, and says nothing of the size of the other elements.
-        usual = typical(size[size != size.max()]) or float(size.max()) or 1.0
-        wide = bound > WIDEST_BOUND * np.maximum(size, usual)
-    if (wide & finite).sum() * 2 > finite.sum():
+    if (_is_wide(want) & finite).sum() * 2 > finite.sum():
         return TOO_WIDE
     return ""

@@ -8,7 +8,7 @@ not pile up, and each layer is judged on its own.
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,6 +85,8 @@ class _Walk:
         self.moving = set(simulation.recording.inputs)
         self.unmatched: dict[str, QuantisedNode] = {}
         self.suspects: dict[str, UnfairLayer] = {}
+        # For each tensor that follows a suspect: its values if the source had computed its inputs.
+        self.mended: dict[str, Array] = {}
         halves = (x.half for n in simulation.nodes for x in (*n.inputs, n.output) if x.half)
         epsilon = max((each.epsilon for each in halves), default=0.0)
         # What a layer may be off by, whatever the twins show.
@@ -94,6 +96,8 @@ class _Walk:
         """The node's real result, and how far from it each twin is."""
         simulation, (first, *others) = self.simulation, self.runs
         own = simulation.step(node, first)
+        if mended := {x.name: self.mended[x.name] for x in node.inputs if x.name in self.mended}:
+            self.mended[node.output.name] = simulation.step(node, first | mended)
         agree = all(run.get(x.name) is first.get(x.name) for run in others for x in node.inputs)
         if node.arithmetic == "convert" and node.alternatives:
             # A cast may truncate a whole number of the source's that a scale has just missed.
@@ -126,17 +130,19 @@ class _Walk:
         self.moving.add(name)
         error, values = self.counterparts.of(real)
         suspect = next((self.suspects[each] for each in inputs if each in self.suspects), None)
+        mended, stored = self.mended.pop(name, None), self._stored(node, values)
         # A skip connection makes a suspect's error smaller, and must not clear it.
-        floor = quanta.FLOAT_SUM if suspect else self.floor
+        is_inherited = False
+        if mended is not None and values is not None:
+            is_inherited = 2 * quanta.relative_error(node.output.real(mended), values) < error
+        floor = quanta.FLOAT_SUM if is_inherited else self.floor
         if suspect and node.arithmetic == "product":
             if values is not None and error > np.mean(spread) + 5 * np.std(spread) + floor:
                 return suspect
             suspect, floor = None, self.floor
         if error <= noise + floor:
-            if values is not None:
-                stored = np.asarray(node.output.stored(values), self.runs[0][name].dtype)
-                for run in self.runs:
-                    run[name] = stored
+            for run in self.runs if stored is not None else ():
+                run[name] = stored
             return None
         follows = not self.unmatched.keys().isdisjoint(inputs)
         # Integers without a scale cannot match, whether they are right or not.
@@ -145,7 +151,13 @@ class _Walk:
             self.unmatched[name] = node
         if suspect or (values is not None and is_data and not follows):
             self.suspects[name] = suspect or UnfairLayer(node, error, noise + floor)
+            if (best := mended if stored is None else stored) is not None:
+                self.mended[name] = best
         return None
+
+    def _stored(self, node: QuantisedNode, values: Array | None) -> Any:
+        dtype = self.runs[0][node.output.name].dtype
+        return None if values is None else np.asarray(node.output.stored(values), dtype)
 
     def first_astray(self, output: QuantisedNode, error: float, bound: float) -> UnfairLayer:
         """The earliest node from which only unmatched tensors lead to this output."""

@@ -136,3 +136,12 @@ def unsqueeze_pairs(op: Any, x: Any, dim: int) -> Any:
     if not x.is_complex():
         return NotImplemented
     return torch.view_as_complex(op(torch.view_as_real(x), dim % (x.ndim + 1)))
+
+
+@rewrite("aten.where", cost="a product for each operand", specs="where")
+def where_on_full_operands(op: Any, condition: Any, *operands: Any) -> Any:
+    """Both operands as tensors that cover the condition. It applies to floats."""
+    if not operands or not (dtype := op(condition, *operands).dtype).is_floating_point:
+        return NotImplemented
+    ones = torch.ones_like(condition, dtype=dtype)
+    return torch.where(condition, *((ones * each).to(dtype) for each in operands))
