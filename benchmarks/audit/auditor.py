@@ -3,7 +3,6 @@
 It reads a pair and its folder as two lines of standard input, and answers with one line of JSON.
 """
 
-import functools
 import json
 import os
 import sys
@@ -11,29 +10,50 @@ import traceback
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from . import runtimes
 from .inputs import trials
 from .records import NOT_AUDITED, RIGHT, WRONG, Audit, Pair
-from .sources import Model, Source
+from .sources import Arrays, Model, Source
 from .tolerance import share_of_tolerance
 
 OPENVINO_FLOAT32 = {"INFERENCE_PRECISION_HINT": "f32"}
 
 
 def audit(pair: Pair, folder: Path) -> Audit:
-    backend = json.loads((folder / "report.json").read_text())["backend"]
-    if backend not in runtimes.LOADERS:
+    report = json.loads((folder / "report.json").read_text())
+    if (backend := report["backend"]) not in runtimes.LOADERS:
         return Audit(NOT_AUDITED, [f"runtimes.py has no loader for {backend}"])
     source = Source(pair.file, pair.name, is_torch=pair.route.startswith("torch."))
-    found = _compare(pair, source, functools.partial(runtimes.LOADERS[backend], folder))
+    found = _compare(
+        pair, source, lambda: _with_state(runtimes.LOADERS[backend](folder), report, folder)
+    )
     if backend == "openvino" and found.verdict == WRONG:
         # Some CPUs default to bfloat16. The file stays wrong, but this tells whether that is why.
-        hinted = _compare(pair, source, lambda: runtimes.openvino(folder, OPENVINO_FLOAT32))
+        hinted = _compare(
+            pair,
+            source,
+            lambda: _with_state(runtimes.openvino(folder, OPENVINO_FLOAT32), report, folder),
+        )
         found.hinted_verdict, found.hinted_problems = hinted.verdict, hinted.problems
     return found
+
+
+def _with_state(model: Model, report: dict[str, Any], folder: Path) -> Model:
+    """State that the runtime does not keep comes after the inputs, and after the outputs."""
+    passed = [each["model"] for each in report["state"] if each.get("input") is not None]
+    files = [folder / "state" / f"{name.replace('.', '_')}.npy" for name in passed]
+    state = {each.stem: np.load(each) for each in files}
+
+    def run(inputs: Arrays) -> list[np.ndarray]:
+        outputs, count = model(inputs | state), len(report["outputs"])
+        state.update(zip([*state], outputs[count:], strict=False))
+        return outputs[:count] if report["state"] else outputs
+
+    return run
 
 
 def _compare(pair: Pair, source: Source, load: Callable[[], Model]) -> Audit:

@@ -74,3 +74,10 @@ def _pair(name: str, axes: tuple[Axis, ...], route: str) -> Pair:
 
 
 PAIRS = [_pair(name, axes, route) for name, axes, routes in MODELS for route in routes]
+STATEFUL = str(Path(__file__).with_name("stateful.py"))
+PAIRS += [
+    Pair(STATEFUL, name, route, STATIC)
+    for name in ("streaming_network", "windowed_attention")
+    for route in EVERY_RUNTIME
+]
+PAIRS.append(Pair(STATEFUL, "stateful_gru", *LITERT, STATIC))
