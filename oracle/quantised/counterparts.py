@@ -17,6 +17,8 @@ from oracle.quantised.graph import Array
 SAMPLE, FIRST_SAMPLE, NEAREST = 4096, 256, 12
 # Tensors that have nothing to do with each other can be this close.
 UNRELATED = 0.5
+# A mask's fill is below this, and so many times the size of any value that it leaves.
+HIGHEST_FILL, FILL_RATIO = -50, 10
 
 
 class Counterpart(NamedTuple):
@@ -43,7 +45,7 @@ class Counterparts:
         }
 
     def of(self, real: Array) -> Counterpart:
-        if real.size not in self._samples:
+        if real.size not in self._samples or _is_masked(real):
             return Counterpart(np.inf)
         samples, found = self._samples[real.size], []
         for axes in _layouts(real.ndim):
@@ -64,6 +66,13 @@ def _nearest(
     if error > UNRELATED or not all(_is_clear(own, sample, each) for each in rivals):
         return Counterpart(error)
     return Counterpart(error, best.reshape(real.transpose(axes).shape).transpose(np.argsort(axes)))
+
+
+def _is_masked(real: Array) -> bool:
+    """Whether it holds a mask's fill, beside which all its other values would look the same."""
+    lowest = real.min()
+    others = np.abs(real[real > lowest / 2]).max(initial=0) if lowest < HIGHEST_FILL else np.inf
+    return bool(lowest < -FILL_RATIO * others)
 
 
 def _is_clear(own: Array, best: Array, rival: Array) -> bool:

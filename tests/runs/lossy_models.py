@@ -57,6 +57,22 @@ def masked():
     return Masked().eval(), torch.randn(3, 16)
 
 
+class Attends(nn.Module):
+    """Beside its fill, the mask and the masked scores are nearly the same tensor."""
+
+    def __init__(self):
+        super().__init__()
+        self.query = nn.Linear(16, 16)
+
+    def forward(self, x):
+        mask = (x[:, :6] < -0.5) * -1e4
+        return nn.functional.scaled_dot_product_attention(self.query(x), x, x, mask)
+
+
+def attends():
+    return Attends().eval(), torch.randn(6, 16)
+
+
 class Picks(nn.Module):
     def __init__(self):
         super().__init__()

@@ -84,6 +84,7 @@ def test_a_kernel_that_is_one_percent_off_is_named(check, faults_of_a_transforme
     [
         ("picks", "float16", "ort", ""),
         ("picks", "float16", "coreml", ""),
+        ("attends", "float16", "coreml", ""),
         ("convolutions", "float16", "ort", ""),
         ("convolutions", "int8", "coreml", ""),
         ("convolutions", "int4", "coreml", "blocks_s4"),
