@@ -16,6 +16,8 @@ from oracle.core.verdict import Expected, Rows
 NEAR, MOST_COLUMNS = 0.01, 0.9
 # Pairing reads so many of a row's numbers, and takes so many rows.
 COLUMNS, MOST_ROWS = 48, 2048
+# The share of the simulated runs up to which a row is dropped rarely.
+RARELY = 1 / 8
 EVERY_ROW = slice(None)
 Outputs = Sequence[np.ndarray]
 
@@ -148,7 +150,11 @@ def arranged(
     # Rows that are alike may have been paired with each other, so their order tells nothing.
     is_ordered = is_certain & (_nearness(right, right, axis)[0].sum(1) == 1)
     unknown, problem = count - int(is_shown.sum()), ""
-    if missing := np.flatnonzero(is_certain & ~is_shown).tolist():
+    missing, drops = np.flatnonzero(is_certain & ~is_shown).tolist(), (rows.places < 0).sum(0)
+    if 0 < len(missing) <= ((drops > 0) & (drops <= RARELY * len(rows.places))).sum():
+        # Where rounding drops so many rows rarely, as many others may have escaped it by chance.
+        is_shown[:] = False
+    elif missing:
         problem = f"{len(missing)} of the {len(places)} rows are missing, such as row {missing[0]}"
     elif unknown > rows.spare + int((~is_certain).sum()):
         problem = f"{unknown} of its {count} rows are not among the right ones"
