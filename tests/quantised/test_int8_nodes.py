@@ -123,4 +123,4 @@ def test_a_quantised_op_in_a_branch_makes_the_file_quantised():
     branch = helper.make_graph([helper.make_node("MatMulNBits", ["x"], ["y"])], "b", [], [])
     node = helper.make_node("If", ["c"], ["y"], then_branch=branch, else_branch=branch)
     model = helper.make_model(helper.make_graph([node], "g", [], []))
-    assert onnx_graph.is_quantised(onnx_ir.from_proto(model))
+    assert onnx_graph.precision_of(onnx_ir.from_proto(model)) == "int4"
