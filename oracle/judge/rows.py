@@ -151,8 +151,9 @@ def arranged(
     is_ordered = is_certain & (_nearness(right, right, axis)[0].sum(1) == 1)
     unknown, problem = count - int(is_shown.sum()), ""
     missing, drops = np.flatnonzero(is_certain & ~is_shown).tolist(), (rows.places < 0).sum(0)
-    if 0 < len(missing) <= ((drops > 0) & (drops <= RARELY * len(rows.places))).sum():
-        # Where rounding drops so many rows rarely, as many others may have escaped it by chance.
+    # Where rounding drops most rows, or so many rarely, others may have escaped it by chance.
+    rare = ((drops > 0) & (drops <= RARELY * len(rows.places))).sum()
+    if missing and (len(missing) <= rare or 2 * is_certain.sum() < len(places)):
         is_shown[:] = False
     elif missing:
         problem = f"{len(missing)} of the {len(places)} rows are missing, such as row {missing[0]}"
