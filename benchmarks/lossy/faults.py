@@ -15,7 +15,7 @@ NODE_FILE = "WRONG_NODE_FILE"
 
 
 def transformer(layers: int, seed: int) -> tuple[Any, Any]:
-    """With BERT's initial weights, so that each branch adds only a little to its skip connection."""
+    """With BERT's initial weights, so that each branch adds little to its skip connection."""
     import torch
     import transformers
 

@@ -49,6 +49,8 @@ def audit(name: str, folder: Path) -> str:
                 logits.append(np.asarray(result["logits"]))
                 caches[side] = result["past_key_values"]
             single, double, got = logits
+            # A mask's fill in float64 is infinite in a softmax that names float32.
+            double = np.where(np.isfinite(double), double, single)
             if (share := share_of_tolerance(got, single, double)) > 1:
                 return f"WRONG at step {step + 1} of {counts}: {share:.3g} times the tolerance"
             steps += 1

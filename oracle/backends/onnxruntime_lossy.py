@@ -51,7 +51,15 @@ def _lower(onnx_file: str, job: Job) -> str:
     from onnxruntime import quantization
 
     file = f"{job.folder}/lowered.onnx"
-    if job.is_quantised:
+    if job.is_quantised and job.is_of_a_model:
+        # Constants are folded, so that each weight is one. Each product keeps its name and its op.
+        folding = onnxruntime.SessionOptions()
+        folding.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        folding.optimized_model_filepath = file
+        onnxruntime.InferenceSession(
+            onnx_file, folding, ["CPUExecutionProvider"], disabled_optimizers=["MatMulAddFusion"]
+        )
+    elif job.is_quantised:
         # A model that is refused in float is refused here, in the same words.
         onnxruntime.InferenceSession(onnx_file, providers=["CPUExecutionProvider"])
         quantization.quant_pre_process(onnx_file, file, skip_symbolic_shape=True)
@@ -108,7 +116,9 @@ def _lower(onnx_file: str, job: Job) -> str:
                 **options,
             )
         else:
-            quantization.quantize_dynamic(file, file, **options)
+            # Its recurrent and attention ops cannot be verified.
+            layers = ["Conv", "MatMul", "Gather", "Transpose"]
+            quantization.quantize_dynamic(file, file, layers, **options)
     return file
 
 

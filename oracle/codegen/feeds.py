@@ -24,6 +24,9 @@ def bound_arguments(call: Mapping[str, Any], args: Sequence[Any], keywords: Any)
     for path, length in call["lengths"]:
         if len(value_at(arguments, path)) != length:
             raise ValueError(f"the file takes {length} items in {'.'.join(map(str, path))}")
+    for path, keys in call["key_orders"]:
+        if [*value_at(arguments, path)] != keys:
+            raise ValueError(f"the model reads {'.'.join(map(str, path))} in the order {keys}")
     for path, value in call["constants"]:
         is_default = path[0] not in arguments and path[0] in call["optional"]
         if not is_default and value_at(arguments, path) != value:

@@ -27,7 +27,16 @@ def as_layers(past: Any) -> list[Any]:
     ]
 
 
-def decoder_of(step: Model, shapes: Shapes) -> Model:
+def usual_positions(mask: np.ndarray, counts: str) -> np.ndarray:
+    """Those that the source takes where it is given none."""
+    if counts == "all" or mask.all():
+        return np.arange(mask.shape[1])
+    if not counts:
+        raise ValueError("pass position_ids, since the mask has padding")
+    return np.maximum(mask.cumsum(1) - 1, 0)
+
+
+def decoder_of(step: Model, shapes: Shapes, counts: str, most_held: int | None) -> Model:
     def model(
         input_ids: Any,
         attention_mask: Any = None,
@@ -38,10 +47,12 @@ def decoder_of(step: Model, shapes: Shapes) -> Model:
         past = as_layers(past_key_values) if past_key_values else empty_cache(shapes, batch)
         if attention_mask is None:
             held = max((np.shape(each["key"])[2] for each in past if "key" in each), default=0)
+            if held == most_held and not hasattr(past_key_values, "seen"):
+                raise ValueError("pass attention_mask, since a full window hides the length")
             attention_mask = np.ones((batch, getattr(past_key_values, "seen", held) + count), int)
         seen = np.shape(attention_mask)[1]
         if position_ids is None:
-            position_ids = np.arange(seen - count, seen)
+            position_ids = usual_positions(np.asarray(attention_mask), counts)[..., -count:]
         result = step(
             input_ids=input_ids,
             attention_mask=attention_mask,
@@ -56,13 +67,17 @@ def decoder_of(step: Model, shapes: Shapes) -> Model:
     return model
 
 
-def encoder_decoder_of(encode: Model, step: Model, shapes: Shapes, takes_mask: bool) -> Model:
+def encoder_decoder_of(encode: Model, step: Model, shapes: Shapes, names: Sequence[str]) -> Model:
+    """`names` are those of the encoder's inputs."""
+
     def model(
         *args: Any, decoder_input_ids: Any, past_key_values: Any = None, **inputs: Any
     ) -> dict[str, Any]:
         """The encoder runs only on a call that has no cache."""
         masks = {}
-        if takes_mask:
+        if any(name not in names and each is not None for name, each in inputs.items()):
+            raise TypeError(f"the files take only {', '.join(names)} and decoder_input_ids")
+        if "input_ids" in names and "attention_mask" in names:
             inputs |= dict(zip(("input_ids", "attention_mask"), args, strict=False))
             if inputs.get("attention_mask") is None:
                 inputs["attention_mask"] = np.ones(np.shape(inputs["input_ids"]), int)

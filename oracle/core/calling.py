@@ -27,6 +27,8 @@ class Calling(Struct):
     optional: list[str] = []
     # Those of the lists, tuples and dicts.
     lengths: list[tuple[Steps, int]] = []
+    # Each dict with its keys, if the model's result depends on their order.
+    key_orders: list[tuple[Steps, Steps]] = []
     # Each input that the model writes to -> the path of the output that has its new value.
     written: dict[str, str] = {}
 

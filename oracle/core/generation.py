@@ -18,3 +18,8 @@ class Generation(Struct):
     tokens: list[int]
     # For each step and each token of the vocabulary: how far its logit is below the likeliest's.
     gaps: np.ndarray
+    # What the model takes a padded row's positions to be, if it is given none: "all" counts the
+    # padding too, and "unpadded" does not. Empty if it is neither.
+    counts: str = "all"
+    # The most tokens that any layer's cache holds, if each has a window.
+    most_held: int | None = None

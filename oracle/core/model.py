@@ -81,7 +81,7 @@ class InputPlan(Struct):
     precision: str = DEFAULT
     # For `oracle fix`: a module keeps its signature.
     ships: bool = False
-    # A quantised model gets only other sizes, since it is calibrated for values like the user's.
+    # A quantised file with no source gets only other sizes.
     probes: Literal["all", "sizes"] = "all"
     # That of the file that is held to the model, if there is one.
     converted: Interface | None = None

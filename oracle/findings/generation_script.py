@@ -15,7 +15,7 @@ OF_A_DECODER = '''def load():
 
     It returns the logits, and the past_key_values for the next call.
     """
-    return decoder_of(load_step(), CACHE)
+    return decoder_of(load_step(), CACHE, COUNTS, MOST_HELD)
 
 
 def generate(model, input_ids, attention_mask=None, *, max_new_tokens=32, ends=ENDS):
@@ -29,8 +29,9 @@ OF_TWO_PARTS = '''def load():
     It returns the logits, and the past_key_values for the next call.
     """
     folder = os.path.dirname(os.path.abspath(__file__))
-    parts = [runpy.run_path(f"{folder}/{each}/run.py")["load"]() for each in ("encoder", "decoder")]
-    return encoder_decoder_of(*parts, CACHE, TAKES_MASK)
+    parts = [runpy.run_path(f"{folder}/{each}/run.py") for each in ("encoder", "decoder")]
+    names = parts[0]["CALL"]["parameters"]
+    return encoder_decoder_of(*(each["load"]() for each in parts), CACHE, names)
 
 
 def generate(model, *, decoder_input_ids=None, max_new_tokens=32, ends=ENDS, **inputs):
@@ -49,7 +50,9 @@ import runpy
 def of_a_decoder(script: str, calling: Calling, case: Case, generation: Generation) -> str:
     """`script` is the `run.py` of one step."""
     start = script.replace("def load():", "def load_step():")
-    return _text(start, OF_A_DECODER, {"CACHE": _shapes(calling, case), "ENDS": generation.ends})
+    constants: dict[str, object] = {"CACHE": _shapes(calling, case), "ENDS": generation.ends}
+    constants |= {"COUNTS": generation.counts, "MOST_HELD": generation.most_held}
+    return _text(start, OF_A_DECODER, constants)
 
 
 def of_two_parts(calling: Calling, case: Case, generation: Generation) -> str:
@@ -58,7 +61,6 @@ def of_two_parts(calling: Calling, case: Case, generation: Generation) -> str:
         "CACHE": _shapes(calling, case),
         "ENDS": generation.ends,
         "START": int(generation.prompt["decoder_input_ids"][0, 0]),
-        "TAKES_MASK": "encoder_attention_mask" in calling.paths,
     }
     return _text(HEAD, OF_TWO_PARTS, constants)
 

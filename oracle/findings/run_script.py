@@ -100,6 +100,7 @@ class RunScript:
             "constants": calling.constants,
             "optional": calling.optional,
             "lengths": calling.lengths,
+            "key_orders": calling.key_orders,
         }
         ending = [
             f"value_at(arguments, {calling.paths[name]!r})[...] = results[{self._outputs[path]!r}]"

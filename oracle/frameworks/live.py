@@ -134,9 +134,12 @@ def capture(
     ]
     input_plan = interface.with_dynamic_axes(replace(input_plan, inputs=sets or [own]))
     if framework_of(model) == "torch":
-        from oracle.frameworks import torch_capture, torch_live
+        from oracle.frameworks import torch_arguments, torch_capture, torch_live
 
         model = torch_live.upcast(model)
+        if as_source is None:
+            torch_arguments.require_no_identity(model, signature)
+            torch_arguments.note_key_orders(model, signature)
         source = (as_source or torch_live.LiveModule)(model, signature, input_plan)
         made = torch_capture.capture(source, input_plan, suffixes, folder)
     else:

@@ -98,7 +98,7 @@ class Observation:
             raise UsageError("the model returns no tensor")
         first = given[0].outputs.items()
         if not all(np.array_equal(x, again[path], equal_nan=True) for path, x in first):
-            self.observed.missing = RANDOM
+            self.observed.missing = f"{RANDOM}. If it writes to a parameter, make that a buffer"
             return []
         return given
 

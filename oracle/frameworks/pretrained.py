@@ -161,7 +161,9 @@ def _text(config: Any, place: str, options: dict[str, Any]) -> dict[str, Any]:
         if len(tokens["input_ids"].unique()) > 8 and tokens["input_ids"].max() < vocabulary:
             return tokens
     mask = (torch.arange(TOKENS) < torch.tensor([[TOKENS], [TOKENS - 3]])).long()
-    return {"input_ids": torch.randint(3, vocabulary, mask.shape), "attention_mask": mask}
+    inputs = {"input_ids": torch.randint(3, vocabulary, mask.shape), "attention_mask": mask}
+    has_pairs = getattr(config, "type_vocab_size", 0) == 2
+    return inputs | ({"token_type_ids": torch.zeros_like(mask)} if has_pairs else {})
 
 
 def _image(config: Any, place: str, options: dict[str, Any]) -> dict[str, Any]:

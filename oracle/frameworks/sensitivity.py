@@ -169,6 +169,12 @@ def _rows(
         else:
             for place in places:
                 found[place] = rows
+    for places in groups.values():
+        sets = [each for each in map(found.__getitem__, places) if each]
+        if any(2 * (each.places >= 0).all(0).sum() < each.places.shape[1] for each in sets):
+            # Beside boxes that rounding chooses, a label is there only because many are alike.
+            for each in sets:
+                each.places[0] = -1
     return found
 
 

@@ -4,7 +4,7 @@ import copy
 import enum
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -62,6 +62,10 @@ class Signature:
         self.calling = Calling([*dict.fromkeys([*names, *named])])
         # Whether an input was in bfloat16, which NumPy lacks.
         self.was_upcast = False
+        # Each input -> the first that is the very same tensor. And each dict, with its keys.
+        self.first_of_its_kind: dict[str, str] = {}
+        self.key_orders: list[tuple[Steps, Steps]] = []
+        self._names: dict[int, str] = {}
         self._arguments = {
             name: _mapped(self._slot, each, [name], self._note_length)
             for name, each in named.items()
@@ -106,6 +110,7 @@ class Signature:
         name = re.sub(r"\W", "_", "_".join(map(str, path)))
         while name in self.inputs:
             name += "_"
+        self.first_of_its_kind[name] = self._names.setdefault(id(value), name)
         if "bfloat16" in str(value.dtype):
             value = value.float() if hasattr(value, "detach") else np.asarray(value, "float32")
             self.was_upcast = True
@@ -113,8 +118,10 @@ class Signature:
         self.calling.paths[name] = path
         return Slot(name)
 
-    def _note_length(self, path: Steps, length: int) -> None:
-        self.calling.lengths.append((path, length))
+    def _note_length(self, path: Steps, container: Sized) -> None:
+        self.calling.lengths.append((path, len(container)))
+        if type(container) is dict and all(isinstance(key, int | str) for key in container):
+            self.key_orders.append((path, [*container]))
 
 
 def _is_tensor(value: Any) -> bool:
@@ -125,7 +132,7 @@ def _mapped(
     function: Callable[[Any, Steps], Any],
     tree: Any,
     path: Steps,
-    on_container: Callable[[Steps, int], None] = lambda path, length: None,
+    on_container: Callable[[Steps, Sized], None] = lambda path, container: None,
     copies: bool = True,
     around: tuple[int, ...] = (),
 ) -> Any:
@@ -136,12 +143,12 @@ def _mapped(
         return _mapped(function, item, [*path, step], on_container, copies, (*around, id(tree)))
 
     if isinstance(tree, Mapping):
-        on_container(path, len(tree))
+        on_container(path, tree)
         items = {key: inner(key, each) for key, each in tree.items()}
         # The model may read a dict of its library's own class by attributes.
         return items if type(tree) is dict or not copies else _refilled(tree, items)
     if isinstance(tree, list | tuple):
-        on_container(path, len(tree))
+        on_container(path, tree)
         values = [inner(index, each) for index, each in enumerate(tree)]
         return type(tree)(*values) if hasattr(tree, "_fields") else type(tree)(values)
     is_shared = callable(tree) or isinstance(tree, Slot | enum.Enum | ModuleType)

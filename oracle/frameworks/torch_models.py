@@ -39,7 +39,8 @@ class ExportedModel(SourceModel):
         self._declared = {
             name: Declared(
                 str(examples[key].dtype).removeprefix("torch."),
-                [size if isinstance(size, int) else str(size) for size in examples[key].shape],
+                # A size that the export has fixed may still be a symbol, with a number for a name.
+                [int(str(x)) if str(x).isdigit() else str(x) for x in examples[key].shape],
             )
             for key, name in self._names.items()
         }

@@ -14,6 +14,7 @@ from oracle.core.verdict import Verdict
 from oracle.judge import quanta
 from oracle.judge.compare import WIDEST_BOUND, combine
 from oracle.quantised import losses, overflow
+from oracle.quantised.counterparts import FILL_RATIO, HIGHEST_FILL
 from oracle.quantised.fairness import judge_fairness
 from oracle.quantised.graph import Array, QuantisedNode, Recording, Undefined
 from oracle.quantised.kernels import SATURATES, Judged, judge_node
@@ -29,7 +30,13 @@ LEAST_USED = 1 / 16
 # Two runs that round at the same places in other ways are √2 times one's error apart. This is
 # twice that.
 OTHER_ROUNDINGS = 2 * math.sqrt(2)
+# An error of up to so many times that of rounding and clipping is put down to those.
+MOST_EXPLAINED = 3
 STALE = "The file may also be of another model"
+
+
+class Unexplained(Undefined):
+    """A result is off, and neither a bug nor honest loss can be shown."""
 
 
 class Diagnosed(NamedTuple):
@@ -46,6 +53,9 @@ def diagnose(recording: Recording, run: SourceRun, weights: Weights, seconds: fl
         answer, verdict = found.answer()
     except Undefined as error:
         answer, verdict = "not verified", Verdict("unverified", "run", str(error))
+        if not (run.is_given or isinstance(error, Unexplained)):
+            # A probe is the oracle's own choice, so one that cannot be judged is only left out.
+            answer, verdict = "honest loss", Verdict("pass")
     honest = min(2 * (found.result.rounding or 0), WIDEST_BOUND)
     verdict = replace(verdict, notes=found.notes, loss=honest if verdict.failed else None)
     return Diagnosed(verdict, replace(found.result, answer=answer), found.exact)
@@ -60,7 +70,8 @@ class _Diagnosis:
         self.nodes = recording.leading_to(recording.outputs)
         self.doubt = ""
         self.exact: list[Array] = []
-        self.result = Diagnosis("not verified")
+        rounded = {x.name for node in self.nodes for x in node.inputs if recording.is_weight(x)}
+        self.result = Diagnosis("not verified", weights=len(rounded))
         self.notes = _left_in_float(self.nodes) if recording.is_read else []
 
     def answer(self) -> tuple[Answer, Verdict]:
@@ -84,10 +95,14 @@ class _Diagnosis:
         result.error = self._distance(run.untouched, run.outputs or self.exact)
         if failure := self._overflow():
             return ("overflow", failure) if run.must_fit else ("honest loss", kernels)
-        if run.is_given and (failure := self._calibration(simulation)):
-            return "bad calibration", failure
+        ranges = self._calibration(simulation) if run.is_given else self._lost_mask(simulation)
+        # A bug moves values out of their ranges too, but then clipping explains little.
+        if ranges and result.error <= MOST_EXPLAINED * math.hypot(self._rounding, self._clipping):
+            return "bad calibration", ranges
         if failure := self._fairness(simulation):
             return "bug", failure
+        if ranges:
+            return "bad calibration", ranges
         if saturated and run.is_given and (failure := self._saturation(simulation, saturated)):
             return "saturation", failure
         self._require_the_same_untouched()
@@ -117,6 +132,24 @@ class _Diagnosis:
     def _rounding(self) -> float:
         self.result.rounding = self._error(self.simulation.outputs(self.simulation.exact.keys()))
         return self.result.rounding
+
+    @cached_property
+    def _clipping(self) -> float:
+        self.result.clipping = self._error(self.simulation.outputs(clipped=True))
+        return self.result.clipping
+
+    def _lost_mask(self, simulation: Simulation) -> Verdict | None:
+        """Other values than the user's may clip, but a mask must work whatever it hides."""
+        clipped = losses.clipped_tensors(simulation) if self.run.must_fit else []
+        lost = [x for x in clipped if x.seen[0] < FILL_RATIO * min(x.range[0], HIGHEST_FILL)]
+        if not lost or self._clipping < self._rounding:
+            return None
+        self.result.clipped = lost
+        message = (
+            f"the range of {lost[0].node} does not reach its mask's fill, so the file ignores the "
+            "mask. Quantise only the products, or dynamically"
+        )
+        return Verdict("value", "run", message, "clipping")
 
     def _moved_weight(self) -> Verdict | None:
         fault, moved = self.weights.fault, self.weights.moved
@@ -179,6 +212,7 @@ class _Diagnosis:
                 "too large or too small for float16"
             )
         if not self.run.must_fit:
+            result.out_of_range = []
             self.notes.append(f"on larger values than yours, {message}")
         return Verdict(
             "value", "run", f"{message}. `oracle fix` keeps those in float32", "overflow"
@@ -194,7 +228,7 @@ class _Diagnosis:
             return
         noise = self._error(simulation.outputs(everything, weights=False))
         if apart > run.calls * (OTHER_ROUNDINGS * noise + quanta.FLOAT_OP):
-            raise Undefined(
+            raise Unexplained(
                 f"the file's result is {apart:.2%} from the one whose nodes were read, and "
                 f"rounding explains {OTHER_ROUNDINGS * noise:.2%}: suspect a fusion, or the state"
             )
@@ -203,7 +237,7 @@ class _Diagnosis:
         result, rounding = self.result, self._rounding
         if not any(node.output.limits for node in self.nodes):
             return None
-        clipping = result.clipping = self._error(simulation.outputs(clipped=True))
+        clipping = self._clipping
         result.clipped = losses.clipped_tensors(simulation)
         used = losses.range_used(simulation)
         if narrow := [name for name, share in used.items() if share < LEAST_USED]:
@@ -248,8 +282,10 @@ class _Diagnosis:
 
         fairness = judge_fairness(simulation, self.source, error_of)
         if fault := fairness.fault:
+            if self._clips_a_probe():
+                raise Undefined("a range may stand for a clamp that only this probe reaches")
             if body := next((node for node in self.nodes if node.has_body), None):
-                raise Undefined(
+                raise Unexplained(
                     f"a result is off by {fault.error:.2%}, which the roundings inside "
                     f"{body.name} ({body.op}) may or may not explain"
                 )
@@ -270,6 +306,10 @@ class _Diagnosis:
                 f"these match no tensor of the source, though the outputs do: {names}"
             )
         return None
+
+    def _clips_a_probe(self) -> bool:
+        has_ranges = any(node.output.limits for node in self.nodes)
+        return has_ranges and not self.run.is_given and self._clipping > ONE_BIT * self._rounding
 
     def _saturation(
         self, simulation: Simulation, saturated: list[tuple[QuantisedNode, Judged]]

@@ -14,6 +14,7 @@ from oracle.backends import routes
 from oracle.core.cell import CellResult
 from oracle.core.experiment import Experiment
 from oracle.core.finding import Blocker
+from oracle.core.precision import precision_of
 from oracle.core.quantisation import FLOAT32, SCHEME, UNFAIR, Answer, Diagnosis, OutputLoss
 from oracle.core.verdict import Expected, Verdict
 from oracle.errors import UsageError, unknown
@@ -31,9 +32,10 @@ from oracle.worker import messages
 
 # For measuring what each layer costs, where the loss is acceptable anyway.
 COST_SECONDS = 10
-# The probes that are diagnosed, however right they look, where float32 has not been checked.
-LEAST_PROBES = 2
-NOT_LOWERED = "no weight was lowered: the converter has left this model in float32"
+# The probes that are diagnosed, however right they look, unless float32 has passed and
+# no range was calibrated.
+LEAST_PROBES = 3
+NOT_LOWERED = "no weight was lowered: the converter has left them all in float32"
 
 
 class Trial(NamedTuple):
@@ -164,21 +166,25 @@ class LossyCheck(RouteCheck):
             return replace(
                 verdict, outcome="value", stage="run", message=message, run=run, loss=0.0
             )
-        is_as_asked = self.is_converted or FLOAT32 in self.runner.executor.settings
-        if self.whole.unprovable or not (is_as_asked or diagnosis.rounding):
-            return replace(
-                verdict, outcome="unverified", message=self.whole.unprovable or NOT_LOWERED
-            )
+        if self.whole.unprovable or not (self.is_converted or self._is_lowered(diagnosis)):
+            message = self.whole.unprovable or NOT_LOWERED
+            return replace(verdict, outcome="unverified", message=message)
         if not too_lossy:
             return verdict
         diagnosis.answer, allowed = "too lossy", min(limit or np.inf, loss.RUINOUS_ERROR)
         message = f"{too_lossy}. `oracle fix` keeps the layers that cost most in float32"
         return Verdict("value", "run", message, diagnosis.answer, notes=verdict.notes, loss=allowed)
 
+    def _is_lowered(self, diagnosis: Diagnosis) -> bool:
+        if FLOAT32 not in self.runner.executor.settings:
+            return bool(diagnosis.rounding)
+        # All of a small model may need float32's range. But a quantised one has weights.
+        return bool(diagnosis.weights) or not precision_of(self.whole.case.precision).quantised
+
     def _diagnosed(self, trial: Trial) -> tuple[Verdict, Diagnosis | None]:
         """The verdict on the worst run."""
         runs, reader, source = trial.runs, self._reader(), self.runner.source
-        chosen = runs.to_diagnose(LEAST_PROBES if self.is_converted else 0)
+        chosen = runs.to_diagnose(LEAST_PROBES if self.is_converted or self._is_calibrated else 0)
         saved = messages.SavedValues("", [("", "")] * len(chosen))
         if self.whole.reference.runs:
             inputs = [source.case.runs[run] for run in chosen]
@@ -233,11 +239,14 @@ class LossyCheck(RouteCheck):
         verdict, diagnosis = min(found, key=lambda pair: get_args(Answer).index(pair[1].answer))
         notes = [*dict.fromkeys(note for each, _ in found for note in each.notes)]
         # Other runs may overflow in other nodes.
-        beyond = (
-            name for _, each in found if each.answer == "overflow" for name in each.out_of_range
-        )
+        beyond = (name for _, each in found for name in each.out_of_range)
         diagnosis.out_of_range = [*dict.fromkeys(beyond)]
         return replace(verdict, notes=notes), diagnosis
+
+    @property
+    def _is_calibrated(self) -> bool:
+        case = self.whole.case
+        return case.params.get(SCHEME.format(case.precision), "").startswith("static")
 
     def _reader(self) -> Executor:
         """For a route that shows what each node computes: this one, or the file's own."""
@@ -270,9 +279,12 @@ def _failure_in(runs: LossyRuns) -> Verdict | None:
 
 
 def _scheme(schemes: tuple[str, ...], check: RouteCheck) -> str:
-    """The user's, or else the first for which there are inputs to calibrate on."""
-    executor, has_inputs = check.runner.executor, bool(check.options.input_plan.inputs)
-    usual = next(each for each in schemes if has_inputs or not each.startswith("static"))
+    """The user's, or else the first that can be used. A range cannot hold a text's mask."""
+    executor, sets = check.runner.executor, check.options.input_plan.inputs
+    can_calibrate = bool(sets) and all(
+        x.dtype.kind == "f" for x in check.whole.case.runs[0].values()
+    )
+    usual = next(each for each in schemes if can_calibrate or not each.startswith("static"))
     scheme = executor.settings.get("scheme", usual)
     if scheme not in schemes:
         raise UsageError(f"--set: {unknown(f'{executor.backend.name} scheme', scheme, schemes)}")

@@ -28,7 +28,7 @@ class PrecisionFixer:
         # The nodes that stay in float32 for their range, and the layers that do for their cost.
         self._too_large: list[str] = []
         self._dearest: list[Cost] = []
-        self.check = self._lowered([])
+        self.check, self.notes = self._lowered([]), list[str]()
         # How it failed with nothing kept, and the bytes of that file.
         self.before, self._least_size = "", 0
 
@@ -88,10 +88,17 @@ class PrecisionFixer:
             check = self._lowered(costs[:count])
             trial = check.trial()
             shutil.rmtree(check.output)
+            if trial.failure:
+                self.notes.append(f"with {count} layers in float32: {trial.failure.problem[:300]}")
             too_few, enough = (
                 (count, enough) if trial.failure or trial.too_lossy else (too_few, count)
             )
-        return [*costs[:enough]] if enough < len(costs) else []
+        if enough == len(costs):
+            self.notes.append(
+                "no number of layers in float32, short of all, gave an acceptable loss"
+            )
+            return []
+        return [*costs[:enough]]
 
     def _lowered(self, layers: Sequence[Cost]) -> LossyCheck:
         passed, settings = self._passed, dict(self._passed.runner.executor.overrides)

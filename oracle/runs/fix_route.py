@@ -77,6 +77,7 @@ class RouteFixer:
         lowering.run()
         self._verdict, self.converted = lowering.check.judge(), lowering.check.output
         self._before = self._before or lowering.before
+        self.notes += lowering.notes
         self.notes += [x for x in self._verdict.notes if x not in self._original.reference.notes]
 
     def _mend(self, explains: bool) -> None:

@@ -75,14 +75,17 @@ class LossyRuns:
         if not self.whole.reference.runs:
             return self.given
         worst = max(self.given, key=self._deviations.__getitem__)
-        chosen, labels = [*dict.fromkeys([0, worst])], set[str]()
-        for run in sorted(self._comparable, key=self._suspicion, reverse=True):
-            is_wanted = self._suspicion(run) > SUSPICIOUS or len(labels) < least_probes
-            label = self.whole.labels[run] or str(run)
-            is_new = label not in labels and not self.whole.case.hidden_calls(run)
-            if is_wanted and is_new and len(labels) < MOST_PROBES:
-                chosen.append(run)
-                labels.add(label)
+        chosen = [*dict.fromkeys([0, worst])]
+        # On values that are far too large, any file may be far off, so one such probe will do.
+        fitting = [run for run in self._comparable if self._must_fit(run)]
+        larger = [run for run in self._comparable if run not in fitting]
+        for runs, most in ((fitting, MOST_PROBES - 1), (larger, 1)):
+            found: dict[str, int] = {}
+            for run in sorted(runs, key=self._suspicion, reverse=True):
+                is_wanted = self._suspicion(run) > SUSPICIOUS or len(found) < least_probes
+                if is_wanted and not self.whole.case.hidden_calls(run):
+                    found.setdefault(self.whole.labels[run] or str(run), run)
+            chosen += [*found.values()][:most]
         return chosen
 
     def astray_step(self) -> int | None:
@@ -102,7 +105,7 @@ class LossyRuns:
             len(self.whole.case.sequence(run)),
             activations,
             is_given=run in self.given,
-            must_fit=max(self._sizes(run), default=1) <= LARGER,
+            must_fit=self._must_fit(run),
         )
 
     @cached_property
@@ -126,6 +129,9 @@ class LossyRuns:
     def _suspicion(self, run: int) -> float:
         usual = np.max([self._deviations[each] for each in self.given], 0) + quanta.FLOAT_OP
         return float(np.max(self._deviations[run] / usual))
+
+    def _must_fit(self, run: int) -> bool:
+        return max(self._sizes(run), default=1) <= LARGER
 
     def _sizes(self, run: int) -> list[float]:
         """For each float input, its largest value over the largest of the user's."""

@@ -131,7 +131,10 @@ def source_of(
             converted, found = read.file, read.interface
             if file and not (format_of(file).open or found.precision != DEFAULT):
                 raise UsageError(f"{not_a_source}, which serves only its own lossy form")
-            plan = replace(plan, converted=found, probes="sizes" if found.is_quantised else "all")
+            if found.precision != DEFAULT:
+                # Every row of its tables has been rounded. They are judged as weights.
+                found = found._replace(constants=replace(found.constants, tables=[]))
+            plan = replace(plan, converted=found)
         # A module is also traced, for the routes that were named and need that.
         targets = [] if converted else check_routes.for_module()
         suffixes = [each.suffix for each in targets if check_routes.is_named(each, wanted.routes)]

@@ -40,3 +40,13 @@ def whisper(folder):
     tokens = {f"{name}_token_id": 1 for name in ("pad", "bos", "eos", "decoder_start")}
     config = transformers.WhisperConfig(**sizes, **tokens, max_target_positions=48)
     return saved(transformers.WhisperForConditionalGeneration(config), folder)
+
+
+def opt(folder):
+    """Given no positions, it does not count padding."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "ffn_dim": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.OPTConfig(
+        vocab_size=60, init_std=0.3, max_position_embeddings=64, **sizes
+    )
+    return saved(transformers.OPTForCausalLM(config), folder)

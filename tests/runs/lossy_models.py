@@ -73,6 +73,20 @@ def attends():
     return Attends().eval(), torch.randn(6, 16)
 
 
+class Pools(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.score, self.value = nn.Linear(32, 8), nn.Linear(32, 32)
+
+    def forward(self, x, attention_mask, fill=-1e4):
+        hidden = (1 - attention_mask[..., None].float()) * fill
+        return (self.score(x) + hidden).softmax(1).transpose(1, 2) @ self.value(x)
+
+
+def pools():
+    return Pools().eval(), (torch.randn(2, 12, 32), torch.ones(2, 12, dtype=torch.int64))
+
+
 class Picks(nn.Module):
     def __init__(self):
         super().__init__()

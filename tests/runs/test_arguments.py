@@ -166,3 +166,59 @@ def test_a_keras_model_takes_a_dict_inside_its_list(warm):
 
     x = np.ones((2, 3), "float32")
     oracle.assert_equivalent(Sum(), (x, {"other": 3 * x}), backends="litert")
+
+
+def test_a_model_that_asks_whether_two_arguments_are_one_tensor_is_refused(warm):
+    class Attends(torch.nn.Module):
+        def forward(self, query, key):
+            return (query @ key.T).tril() if query is key else query @ key.T
+
+    x = torch.randn(3, 4)
+    with pytest.raises(ValueError, match="query and key are one tensor"):
+        oracle.assert_equivalent(Attends(), (x, x), backends="ort")
+
+
+def test_the_order_of_a_dict_is_held_to_where_it_matters(warm, tmp_path):
+    class Joins(torch.nn.Module):
+        def forward(self, features):
+            return torch.cat([*features.values()])
+
+    features = {"a": torch.randn(2), "b": torch.randn(2)}
+    assert oracle.fix(Joins(), (features,), backends="ort", output=tmp_path)
+    shipped = runpy.run_path(str(tmp_path / "torch.onnx.ort/run.py"))["load"]()
+    assert shipped(features).tolist() == Joins()(features).tolist()
+    with pytest.raises(ValueError, match="in the order"):
+        shipped(dict(reversed(features.items())))
+
+
+def test_a_fallback_for_unknown_ids_is_a_branch(warm):
+    class Falls(torch.nn.Embedding):
+        def forward(self, ids):
+            try:
+                return super().forward(ids)
+            except IndexError:
+                return super().forward(ids * 0)
+
+    with pytest.raises(AssertionError, match="an id beyond the table"):
+        oracle.assert_equivalent(Falls(9, 4), torch.tensor([1, 5]), backends="ort", budget=0)
+
+
+def test_a_length_that_an_export_fixes_is_still_varied_in_a_file(warm, tmp_path):
+    class Pools(torch.nn.LSTM):
+        def forward(self, x):
+            return super().forward(x)[0].sum(0) / len(x)
+
+    model, x, file = Pools(4, 6).eval(), torch.randn(3, 2, 4), tmp_path / "model.onnx"
+    torch.onnx.export(model, (x,), file, dynamo=False, input_names=["x"], dynamic_axes={"x": [0]})
+    with pytest.raises(AssertionError, match="NOT EQUIVALENT"):
+        oracle.assert_equivalent(file, x, against=model, budget=0)
+
+
+def test_a_choice_between_two_numbers_is_mended(warm, tmp_path):
+    class Halves(torch.nn.Module):
+        def forward(self, x):
+            return x * (0.5 if x.sum() > 0 else -1)
+
+    assert oracle.fix(Halves(), torch.ones(3), backends="ort", output=tmp_path)
+    shipped = runpy.run_path(str(tmp_path / "torch.onnx.ort/run.py"))["load"]()
+    assert [shipped(torch.full([3], each))[0] for each in (2.0, -2.0)] == [1, 2]

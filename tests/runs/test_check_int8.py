@@ -87,9 +87,16 @@ def test_a_wrong_kernel_is_named_and_has_a_repro(held, check):
         ("/3/Conv", 1, 1, np.flip),
         ("/3/Conv", 1, 2, lambda zero: zero + 3),
         ("/0/Conv", 2, 0, lambda bias: bias // 2),
+        ("/9/Gemm", 2, 0, lambda bias: bias * 40),
         ("/5/Conv", 0, 2, lambda zero: zero + 3),
     ],
-    ids=["scales reversed", "weights' zero point", "bias at half", "input's zero point"],
+    ids=[
+        "scales reversed",
+        "weights' zero point",
+        "bias at half",
+        "bias that clips",
+        "input's zero point",
+    ],
 )
 def test_a_wrong_quantiser_is_named(held, files, node, place, part, change):
     model = onnx.load(files / "good.onnx")

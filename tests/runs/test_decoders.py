@@ -60,7 +60,11 @@ def test_an_encoder_decoder_ships_as_two_files_with_one_script(check):
     fed = torch.tensor(np.pad(tokens, [(0, 0), (1, 0)]))
     right = source(ids, mask, decoder_input_ids=fed).logits.detach()
     np.testing.assert_array_equal(tokens, right.argmax(-1)[:, :-1])
-    np.testing.assert_allclose(model(ids, mask, decoder_input_ids=fed)["logits"], right, atol=1e-4)
+    result = model(ids, mask, decoder_input_ids=fed)
+    np.testing.assert_allclose(result["logits"], right, atol=1e-4)
+    past = {"past_key_values": result["past_key_values"], "decoder_attention_mask": fed}
+    with pytest.raises(TypeError, match="the files take only"):
+        model(ids, mask, decoder_input_ids=fed, **past)
 
 
 def test_a_script_that_generates_another_text_does_not_ship(check, monkeypatch):
@@ -69,7 +73,15 @@ def test_a_script_that_generates_another_text_does_not_ship(check, monkeypatch):
 
     right = generation_script.of_a_decoder
     monkeypatch.setattr(generation_script, "of_a_decoder", with_a_frozen_position)
-    generative_models.windowed("tiny.lm")
+    generative_models.opt("tiny.lm")
     assert check("tiny.lm", "-o=ship", backends="ort", command="fix") == 1
     assert "run.py's greedy text parts from the source's at token" in check.out
     assert (ROUTE / "UNVERIFIED").exists() and not (ROUTE / "model.onnx").exists()
+
+
+def test_a_padded_row_gets_the_positions_that_the_source_would_take(check):
+    source = generative_models.opt("tiny.lm")
+    assert check("tiny.lm", "-o=ship", backends="ort", command="fix") == 0
+    ids, mask = torch.tensor([[1, 1, 7, 9, 4]]), torch.tensor([[0, 0, 1, 1, 1]])
+    right, got = source(ids, mask).logits.detach(), shipped()[0](ids, mask)["logits"]
+    np.testing.assert_allclose(got[:, 2:], right[:, 2:], atol=1e-4)

@@ -149,6 +149,28 @@ def test_a_quantiser_is_calibrated_on_all_the_inputs_and_so_is_its_script(lowere
     assert Path("model.onnx").read_bytes() == Path("ship/torch.onnx.ort/model.onnx").read_bytes()
 
 
+def test_a_range_that_loses_a_mask_is_bad_calibration(lowered, check):
+    assert lowered("pools", "int8", "--set=ort.scheme=static_u8u8") == 1
+    assert diagnosis().answer == "bad calibration" and "ignores the mask" in check.out
+    assert lowered("pools", "int8") == 0
+
+
+def test_a_quantised_file_that_has_dropped_its_mask_is_found(check):
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    model, example = example_of("pools")
+    model.forward = lambda x, mask: lossy_models.Pools.forward(model, x, mask, fill=1e-9)
+    torch.onnx.export(model, example, "f.onnx", dynamo=False, input_names=["x", "attention_mask"])
+    quantize_dynamic("f.onnx", "q.onnx", weight_type=QuantType.QUInt8)
+    assert check("q.onnx", f"--against={MODELS}:pools", backends="") == 1
+    assert diagnosis().answer == "bug"
+
+
+def test_core_ml_keeps_a_layer_in_float32_too(lowered, check):
+    assert lowered("classifier", "int4", "--max-loss=0.15", backends="coreml", command="fix") == 0
+    assert "float32 for the 1 layer that cost" in check.out
+
+
 def test_the_users_own_metric_gates(lowered, check, warm):
     metric = f"--metric={MODELS}:disagreement"
     assert lowered("classifier", "float16", metric, "--max-loss=0.5") == 0

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from msgspec.structs import replace
 
@@ -26,6 +27,11 @@ NO_CACHE = "the file has no cache, since the model's own cannot be passed as ten
 ZEROS = (
     "the export writes out that attention gives zeros for a query that sees no key, as a padded "
     "one does, since converters lose that"
+)
+# The settings with which the library's own `generate` chooses other tokens than the likeliest.
+CHOOSING = (
+    *("do_sample", "num_beams", "repetition_penalty", "no_repeat_ngram_size", "min_length"),
+    *("forced_bos_token_id", "forced_eos_token_id", "suppress_tokens", "bad_words_ids"),
 )
 UNREAD = "the outputs at padded positions need only be finite, since nothing reads them"
 
@@ -69,6 +75,9 @@ def serving(
         if plan.converted:
             raise UsageError(f"--against: {note.partition('since ')[2]}") from None
         return note
+    settings = model.generation_config.to_diff_dict() if made.generation else {}
+    if ignored := [name for name in CHOOSING if settings.get(name)]:
+        made.notes.append(f"`generate` in run.py is plainly greedy, with no {', '.join(ignored)}")
     if model is not original:
         from oracle.frameworks.live import UPCAST
 
@@ -87,6 +96,9 @@ def _of_a_decoder(model: Any, inputs: dict[str, Any], plan: InputPlan) -> Servin
     whole = torch.cat([prompt, first.logits[:, -1:].argmax(-1)], 1)
     _require_the_same(model(input_ids=whole).logits[:, -1], first.decode().logits[:, -1])
     generation = _greedy(first, {"input_ids": prompt}, model, plan)
+    if generation:
+        generation.counts = _counted_positions(module, prompt)
+        generation.most_held = max(module.windows) - 1 if all(module.windows or [0]) else None
     made = _decoder(start, start(2), prompt, plan, generation)
     made.notes.extend([UNREAD] if plan.converted else [ZEROS] if plan.ships else [])
     return made
@@ -155,6 +167,17 @@ def _decoder(
     return Serving(
         session.module, example, replace(plan, dynamic=axes), live, "", [], [], generation
     )
+
+
+def _counted_positions(module: Decoder, prompt: Any) -> str:
+    """As `Generation.counts`."""
+    mask = (torch.arange(prompt.shape[1]) >= 2).long()[None]
+    own = module(prompt, mask)["logits"][:, 2:].numpy()
+    choices = {"all": torch.arange(mask.shape[1])[None], "unpadded": (mask.cumsum(1) - 1).clamp(0)}
+    for name, positions in choices.items():
+        if np.array_equal(module(prompt, mask, positions)["logits"][:, 2:].numpy(), own):
+            return name
+    return ""
 
 
 def _require_the_same(right: Any, served: Any) -> None:

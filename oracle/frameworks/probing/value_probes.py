@@ -119,6 +119,13 @@ class ValueProbes:
             if probe := self.prober.attempt(inputs | ids, self.example):
                 probe.labels = ["ids across the table"]
                 yield probe
+        # Nearly every model refuses these. One that catches the error has a branch for them.
+        for name in (each for each in sweeps if sweeps[each]):
+            beyond = np.full_like(inputs[name], self.inputs[name].role.tables[-1])
+            probe = self.prober.attempt(inputs | {name: beyond}, self.example)
+            if probe and probe.reading is None:
+                probe.labels = ["an id beyond the table"]
+                yield probe
 
     def _first(self, choices: Sequence[Arrays], chosen: dict[str, Variation]) -> Probe | None:
         for place, inputs in enumerate(choices):

@@ -7,9 +7,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 def of_expression(node: ast.IfExp, predicate: str) -> ast.expr:
     sides = ", ".join(f"lambda: {_fresh(each)}" for each in (node.body, node.orelse))
-    call = _parsed(f"torch.cond({predicate}, {sides})", node)[0]
+    text = f"torch.cond({predicate}, {sides})"
+    if all(map(_is_a_number, (node.body, node.orelse))):
+        text = f"torch.where({predicate}, {ast.unparse(node.body)}, {ast.unparse(node.orelse)})"
+    call = _parsed(text, node)[0]
     assert isinstance(call, ast.Expr) and isinstance(call.value, ast.Call)
     return call.value
+
+
+def _is_a_number(node: ast.expr) -> bool:
+    value = node.operand if isinstance(node, ast.UnaryOp) else node
+    return isinstance(value, ast.Constant) and type(value.value) in (int, float)
 
 
 def of_statement(
