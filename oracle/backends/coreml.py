@@ -306,14 +306,9 @@ def _interpreter(
         ops = eval(FINGERPRINT, {"mil": converted._mil_program, "np": np})
         job.emitted = f"{str(program).strip()}\n# fingerprint {zlib.crc32(repr(ops).encode())}"
 
-    def translate(result: Any) -> Any:
-        if isinstance(result, mil.Unverified):
-            return NoOutput("unverified", str(result))
-        return NoOutput("error", str(result)) if isinstance(result, mil.Invalid) else result
-
     def predict(feeds: dict[str, np.ndarray]) -> dict[str, Any]:
         results = dict(zip(declared, mil.interpret(program, feeds, held), strict=True))
-        return {name: translate(each) for name, each in (held | results).items()}
+        return {name: lossy.as_output(each) for name, each in (held | results).items()}
 
     return predict
 

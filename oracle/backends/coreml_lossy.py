@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle.quantised.evidence import Examiner
 from oracle.quantised.graph import Recording
-from oracle.route import Job, Stage
+from oracle.route import Job, NoOutput, Stage
 from oracle.stages.quantiser import BLOCK, in_blocks, kept_in_float32, per_channel, scheme
 
 CELLS = {"int8": ("weights_s8", "weights_u8"), "int4": ("blocks_s4", "blocks_u4", "palette")}
@@ -58,6 +58,15 @@ def _quantise(product: tuple[Any, list[str] | None], job: Job) -> Any:
 QUANTISE = Stage("quantise", _quantise, component="coremltools", part="converter")
 
 
+def as_output(result: Any) -> Any:
+    """The interpreter gives a problem in place of each output that depends on it."""
+    from oracle import mil
+
+    if isinstance(result, mil.Unverified):
+        return NoOutput("unverified", str(result))
+    return NoOutput("error", str(result)) if isinstance(result, mil.Invalid) else result
+
+
 def reading(load: Stage, program_of: Callable[[Any, Job], Any]) -> Stage:
     """`load`, with its program as a recording. A repro script has the lines of `load` itself."""
 
@@ -69,7 +78,9 @@ def reading(load: Stage, program_of: Callable[[Any, Job], Any]) -> Stage:
 
         def record(arrays: Sequence[np.ndarray]) -> Recording:
             feeds = {name: x for name, x in zip(ports.inputs, arrays, strict=True) if name}
-            return mil_graph.read(program, feeds, ports.outputs)
+            recording = mil_graph.read(program, feeds, ports.outputs)
+            recording.results = [*map(as_output, recording.results)]
+            return recording
 
         return Examiner(record, job.constants.values())
 

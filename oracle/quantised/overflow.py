@@ -62,7 +62,14 @@ def where_numbers_end(simulation: Simulation, values: Mapping[str, Array]) -> li
         if is_broken or node.arithmetic in ("convert", "layout"):
             before = (recording.producers.get(each.name) for each in infinite or node.inputs)
             found += [x for x in before if x and not any(x is known for known in found)]
-    return found
+    # If a mask's fill has led to one NaN, it would in each later layer, which that NaN hides.
+    filled = [node for node in simulation.nodes if _has_a_fill(simulation, node)]
+    is_to_blame = any(_has_a_fill(simulation, node) for node in found)
+    return [*found, *filled] if is_to_blame else found
+
+
+def _has_a_fill(simulation: Simulation, node: QuantisedNode) -> bool:
+    return node.output.is_float and bool((simulation.exact[node.output.name] < LOWEST).any())
 
 
 def _is_beyond(values: Array, limit: float) -> Array:
