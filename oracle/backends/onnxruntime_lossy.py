@@ -30,6 +30,8 @@ SCHEMES = {
     "int8": ("static_u8u8", "dynamic_u8", "static_s8s8", "static_u8s8", "dynamic_s8"),
     "int4": CELLS["int4"],
 }
+# Without one, a model that a session saves points to its source's external data, and misses it.
+WEIGHTS_FILE = "session.optimized_model_external_initializers_file_name"
 
 
 def nodes_named(nodes: Iterable[Any], names: Iterable[str]) -> list[Any]:
@@ -56,6 +58,7 @@ def _lower(onnx_file: str, job: Job) -> str:
         folding = onnxruntime.SessionOptions()
         folding.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         folding.optimized_model_filepath = file
+        folding.add_session_config_entry(WEIGHTS_FILE, "lowered.data")
         onnxruntime.InferenceSession(
             onnx_file, folding, ["CPUExecutionProvider"], disabled_optimizers=["MatMulAddFusion"]
         )
@@ -130,6 +133,7 @@ def _load(onnx_file: str, job: Job) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         options.optimized_model_filepath = saved
+        options.add_session_config_entry(WEIGHTS_FILE, "optimised.data")
         if not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # That one gives float tensors a blocked layout, which differs by CPU and cannot be read.

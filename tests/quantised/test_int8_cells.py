@@ -24,13 +24,13 @@ ORT = "torch.onnx-legacy.ort"
 def run():
     engine = Engine(Options(), KNOWN)
 
-    def call(op, route, **options):
+    def call(op, route, precision="int8", **options):
         if plan.missing_modules(routes()[route][1]):
             pytest.skip(f"{route} is not installed")
         engine.options = Options(
             **{"examples": 8, "explain": 0.001, "workarounds": False} | options
         )
-        (task,) = plan.tasks([ENTRIES[op]], [route], ["int8"])
+        (task,) = plan.tasks([ENTRIES[op]], [route], [precision])
         result = engine.run(task)
         assert not result.cell.error
         return result
@@ -65,6 +65,12 @@ def test_honest_loss_is_a_figure_and_not_a_finding(run, route):
     cell = run("conv2d", route, replay=False).cell
     assert cell.passed >= 3 and 0 < cell.loss < 0.05
     assert all(finding.known for finding in cell.findings)
+
+
+@pytest.mark.parametrize("route", [ORT, "torch.coreml"])
+def test_weights_of_four_bits_have_cells(run, route):
+    cell = run("linear", route, "int4", replay=False).cell
+    assert cell.passed >= 3 and 0 < cell.loss < 0.2 and not cell.findings
 
 
 def test_an_op_that_stays_in_float_is_not_a_pass(run):

@@ -1,6 +1,7 @@
 """One judge for every lossy precision: a bug with its node, a bad range, or honest loss."""
 
 import runpy
+import tempfile
 from pathlib import Path
 
 import lossy_models
@@ -12,8 +13,11 @@ from checking import MISLEADING
 
 import oracle
 import oracle.mil
+from oracle.backends import onnxruntime_lossy
+from oracle.core.case import Case
 from oracle.report import fix_folder
 from oracle.report.store import read
+from oracle.route import Job
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 MODELS = lossy_models.__file__
@@ -231,3 +235,22 @@ def test_weights_in_bfloat16_are_held_to_their_source(check):
     assert "bfloat16: honest loss" in check.out
     assert check("wrong.onnx", "--against=float.onnx", backends="") == 1
     assert "A BUG in /layers.2/Gemm" in check.out
+
+
+@pytest.mark.parametrize("precision", ["int8", "int4"])
+def test_external_data_is_lowered_and_read(check, tmp_path, precision):
+    model, x = example_of("classifier")
+    torch.onnx.export(model, (x,), "float.onnx", dynamo=False, input_names=["x"])
+    external = {"save_as_external_data": True, "size_threshold": 256}
+    onnx.save(onnx.load("float.onnx"), "source.onnx", location="source.data", **external)
+    params = {
+        "precision": precision,
+        f"{precision}_scheme": onnxruntime_lossy.SCHEMES[precision][1],
+    }
+    job = Job(
+        [Case(params, {}, [{"x": x.numpy()}])], None, {}, folder=tempfile.mkdtemp(dir=tmp_path)
+    )
+    lowered = onnx.load(onnxruntime_lossy.LOWER.run("source.onnx", job))
+    onnx.save(lowered, "lowered.onnx", location="lowered.data", **external)
+    check("lowered.onnx", "--against=float.onnx", "--budget=0", backends="")
+    assert diagnosis().answer in ("honest loss", "too lossy") and diagnosis().weights == 4
