@@ -71,6 +71,8 @@ class _Diagnosis:
         self.doubt = ""
         self.exact: list[Array] = []
         rounded = {x.name for node in self.nodes for x in node.inputs if recording.is_weight(x)}
+        # The weights inside a loop or a branch are not operands of its node.
+        rounded |= {node.name for node in self.nodes if node.has_body}
         self.result = Diagnosis("not verified", weights=len(rounded))
         self.notes = _left_in_float(self.nodes) if recording.is_read else []
 
@@ -96,8 +98,7 @@ class _Diagnosis:
         if failure := self._overflow():
             return ("overflow", failure) if run.must_fit else ("honest loss", kernels)
         ranges = self._calibration(simulation) if run.is_given else self._lost_mask(simulation)
-        # A bug moves values out of their ranges too, but then clipping explains little.
-        if ranges and result.error <= MOST_EXPLAINED * math.hypot(self._rounding, self._clipping):
+        if ranges and self._clipping_explains_it():
             return "bad calibration", ranges
         if failure := self._fairness(simulation):
             return "bug", failure
@@ -137,6 +138,12 @@ class _Diagnosis:
     def _clipping(self) -> float:
         self.result.clipping = self._error(self.simulation.outputs(clipped=True))
         return self.result.clipping
+
+    def _clipping_explains_it(self) -> bool:
+        """A bug moves values out of their ranges too, but then wider ranges would not help."""
+        error = self.result.error or 0
+        unclipped = self._distance(self.exact, self.run.outputs or self.exact)
+        return unclipped <= error <= MOST_EXPLAINED * math.hypot(self._rounding, self._clipping)
 
     def _lost_mask(self, simulation: Simulation) -> Verdict | None:
         """Other values than the user's may clip, but a mask must work whatever it hides."""

@@ -177,7 +177,7 @@ class LossyCheck(RouteCheck):
 
     def _is_lowered(self, diagnosis: Diagnosis) -> bool:
         if FLOAT32 not in self.runner.executor.settings:
-            return bool(diagnosis.rounding)
+            return bool(diagnosis.rounding or diagnosis.weights)
         # All of a small model may need float32's range. But a quantised one has weights.
         return bool(diagnosis.weights) or not precision_of(self.whole.case.precision).quantised
 

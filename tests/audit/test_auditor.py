@@ -42,7 +42,8 @@ def audit(driver, tmp_path):
             dynamic_axes={name: {i: f"size{i}" for i in indices} for name in names},
             dynamo=False,
         )
-        (tmp_path / "report.json").write_text(json.dumps({"backend": "onnxruntime"}))
+        report = {"backend": "onnxruntime", "outputs": [], "state": []}
+        (tmp_path / "report.json").write_text(json.dumps(report))
         return driver.auditor.audit(Pair(MODELS, source, "torch.onnx.ort", axes), tmp_path)
 
     return run

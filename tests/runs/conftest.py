@@ -34,7 +34,7 @@ def warm(planted, shared_pool, faults, monkeypatch):
 
 
 @pytest.fixture
-def check(warm, faults, tmp_path, monkeypatch, capsys):
+def check(warm, shared_pool, faults, tmp_path, monkeypatch, capsys):
     """Run the command. `complaint` is its one line on bad input."""
     monkeypatch.chdir(tmp_path)
     file = faults
@@ -44,6 +44,9 @@ def check(warm, faults, tmp_path, monkeypatch, capsys):
         model = model if "." in model or ":" in model else f"{MODELS}:{model}"
         capsys.readouterr()
         status = main([command, model, *["--backends", backends] * bool(backends), *arguments])
+        if any(each.startswith("--setup") for each in arguments):
+            # A set-up runs beside the model too, and a planted fault must not reach later tests.
+            shared_pool.unload_model()
         call.out, call.err = capsys.readouterr()
         # A test that fails shows them.
         print(call.err, call.out)

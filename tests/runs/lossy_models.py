@@ -128,7 +128,10 @@ def loop():
 
     @tf.function(input_signature=[tf.TensorSpec((4, 2, 16), name="x")])
     def model(x):
-        return tf.map_fn(lambda each: tf.tanh(each @ weight), x)
+        count = tf.cast(tf.reduce_max(x) > 0, "int32") + 2
+        return tf.while_loop(
+            lambda step, y: step < count, lambda step, y: (step + 1, tf.tanh(y @ weight)), (0, x)
+        )[1]
 
     return model, rng.standard_normal((4, 2, 16), "float32")
 

@@ -114,7 +114,7 @@ def test_a_pt2_file_with_real_inputs(check, files):
         ("rolls.pt2", ["--dynamic=batch"], "AXIS or INPUT:AXIS"),
         ("rolls.pt2", ["--dynamic=0=9..4"], "a range of sizes, such as"),
         ("rolls.pt2", ["--dynamic=0=4..9"], "the inputs have size 3, outside 4..9"),
-        ("rolls.pt2", ["--precision=float16"], "no route for a torch.export program in float16"),
+        ("rolls.pt2", ["--backends=tvm", "--precision=int4"], "a torch.export program in int4"),
         ("rolls.pt2", ["--set=ort.level=0"], "unknown onnxruntime setting 'level'"),
         ("rolls.pt2", ["--setup=ort=absent.py:f"], "absent.py: no such file"),
         ("rolls.pt2", ["--python=ort=/absent/python"], "cannot start `/absent/python`"),

@@ -61,12 +61,13 @@ def bert(tmp_path):
 def test_a_saved_folder_ships_with_its_usual_axes_and_names(check, bert):
     assert check("bert.v1", "-o", "ship", backends="ort", command="fix") == 0
     ids = np.random.default_rng(0).integers(0, 50, (3, 7))
-    got = runpy.run_path("ship/torch.onnx.ort/run.py")["load"]()(ids, attention_mask=ids > 5)
-    expected = bert(torch.tensor(ids), attention_mask=torch.tensor(ids > 5))
+    named = {"attention_mask": ids > 5, "token_type_ids": ids % 2}
+    got = runpy.run_path("ship/torch.onnx.ort/run.py")["load"]()(ids, **named)
+    expected = bert(torch.tensor(ids), **{name: torch.tensor(x) for name, x in named.items()})
     np.testing.assert_allclose(got["pooler_output"], expected.pooler_output.detach(), atol=1e-5)
 
     # An export by someone else may give only some of the outputs.
-    names = ["input_ids", "attention_mask"], ["last_hidden_state"]
+    names = ["input_ids", *named], ["last_hidden_state"]
     onnx.utils.extract_model("ship/torch.onnx.ort/model.onnx", "theirs.onnx", *names)
     assert check("theirs.onnx", "--against", "bert.v1", backends="") == 0
     assert "does not give the source's pooler_output" in check.out
