@@ -141,8 +141,9 @@ class _Walk:
                 return suspect
             suspect, floor = None, self.floor
         if error <= noise + floor:
-            for run in self.runs if stored is not None else ():
-                run[name] = stored
+            if stored is not None and not self._awaits_a_bias(name):
+                for run in self.runs:
+                    run[name] = stored
             return None
         follows = not self.unmatched.keys().isdisjoint(inputs)
         # Integers without a scale cannot match, whether they are right or not.
@@ -154,6 +155,14 @@ class _Walk:
             if (best := mended if stored is None else stored) is not None:
                 self.mended[name] = best
         return None
+
+    def _awaits_a_bias(self, name: str) -> bool:
+        """Its counterpart may be the sum with a small bias, which would then be added twice."""
+        reader, recording = self.last_reader.get(name), self.simulation.recording
+        if reader is None or reader.op.lower().removeprefix("qlinear") != "add":
+            return False
+        others = {x.name for x in reader.inputs}.difference(recording.inputs)
+        return not others <= recording.producers.keys()
 
     def _stored(self, node: QuantisedNode, values: Array | None) -> Any:
         dtype = self.runs[0][node.output.name].dtype

@@ -24,6 +24,8 @@ RELATED, SAME = 0.5, 0.9
 SCALE_ERROR = 2.0**-10
 # What a converter's float32 arithmetic may add to a rounding, in quanta.
 SLACK = 2.0**-8
+# Weights of fewer quanta than this, in the root mean square, are mostly rounding.
+COARSE = 2
 
 
 class Restored(NamedTuple):
@@ -76,7 +78,7 @@ def match_weights(recording: Recording, source: Iterable[Array]) -> Weights:
             weight = _Weight(operand, stored, real, right)
             if restored := weight.restored():
                 found.restored[operand.name] = restored
-            elif cosine > SAME and right.ndim > 1:
+            elif cosine > SAME and right.ndim > 1 and not weight.may_be_fair:
                 # A vector may have had a shift folded into it, as a bias has a batch norm's.
                 found.moved.append(Moved(node, weight.problem()))
     return found
@@ -118,6 +120,8 @@ class _Weight:
         # At either end of its range, a weight stands for all that is beyond. A scale's sign says
         # on which side that is.
         self._outward: Array | int = 0
+        # Set if it fits the source's wherever its factors can be told.
+        self.may_be_fair = False
         if not operand.half:
             ends = (stored >= stored.max()) * 1 - (stored <= stored.min() + _is_symmetric(stored))
             self._outward = shaped(ends * np.sign(operand.step))
@@ -137,8 +141,10 @@ class _Weight:
             fitted, doubt = self._fitted(kept)
             # With too many factors, anything fits.
             is_telling = 4 * sum(right.shape[axis] for axis in kept) <= right.size
-            if is_telling and self._excess(fitted, 5 * doubt).max() <= SLACK:
-                return self._as_restored(fitted, 2 * doubt)
+            is_coarse = self._is_coarse(kept)
+            if is_telling and ((self._excess(fitted, 5 * doubt) <= SLACK) | is_coarse).all():
+                self.may_be_fair = True
+                return None if is_coarse.any() else self._as_restored(fitted, 2 * doubt)
         return None
 
     def problem(self) -> str:
@@ -167,6 +173,16 @@ class _Weight:
             if 0 < rows.sum() <= rows.size / 16:
                 return True
         return False
+
+    def _is_coarse(self, kept: Sequence[int]) -> Array:
+        """The places on these axes whose weights are so small that rounding hides their factor."""
+        squares = np.square(self._real / self._quantum, dtype=np.float64)
+        found = np.zeros([1] * squares.ndim, bool)
+        for axis in kept:
+            others = tuple(each for each in range(squares.ndim) if each != axis)
+            is_used = self._right.any(others, keepdims=True)
+            found = found | (is_used & (squares.mean(others, keepdims=True) < COARSE**2))
+        return found
 
     def _fitted(self, kept: Sequence[int]) -> tuple[Array, Array]:
         """Times one factor for each place on each of these axes, and the deviation of those."""

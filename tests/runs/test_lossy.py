@@ -254,3 +254,27 @@ def test_external_data_is_lowered_and_read(check, tmp_path, precision):
     onnx.save(lowered, "lowered.onnx", location="lowered.data", **external)
     check("lowered.onnx", "--against=float.onnx", "--budget=0", backends="")
     assert diagnosis().answer in ("honest loss", "too lossy") and diagnosis().weights == 4
+
+
+@pytest.mark.parametrize(("precision", "least"), [("int8", 1e-4), ("float16", 1e-9)])
+def test_channels_that_a_batch_norm_has_nearly_silenced_are_no_bug(check, precision, least):
+    from onnxruntime import quantization
+    from onnxruntime.transformers import float16, onnx_model
+
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Conv2d(512, 64, 1), torch.nn.BatchNorm2d(64)).eval()
+    model[0].weight.data.normal_(0, 0.05)
+    model[1].weight.data[:12] = torch.tensor(np.geomspace(least, 1e-2, 12))
+    x = torch.randn(1, 512, 4, 4)
+    torch.export.save(torch.export.export(model, (x,)), "source.pt2")
+    torch.onnx.export(model, (x,), "float.onnx", dynamo=False, input_names=["input"])
+    if precision == "float16":
+        half = onnx_model.OnnxModel(
+            float16.convert_float_to_float16("float.onnx", keep_io_types=True)
+        )
+        half.save_model_to_file("lowered.onnx")
+    else:
+        quantization.quantize_dynamic(
+            "float.onnx", "lowered.onnx", weight_type=quantization.QuantType.QUInt8
+        )
+    assert check("lowered.onnx", "--against=source.pt2", backends="") == 0
