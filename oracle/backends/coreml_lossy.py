@@ -47,7 +47,12 @@ def _quantise(product: tuple[Any, list[str] | None], job: Job) -> Any:
                 block_size=BLOCK,
                 **options,
             )
-        kept = dict.fromkeys(kept_in_float32(job))
+        kept: dict[str, None] = {}
+        if layers := kept_in_float32(job):
+            # Layers that share a constant must have one setting, so the weights are named instead.
+            for name, weight in optimize.get_weights_metadata(converted).items():
+                if any(each.name in layers for each in weight.child_ops):
+                    kept[name] = None
         converted = compress(converted, optimize.OptimizationConfig(config, op_name_configs=kept))
         if job.output:
             converted.save(f"{job.output}/model.mlpackage")

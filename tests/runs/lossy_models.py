@@ -146,3 +146,15 @@ def dense():
 
 def disagreement(expected, actual):
     return (expected.argmax(1) != actual.argmax(1)).mean()
+
+
+def equal_biases():
+    """The converter stores equal constants once, so its layers share one."""
+    layers = [nn.Linear(128, 128) for _ in range(3)]
+    for layer in layers:
+        nn.init.constant_(layer.bias, 0.01)
+    # An outlier in each block makes this layer the dearest.
+    layers[0].weight.data[:, ::32] = 1
+    x = torch.randn(8, 128)
+    x[:, ::32] = 0
+    return nn.Sequential(*layers).eval(), x

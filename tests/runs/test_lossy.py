@@ -171,7 +171,7 @@ def test_a_quantised_file_that_has_dropped_its_mask_is_found(check):
 
 
 def test_core_ml_keeps_a_layer_in_float32_too(lowered, check):
-    assert lowered("classifier", "int4", "--max-loss=0.15", backends="coreml", command="fix") == 0
+    assert lowered("equal_biases", "int4", "--max-loss=0.15", backends="coreml", command="fix") == 0
     assert "float32 for the 1 layer that cost" in check.out
 
 
