@@ -44,6 +44,10 @@ def set_ranges(program: Any, asked: Sequence[dict[int, tuple[int, int | None]]])
     """The converter copies a program's ranges, and torch.export starts each of them at 2."""
     names, ranges = program.graph_signature.user_inputs, program.range_constraints
     traced = [node.meta["val"] for node in program.graph.nodes if node.name in names]
+    # A saved program has no range for a formula of sizes, and the converter needs one.
+    for size in (x for tensor in traced for x in getattr(tensor, "shape", ())):
+        if not isinstance(size, int) and size.node.expr.free_symbols:
+            ranges.setdefault(size.node.expr, next(iter(ranges.values())).unknown_int())
     symbols = {str(symbol): symbol for symbol in ranges}
     for tensor, axes in zip(traced, asked, strict=False):
         for axis, (least, most) in axes.items():

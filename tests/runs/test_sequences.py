@@ -11,6 +11,7 @@ import stateful_models
 import torch
 
 import oracle
+from oracle.frameworks import torch_export
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 MODELS = stateful_models.__file__
@@ -146,3 +147,16 @@ def test_a_bad_option_is_refused_before_any_work(check, option):
 @pytest.mark.parametrize("name", ["written_in_a_branch", "growing_buffer"])
 def test_state_that_cannot_ship_gets_a_verdict(fix, name):
     assert fix(name, "--budget=5") == 1
+
+
+def test_core_ml_takes_a_mask_as_long_as_the_past_and_the_new_tokens(check):
+    class Joins(torch.nn.Module):
+        def forward(self, past, new, mask):
+            torch._check(mask.shape[0] == past.shape[0] + new.shape[0])
+            return torch.cat([past, new]) * mask
+
+    example = torch.randn(5), torch.randn(3), torch.randn(8)
+    sizes = [{0: torch.export.Dim.DYNAMIC}] * 3
+    program = torch.export.export(Joins(), example, dynamic_shapes=sizes)
+    torch_export.save(program, "joins.pt2", ["past", "new", "mask"])
+    assert check("joins.pt2", "--routes=torch.export.coreml", backends="") == 0
