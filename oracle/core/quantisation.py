@@ -85,7 +85,7 @@ class Diagnosis(Struct):
     outputs: list[OutputLoss] = []
     # The mean of the user's own measure of loss.
     metric: float | None = None
-    # How many of its constants have been rounded.
+    # How many of its constants have been rounded. A loop or a branch counts as one.
     weights: int = 0
     # After an overflow: the nodes that must have a wider range.
     out_of_range: list[str] = []

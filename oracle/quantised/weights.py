@@ -138,11 +138,12 @@ class _Weight:
         # A converter folds a scale, or a batch norm, into the weights before it rounds them.
         axes = range(right.ndim) if right.ndim > 1 else ()
         for kept in ((), *itertools.combinations(axes, 1), *itertools.combinations(axes, 2)):
+            if 4 * sum(right.shape[axis] for axis in kept) > right.size:
+                # With so many factors, anything fits.
+                continue
             fitted, doubt = self._fitted(kept)
-            # With too many factors, anything fits.
-            is_telling = 4 * sum(right.shape[axis] for axis in kept) <= right.size
             is_coarse = self._is_coarse(kept)
-            if is_telling and ((self._excess(fitted, 5 * doubt) <= SLACK) | is_coarse).all():
+            if ((self._excess(fitted, 5 * doubt) <= SLACK) | is_coarse).all():
                 self.may_be_fair = True
                 return None if is_coarse.any() else self._as_restored(fitted, 2 * doubt)
         return None

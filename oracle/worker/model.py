@@ -128,10 +128,9 @@ def _open(request: messages.Open, progress: Callable[[messages.Step], None]) -> 
     if is_own_source:
         piece = lossy_source.by_itself(observed, request.file, model.precision)
         return messages.Opened(piece, piece)
-    is_lossy = converted is not None and converted.precision != DEFAULT
     if (
         converted
-        and is_lossy
+        and converted.precision != DEFAULT
         and (converted.is_quantised or not lossy_source.computes_in_half(model, observed))
     ):
         piece = lossy_source.with_own_outputs(model, observed, request.file, converted.precision)
