@@ -159,7 +159,7 @@ class Job:
         for i, case in enumerate(self.cases):
             inputs = {name: next(stream) for name in case.runs[0]}
             inputs |= {name: constants[self._name(name, i)] for name in case.constants}
-            results.append(self.function(framework, case.p, **inputs))
+            results.append(case.call(self.function, framework, inputs))
         return results[0] if len(results) == 1 else tuple(results)
 
     def _name(self, name: str, index: int) -> str:
@@ -219,6 +219,8 @@ class Stage:
     takes: Literal["", "onnx"] = ""
     # The same, or "program" for a `torch.export` program, which an experiment can run in torch.
     gives: Literal["", "onnx", "program"] = ""
+    # For a stage of a `Lowering` that only some precisions go through.
+    only_in: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -237,6 +239,8 @@ class Lowering:
     cells: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The suffix of the route's float32 file, if that is what gets lowered.
     starts_from: str = ""
+    # By precision, a module that only its lowering imports, and the command that installs it.
+    needs: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -266,12 +270,13 @@ class Route:
 
     def in_precision(self, precision: str) -> "Route":
         """The route with the stages that its cells have in this precision."""
-        return self.lowered().reading_nodes() if self.schemes(precision) else self
+        return self.lowered(precision).reading_nodes() if self.schemes(precision) else self
 
-    def lowered(self) -> "Route":
+    def lowered(self, precision: str) -> "Route":
         """With the stages that make a float32 model lossy."""
         assert self.lowering is not None
-        return replace(self, stages=self.lowering.stages)
+        stages = (x for x in self.lowering.stages if precision in x.only_in or not x.only_in)
+        return replace(self, stages=tuple(stages))
 
     def reading_nodes(self) -> "Route":
         """With a last stage that shows what each node computes."""

@@ -32,7 +32,7 @@ class Tensor:
     """One input of a case."""
 
     shape: Sequence[int]
-    # "float" is the precision of the cell: float32 or float16. In int8 it is float32.
+    # "float" is the precision of the cell: float32 or float16. In any other it is float32.
     dtype: str = "float"
     _: KW_ONLY
     # A weight is tried both as a constant of the graph and as a runtime input.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from oracle.backends.onnx_routes import onnx_route
 from oracle.core.calling import Ports
-from oracle.route import Backend, Job, Route, Runner, Stage
-from oracle.stages import tf_model, to_onnx, torch_model
+from oracle.route import Backend, Job, Runner, Stage
 from oracle.stages.onnx_files import with_shapes
 
 # IREE lowers float64 to float32 unless it is told not to.
@@ -67,17 +67,16 @@ IMPORT = Stage(
     "import", _import, needs=("onnx", "iree.compiler.extras.onnx_importer"), takes="onnx"
 )
 COMPILE = Stage("compile", _compile, needs=("iree.runtime",))
-FROM_TORCH = (torch_model.MODULE, torch_model.EXPORT, to_onnx.FROM_PROGRAM)
-FROM_TF = (tf_model.FUNCTION, tf_model.TRACE, to_onnx.FROM_TF)
 BACKEND = Backend(
     "iree",
     (
-        Route("torch.onnx.iree", "torch", (*FROM_TORCH, IMPORT, COMPILE), tier="quick"),
-        Route("tf.onnx.iree", "tf", (*FROM_TF, IMPORT, COMPILE)),
+        onnx_route("iree", "torch", (IMPORT, COMPILE), tier="quick"),
+        onnx_route("iree", "tf", (IMPORT, COMPILE)),
     ),
     module="iree-base-compiler",
     requirement="pytest-op-oracle[iree]",
     label=lambda: "IREE",
+    settings=("float32",),
     refusals=r"failed to legalize operation 'torch\.(operator|aten)",
     open_file=_open_file,
     suffixes=(".vmfb",),

@@ -51,9 +51,9 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         interpreter = loaded[0]
         named = dict(zip(job.names, arrays, strict=True))
-        fed = {each["index"]: named[name] for name, each in inputs.items()}
         if job.is_quantised:
-            fed = {each["index"]: as_stored(named[name], each) for name, each in inputs.items()}
+            named = {name: as_stored(named[name], each) for name, each in inputs.items()}
+        fed = {each["index"]: named[name] for name, each in inputs.items()}
         for index, array in fed.items():
             interpreter.resize_tensor_input(index, array.shape)
         interpreter.allocate_tensors()
@@ -110,17 +110,24 @@ def _state(flatbuffer: bytes, restart: Callable[[], None]) -> dict[str, Any]:
 LOAD = Stage(
     "load", _load, needs=("ai_edge_litert.interpreter",), component="ai-edge-litert", part="kernel"
 )
-STAGES = (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE, LOAD)
+CONVERTING = (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE)
+LOWERING = Lowering(
+    lossy.SCHEMES,
+    (*CONVERTING, lossy.QUANTISE, LOAD),
+    reading=lossy.READ,
+    cells=lossy.CELLS,
+    needs=lossy.NEEDS,
+)
 BACKEND = Backend(
     "litert",
     (
         Route(
             "tf.tflite",
             "tf",
-            STAGES,
+            (*CONVERTING, LOAD),
             tier="quick",
             lowers_to=tf_model.TFLITE_PRECISIONS,
-            lowering=Lowering(lossy.SCHEMES, STAGES, reading=lossy.READ, cells=lossy.CELLS),
+            lowering=LOWERING,
         ),
     ),
     module="ai_edge_litert",

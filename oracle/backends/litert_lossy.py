@@ -10,8 +10,25 @@ from oracle.quantised.evidence import Examiner
 from oracle.route import Job, Stage
 
 # Its kernels are signed, so uint8 is only the type of the model's inputs and outputs.
-CELLS = {"int8": ("static_s8s8", "static_u8s8", "dynamic_s8")}
-SCHEMES = {"float16": (), "int8": ("static_s8s8", "dynamic_s8", "static_s16s8")}
+CELLS = {
+    "int8": ("static_s8s8", "static_u8s8", "dynamic_s8", "static_s16s8"),
+    "int4": ("blocks_s4",),
+}
+SCHEMES = {
+    "float16": (),
+    "int8": ("static_s8s8", "dynamic_s8", "static_s16s8"),
+    "int4": CELLS["int4"],
+}
+# The quantiser pins an older runtime than ours, and works with ours.
+NEEDS = {"int4": ("ai_edge_quantizer", "pip install --no-deps ai-edge-quantizer immutabledict")}
+
+
+def _quantise(flatbuffer: bytes, job: Job) -> bytes:
+    from ai_edge_quantizer import quantizer, recipe
+
+    quantiser = quantizer.Quantizer(bytearray(flatbuffer), recipe.dynamic_wi4b32_afp32())
+    flatbuffer = bytes(quantiser.quantize().quantized_model)
+    return flatbuffer
 
 
 def as_stored(array: np.ndarray, details: Any) -> np.ndarray:
@@ -24,7 +41,8 @@ def as_stored(array: np.ndarray, details: Any) -> np.ndarray:
 
 def as_real(array: np.ndarray, details: Any) -> np.ndarray:
     scale, zero = details["quantization"]
-    return np.asarray((array - np.float64(zero)) * scale, "float32") if scale else array
+    # The interpreter gives a result of rank 0 as a scalar.
+    return np.asarray(((array - np.float64(zero)) * scale).astype("float32") if scale else array)
 
 
 def _load(flatbuffer: bytes, job: Job) -> Any:
@@ -96,10 +114,17 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
             return [*map(results.get, order), *read.values()]
     else:
         constants = tflite_graph.constants_of(model, flatbuffer)
-        run = Examiner(lambda arrays: tflite_graph.read(model, constants, *tensors(arrays), order))
+        run = Examiner(
+            lambda arrays: tflite_graph.read(model, constants, *tensors(arrays), order),
+            job.constants.values(),
+        )
     return run
 
 
+# TensorFlow's converter has no blocks. It does all other lowering.
+QUANTISE = Stage(
+    "quantise", _quantise, component="ai-edge-quantizer", part="converter", only_in=("int4",)
+)
 READ = Stage(
     "load", _load, needs=("ai_edge_litert.interpreter",), component="ai-edge-litert", part="kernel"
 )

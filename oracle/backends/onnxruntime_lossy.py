@@ -25,8 +25,9 @@ CELLS = {
     "int4": tuple(f"blocks_level{each}" for each in range(5)),
 }
 # Unsigned weights come first, since their sums saturate on no CPU.
+HALVES: dict[str, tuple[str, ...]] = {"float16": (), "bfloat16": ()}
 SCHEMES = {
-    "float16": (),
+    **HALVES,
     "int8": ("static_u8u8", "dynamic_u8", "static_s8s8", "static_u8s8", "dynamic_s8"),
     "int4": CELLS["int4"],
 }
@@ -41,6 +42,27 @@ def nodes_named(nodes: Iterable[Any], names: Iterable[str]) -> list[Any]:
         ends = [each.start() for each in re.finditer(r"[_/]|$", name)]
         found += [by_name[name[:end]] for end in ends if name[:end] in by_name][-1:]
     return found
+
+
+def store_in_bfloat16(model: Any, readers_kept: Iterable[str]) -> None:
+    """Each matrix becomes a cast of one in bfloat16. Few CPUs have kernels that compute in it."""
+    import ml_dtypes
+    import onnx
+
+    kept = {name for each in model.graph.node if each.name in readers_kept for name in each.input}
+    fed = {each.name for each in model.graph.input}
+    for weight in model.graph.initializer:
+        is_matrix = weight.data_type == weight.FLOAT and sum(size > 1 for size in weight.dims) > 1
+        if is_matrix and weight.name not in kept | fed:
+            stored = f"{weight.name}.bfloat16"
+            cast = onnx.helper.make_node("Cast", [stored], [weight.name], stored, to=weight.FLOAT)
+            model.graph.node.insert(0, cast)
+            values = onnx.numpy_helper.to_array(weight).astype(ml_dtypes.bfloat16)
+            weight.CopyFrom(onnx.numpy_helper.from_array(values, stored))
+
+
+def _is_bfloat16(job: Job) -> bool:
+    return job.precision == "bfloat16"
 
 
 def _accuracy_level(job: Job) -> int:
@@ -84,6 +106,9 @@ def _lower(onnx_file: str, job: Job) -> str:
         )
         # The casts that it adds come last.
         onnx_model.OnnxModel(model).topological_sort(is_deterministic=True)
+        onnx.save(model, file)
+    elif _is_bfloat16(job):
+        store_in_bfloat16(model, excluded)
         onnx.save(model, file)
     elif in_blocks(job):
         from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
@@ -144,7 +169,9 @@ def _load(onnx_file: str, job: Job) -> Any:
     session = start(onnx_file, job.optimize, f"{job.folder}/optimised.onnx")
     job.output_names = [output.name for output in session.get_outputs()]
     # More outputs would prevent fusions, so they are added to the graph that is already fused.
-    optimised, opened = (onnx.load(f"{job.folder}/optimised.onnx") for _ in range(2))
+    # Even with no optimiser, the saved graph has lost the roundings between ops in float16.
+    graph_file = f"{job.folder}/optimised.onnx" if job.optimize else onnx_file
+    optimised, opened = (onnx.load(graph_file, format="protobuf") for _ in range(2))
     inner = [name for node in opened.graph.node for name in node.output if name]
     given = {each.name for each in opened.graph.output}
     opened.graph.output.extend(onnx.ValueInfoProto(name=n) for n in inner if n not in given)

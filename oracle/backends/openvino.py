@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from oracle.backends.onnx_routes import onnx_route
 from oracle.core.calling import Ports
 from oracle.route import Backend, Job, Route, Runner, Stage
-from oracle.stages import tf_model, to_onnx, torch_model
+from oracle.stages import tf_model, torch_model
 from oracle.stages.tf_model import with_named_outputs
 
 # The CPU plugin has no 64-bit kernels: it converts such inputs, and converts the outputs back.
@@ -177,17 +178,13 @@ BACKEND = Backend(
             tier="quick",
             narrows=NARROWS,
         ),
-        Route(
-            "torch.onnx.openvino",
-            "torch",
-            (*EXPORTED, to_onnx.FROM_PROGRAM, FROM_ONNX, COMPILE),
-            narrows=NARROWS,
-        ),
+        onnx_route("openvino", "torch", (FROM_ONNX, COMPILE), narrows=NARROWS),
         Route("tf.openvino", "tf", (*TRACED, FROM_TF, COMPILE), narrows=NARROWS),
     ),
     module="openvino",
     requirement="pytest-op-oracle[openvino]",
     label=lambda: "OpenVINO",
+    settings=("float32",),
     boilerplate=BOILERPLATE,
     open_file=_open_file,
     suffixes=(".xml", ".bin"),

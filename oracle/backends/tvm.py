@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from oracle.backends.onnx_routes import onnx_route
 from oracle.backends.tvm_transform import SETTINGS, TRANSFORM, Imported
 from oracle.core.calling import Ports
 from oracle.errors import unknown
 from oracle.route import Backend, Job, Lowering, Route, Runner, Stage
-from oracle.stages import tf_model, to_onnx, torch_model
+from oracle.stages import tf_model, torch_model
 
 # "default" neither fuses ops nor folds constants. "fused", TVM's CPU pipeline, does both.
 PIPELINES = ("default", "fused")
@@ -129,8 +130,8 @@ BACKEND = Backend(
     "tvm",
     (
         Route("torch.tvm", "torch", (*EXPORTED, FROM_TORCH, *BUILT), tier="quick"),
-        Route("torch.onnx.tvm", "torch", (*EXPORTED, to_onnx.FROM_PROGRAM, FROM_ONNX, *BUILT)),
-        Route("tf.onnx.tvm", "tf", (*TRACED, to_onnx.FROM_TF, FROM_ONNX, *BUILT), tier="quick"),
+        onnx_route("tvm", "torch", (FROM_ONNX, *BUILT)),
+        onnx_route("tvm", "tf", (FROM_ONNX, *BUILT), tier="quick"),
         Route(
             "tf.tflite.tvm",
             "tf",
@@ -142,7 +143,7 @@ BACKEND = Backend(
     module="tvm",
     requirement="pytest-op-oracle[tvm]",
     label=lambda: "TVM",
-    settings=(*SETTINGS, "pipeline"),
+    settings=(*SETTINGS, "pipeline", "float32"),
     refusals=tf_model.TFLITE_REFUSALS,
     open_file=_open_file,
     suffixes=(".so",),

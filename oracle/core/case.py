@@ -1,15 +1,16 @@
 """A case: one point of a spec's space with its input values, as plain data."""
 
 import hashlib
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from oracle.core.precision import DEFAULT
+from oracle.core.casting import call_in
+from oracle.core.precision import DEFAULT, precision_of
 from oracle.spec import Params
 
 
@@ -81,6 +82,12 @@ class Case(msgspec.Struct, dict=True):
     @property
     def empty(self) -> bool:
         return any(array.size == 0 for array in self.inputs(0).values())
+
+    def call(self, function: Callable[..., Any], framework: Any, inputs: dict[str, Any]) -> Any:
+        """The result of a spec's call on a framework's tensors, in the case's precision."""
+        op = partial(function, framework, self.p)
+        is_cast = precision_of(self.precision).cast
+        return call_in(self.precision, framework, op, inputs) if is_cast else op(**inputs)
 
     def inputs(self, run: int) -> dict[str, np.ndarray]:
         return self.runs[run] | self.constants

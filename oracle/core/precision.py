@@ -19,10 +19,17 @@ class Precision:
     flushes_subnormals: bool
     # Whether a quantiser makes it from a float32 model. Only some specs and routes have it.
     quantised: bool = False
+    # Whether a case's graph takes and gives float32, and casts to this and back around its op.
+    cast: bool = False
 
     @property
     def dtype(self) -> str:
         """The NumPy dtype of a spec's "float" inputs."""
+        return DEFAULT if self.quantised or self.cast else self.name
+
+    @property
+    def computed_in(self) -> str:
+        """The dtype whose roundings the source's op has."""
         return DEFAULT if self.quantised else self.name
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from oracle.codegen.source import helper_source
 from oracle.codegen.stages import inline, stage_lines, without_repeats
 from oracle.core.case import Case
+from oracle.core.casting import call_in
+from oracle.core.precision import precision_of
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.execute.executor import Executor
 from oracle.findings import quantised
@@ -49,8 +51,12 @@ class Script:
         """`op` is the text of `def op(...)`. `spell` writes an array as code."""
         route, spell = self.executor.route, spell or literal
         constants = "".join(f"\n    {n!r}: {spell(a)}," for n, a in self.case.constants.items())
-        lines = [IMPORTS[route.source], "", op, "", "def call(framework, feeds, constants):"]
-        lines += [f"    return op(**dict(zip({[*self.case.runs[0]]}, feeds)), **constants)", ""]
+        lines, fed = [IMPORTS[route.source], "", op, ""], f"zip({[*self.case.runs[0]]}, feeds)"
+        result = f"op(**dict({fed}), **constants)"
+        if precision_of(self.case.precision).cast:
+            lines += [helper_source("call_in", call_in), ""]
+            result = f"call_in({self.case.precision!r}, framework, op, dict({fed}, **constants))"
+        lines += ["def call(framework, feeds, constants):", f"    return {result}", ""]
         lines += [f"constants = {{{constants}}}"]
         steps = stage_lines([*with_handovers(route.stages)], self._job)
         return self._text(lines, steps, spell)

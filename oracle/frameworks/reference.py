@@ -5,6 +5,7 @@ import importlib.util
 from collections.abc import Callable
 from contextlib import nullcontext
 
+import ml_dtypes
 import numpy as np
 
 from oracle.core.case import Case, in_float64
@@ -64,15 +65,16 @@ def _expect(
         raise ShapesDisagree
     floats = {array.dtype.name for array in case.inputs(run).values() if array.dtype.kind == "f"}
     integer = _largest_integer(wide)
-    # Only the converter lowers such a case, so it promotes to float16 and the source to float32.
-    computed_in = precision_of(case.precision).dtype
+    # A converter or a cast lowers such a case, so it promotes to 16 bits and the source to 32.
+    computed_in = precision_of(case.precision).computed_in
     lowered = computed_in != DEFAULT and DEFAULT in floats
+    cast_to = [computed_in] if precision_of(case.precision).cast else []
     expected = []
     for path, own in native.items():
         allowance, value = Allowance(0.0), values[path]
         if own.dtype.kind == "f":
             # Integers divided in a float16 case still give float32.
-            precision = np.finfo(computed_in if own.dtype == "float32" else own.dtype)
+            precision = ml_dtypes.finfo(computed_in if own.dtype == "float32" else own.dtype)
             value = value.astype("float64")
             problem = Problem(
                 wide,
@@ -96,7 +98,7 @@ def _expect(
             bound = np.asarray(bound * 2)
         alternatives = allowance.alternatives
         # Promotion rounds a large integer first, as the source defines and float64 does not.
-        if not eager or any(_rounds(integer, dtype) for dtype in floats):
+        if not eager or any(_rounds(integer, dtype) for dtype in (*floats, *cast_to)):
             others = (own, independent.get(path, own))
             alternatives += [a.astype(value.dtype) for a in others if a.shape == value.shape]
         expected.append(Expected(path, own.dtype.name, value, bound, _others(value, alternatives)))
@@ -119,7 +121,7 @@ def _largest_integer(inputs: Inputs) -> float:
 
 def _rounds(integer: float, dtype: str) -> bool:
     """Whether `dtype` may round an integer of this size."""
-    return integer > 2 / float(np.finfo(dtype).eps)
+    return integer > 2 / float(ml_dtypes.finfo(dtype).eps)
 
 
 def _evaluator(
@@ -185,7 +187,7 @@ def _source(spec: Spec, case: Case, source: str) -> Evaluate:
             if source == "torch"
             else nullcontext()
         ):
-            result = call.function(framework, case.p, **{n: tensor(a) for n, a in inputs.items()})
+            result = case.call(call.function, framework, {n: tensor(a) for n, a in inputs.items()})
         found = dict(leaves(result, source))
         if not found or not all(hasattr(leaf, "numpy") for leaf in found.values()):
             raise OracleError(f"the {source} call must return tensors, not {result!r}")

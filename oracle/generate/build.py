@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from oracle.core.case import Case, in_float64
-from oracle.core.precision import DEFAULT, precision_of
+from oracle.core.casting import rounded_to
+from oracle.core.precision import DEFAULT, Precision, precision_of
 from oracle.errors import OracleError
 from oracle.generate.quantised import can_be_quantised
 from oracle.generate.space import Point, Space
@@ -82,7 +83,9 @@ def _later_calls(
             state = {
                 x: np.array(results[i], first[x].dtype, order="C") for x, i in spec.carry.items()
             }
-        last = _fill(space, point, call) | weights | state
+        last = (
+            _fill(space, point, call) | weights | _exact_in(precision_of(point["precision"]), state)
+        )
         yield last
 
 
@@ -114,12 +117,20 @@ def _fill(space: Space, point: Point, run: int) -> dict[str, np.ndarray]:
         raise OracleError(
             f"the case has {elements:,} input elements; the limit is {MAX_ELEMENTS:,}"
         )
-    arrays, floats = {}, precision_of(point["precision"]).dtype
+    arrays, precision = {}, precision_of(point["precision"])
     for place, (name, tensor) in enumerate(tensors.items()):
-        dtype = np.dtype(floats if tensor.dtype == "float" else tensor.dtype)
+        dtype = np.dtype(precision.dtype if tensor.dtype == "float" else tensor.dtype)
         shape = tuple(tensor.shape)
         rng = np.random.default_rng([point["seed"], run, zlib.crc32(name.encode())])
         drawn = draw(point["values"], shape, dtype, rng, place)
         filled = tensor.fill(drawn) if tensor.fill else drawn.values
         arrays[name] = np.array(filled, order="C").astype(dtype).reshape(shape)
-    return arrays
+    return _exact_in(precision, arrays)
+
+
+def _exact_in(precision: Precision, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """So that a cast inside the graph changes no input."""
+    return {
+        name: rounded_to(precision.name, x) if precision.cast and x.dtype == DEFAULT else x
+        for name, x in arrays.items()
+    }

@@ -37,15 +37,17 @@ class Space:
     # The source framework: its call may cover only a part of the space.
     source: str
     nan: bool = False
-    # In the space of a quantised cell: its precision, and the route's ways to quantise.
+    # That of its cell; and if that is quantised, the route's ways to quantise.
     precision: str = DEFAULT
     schemes: tuple[str, ...] = ()
 
     @cached_property
     def declared(self) -> dict[str, Choices]:
         own = dict(self.spec.params)
+        # Few backends have a precision that is cast to, so it says nothing of another cell's fault.
+        native = [name for name, each in precisions().items() if each.dtype == name]
         floats: dict[str, Choices] = {
-            "precision": tuple(name for name, each in precisions().items() if not each.quantised),
+            "precision": tuple(dict.fromkeys([*native, self.precision])),
             "dynamic": DYNAMIC if self.spec.dynamic else DYNAMIC[:2],
             "weights": own.pop("weights", ("constant", "runtime")),
             "batch": own.pop("batch", lambda p: (1, 2, 3, 0)),

@@ -25,6 +25,7 @@ NEUTRAL = re.compile(
 REFUSAL = re.compile(
     r"not (currently |yet )?(be )?(support|implement)|n't (currently |yet )?support|"
     r"unsupported(?! operand)|unimplemented|not_implemented|only supports?|supports? only|"
+    r"inputs to be Half, Float or Double|"
     r"\bno (\w+ )?(op|operator|opkernel|kernels?|function|decompositions?|converter|conversion|"
     r"lowering|implementation|translation)\b.{0,30}\b(found|registered)|"
     r"could not find (an implementation|device)|only (available|supported)|available only|"

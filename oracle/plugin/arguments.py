@@ -100,10 +100,10 @@ def parse(
         insisted = {kind for kind in ("ops", "routes", "dtypes") if option(kind) is not None}
         insisted |= set() if _is_all(config) or "routes" in insisted else {"backends"}
         run.tasks, run.lost, run.notes = gate.narrow(run.tasks, baseline, insisted, not paths)
-    run.tasks, absent = plan.installed(
-        run.tasks, options.commands, option("routes") is not None or bool(baseline), _is_all(config)
-    )
-    run.notes += [*absent, *lacking]
+    insists = option("routes") is not None or bool(baseline)
+    run.tasks, absent = plan.installed(run.tasks, options.commands, insists, _is_all(config))
+    run.tasks, unquantised = plan.with_quantisers(run.tasks, options.commands, insists)
+    run.notes += [*absent, *unquantised, *lacking]
     if uncovered:
         run.notes.append(f"No spec covers these ops of the model: {', '.join(uncovered)}.")
     asked = (options.examples, options.replay, options.nan, sorted(option("set") or []))

@@ -32,6 +32,7 @@ LEAST_USED = 1 / 16
 OTHER_ROUNDINGS = 2 * math.sqrt(2)
 # An error of up to so many times that of rounding and clipping is put down to those.
 MOST_EXPLAINED = 3
+SHORT_SUMS = "most of the loss is what rounding each partial sum to 16 bits would give"
 STALE = "The file may also be of another model"
 
 
@@ -233,8 +234,14 @@ class _Diagnosis:
         apart = self._distance(run.untouched, read or recording.results)
         if apart <= quanta.FLOAT_OP or self.doubt:
             return
+        unexplained = (apart / run.calls - quanta.FLOAT_OP) / OTHER_ROUNDINGS
         noise = self._error(simulation.outputs(everything, weights=False))
-        if apart > run.calls * (OTHER_ROUNDINGS * noise + quanta.FLOAT_OP):
+        if unexplained > noise and not recording.is_read:
+            # No format says in how many bits a sum is kept, and this runtime does not show it.
+            added = simulation.errors_of_short_sums()
+            noise = self._error(simulation.outputs(everything, added=added, weights=False))
+            self.notes += [SHORT_SUMS] if unexplained <= noise else []
+        if unexplained > noise:
             raise Unexplained(
                 f"the file's result is {apart:.2%} from the one whose nodes were read, and "
                 f"rounding explains {OTHER_ROUNDINGS * noise:.2%}: suspect a fusion, or the state"

@@ -73,6 +73,8 @@ def fair_bound(recording: Recording, place: int, weights: Weights | None = None)
         raise Undefined(f"the oracle reads the graph as giving the shape {low.shape}")
     with np.errstate(all="ignore"):
         bound = np.maximum(high - got, got - low) + quanta.FLOAT_STEPS * np.abs(got)
+    # A tensor that was always 0 gets a range that ends at the least normal number.
+    bound = bound + np.finfo(np.float32).smallest_normal
     return np.asarray(np.where(np.isnan(bound), np.inf, bound))
 
 

@@ -180,5 +180,11 @@ def along(values: Any, axis: int, rank: int) -> Array:
     return wide.reshape([-1 if each == axis % rank else 1 for each in range(rank)])
 
 
+def unpacked(packed: Array, bits: int) -> Array:
+    """Along the last axis, with the lowest bits of each byte first."""
+    shifts = np.arange(0, 8, bits, dtype=np.uint8)
+    return (packed[..., None] >> shifts & np.uint8(2**bits - 1)).reshape(*packed.shape[:-1], -1)
+
+
 def undefined(*inputs: Array, reason: str = "it has no definition of this op") -> Array:
     raise NotImplementedError(reason)

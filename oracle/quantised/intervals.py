@@ -37,6 +37,9 @@ def propagate(
             if each.name not in found:
                 value = recording.values[each.name].astype(np.float64)
                 slack: Array | float = quanta.ROUNDING * recording.is_weight(each)
+                if node.arithmetic == "select" and len(node.inputs) > 1:
+                    # It is rounded on its own range, and again on the one that all operands share.
+                    slack = 2 * slack
                 if each.name in restored:
                     value, slack = each.stored(restored[each.name].values.astype(np.float64)), 0.0
                 if each.name not in recording.inputs:

@@ -43,7 +43,9 @@ def judge_node(recording: Recording, node: QuantisedNode) -> Judged:
         return Judged(Verdict("unverified", "run", str(error)))
     answers = [_stored(node, each) for each in results]
     verdict = quanta.judge_kernel([*answers, *_overflowed(node, answers[0], bound)], bound, got)
-    if not verdict.failed and node.output.is_narrow and np.median(bound) > WIDEST_BOUND * 2**8:
+    # A mean near zero has far finer steps than its input, and is held to half of one of those.
+    is_wide = node.arithmetic != "average" and np.median(bound) > WIDEST_BOUND * 2**8
+    if not verdict.failed and node.output.is_narrow and is_wide:
         message = f"the scales of the node {node.name} ({node.op}) are too far apart to judge it"
         return Judged(Verdict("unverified", "run", message))
     if not verdict.failed:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oracle.quantised.graph import Array, Operand, QuantisedNode
+from oracle.quantised.graph import Array, Operand, QuantisedNode, unpacked
 from oracle.quantised.onnx_node import OnnxNode
 from oracle.quantised.onnx_ops import Reader
 
@@ -10,12 +10,6 @@ from oracle.quantised.onnx_ops import Reader
 TERM_ERRORS = {2: 2.0**-11, 3: 2.0**-8}
 # At this one, activations may be quantised to int8.
 IN_INTEGERS = 4
-
-
-def unpacked(packed: Array, bits: int) -> Array:
-    """Along the last axis, with the lowest bits of each byte first."""
-    shifts = np.arange(0, 8, bits, dtype=np.uint8)
-    return (packed[..., None] >> shifts & np.uint8(2**bits - 1)).reshape(*packed.shape[:-1], -1)
 
 
 def _blocks(n: OnnxNode, codes: Array, scales: Array, zeros: Array, length: int) -> Operand:

@@ -95,6 +95,19 @@ class Simulation:
     def rounds(self, node: QuantisedNode) -> bool:
         return node.output.is_rounded or any(map(self.recording.is_weight, node.inputs))
 
+    def errors_of_short_sums(self) -> dict[str, Array]:
+        """For each product in 16 bits, a typical error if every partial sum is rounded too."""
+        errors = {}
+        for node in self.nodes:
+            if node.arithmetic == "product" and (half := node.output.half):
+                inputs = [self._input(node, i, self.exact, None) for i in range(len(node.inputs))]
+                terms, squares = node(*map(np.ones_like, inputs)), node(*map(np.square, inputs))
+                # The partial sums walk at random, and drift towards the result.
+                partial_sums = np.abs(terms) * (np.abs(squares) / 2 + node(*inputs) ** 2 / 3)
+                error = half.epsilon * np.sqrt(partial_sums) * self._uniform(terms.shape)
+                errors[node.output.name] = np.nan_to_num(error, posinf=0, neginf=0)
+        return errors
+
     def is_known(self, operand: Operand) -> bool:
         """Whether it has the source's values, as far as float32 can tell."""
         if restored := self.restored.get(operand.name):

@@ -1,5 +1,6 @@
 """A TFLite flatbuffer as a recording."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from oracle.quantised.graph import (
     Recording,
     along,
     undefined,
+    unpacked,
 )
 from oracle.quantised.tflite_ops import READERS
 
@@ -27,6 +29,8 @@ ACTIVATIONS: dict[int, Compute] = {
     3: lambda y: np.clip(y, 0, 6),
     4: np.tanh,
 }
+# The types of which a byte holds several, with their bits.
+PACKED = {"int4": 4, "int2": 2}
 
 
 @dataclass
@@ -73,9 +77,14 @@ def constants_of(model: Any, flatbuffer: bytes) -> dict[int, Array]:
     for index, tensor in enumerate(model.subgraphs[0].tensors):
         buffer = model.buffers[tensor.buffer]
         data = flatbuffer[buffer.offset :][: buffer.size] if buffer.offset > 1 else buffer.data
-        if data is not None and len(data) and dtypes[tensor.type] in np.sctypeDict:
-            shape = () if tensor.shape is None else tensor.shape
-            found[index] = np.frombuffer(bytes(data), dtypes[tensor.type]).reshape(shape)
+        if data is None or not len(data):
+            continue
+        dtype, shape = dtypes[tensor.type], () if tensor.shape is None else tensor.shape
+        if dtype in PACKED:
+            codes = _signed(np.frombuffer(bytes(data), np.uint8), PACKED[dtype])
+            found[index] = codes[: math.prod(shape)].reshape(shape)
+        elif dtype in np.sctypeDict:
+            found[index] = np.frombuffer(bytes(data), dtype).reshape(shape)
     # A delegate takes a widened weight for a constant, and never writes its tensor.
     for each in model.subgraphs[0].operators or ():
         code = model.operatorCodes[each.opcodeIndex].builtinCode
@@ -104,7 +113,7 @@ def read(
     graph = model.subgraphs[0]
     ops = {number: name for name, number in vars(schema.BuiltinOperator).items()}
     values = {str(index): array for index, array in {**constants, **tensors}.items()}
-    operands = {int(i): _operand(i, graph.tensors[int(i)], array) for i, array in values.items()}
+    operands = {int(i): _operand(i, graph.tensors[int(i)], values) for i in values}
     nodes = []
     for index, array in feeds.items():
         values[f"input {index}"] = array
@@ -180,8 +189,22 @@ def _run_alone(model: Any, raw: Any, operator: Operator, reached: set[str]) -> l
     return nodes
 
 
-def _operand(name: str, tensor: Any, value: Array) -> Operand:
-    given = tensor.quantization
+def _signed(packed: Array, bits: int) -> Array:
+    codes = unpacked(packed, bits).astype(np.int8)
+    return np.where(codes < 2 ** (bits - 1), codes, codes - np.int8(2**bits))
+
+
+def _operand(name: str, tensor: Any, values: Mapping[str, Array]) -> Operand:
+    given, value = tensor.quantization, values[name]
+    if size := getattr(given and given.details, "blockSize", 0):
+        # The blocks lie along the last axis. Their scales and zero points are tensors too.
+        scale, zero = (
+            values[str(index)].astype(np.float32).reshape(*value.shape[:-1], -1).repeat(size, -1)
+            if index >= 0
+            else 0.0
+            for index in (given.details.scales, given.details.zeroPoints)
+        )
+        return Operand(name, value.dtype, scale, zero, in_blocks=True)
     if given is None or given.scale is None or not len(given.scale) or value.dtype.kind == "f":
         return Operand(name, value.dtype)
     # Some converters give a bias the axis of its filters.

@@ -200,6 +200,7 @@ READERS: dict[str, Callable[[Operator], QuantisedNode | list[QuantisedNode]]] = 
     "BROADCAST_TO": _of_first("layout", lambda o, x: np.broadcast_to(x, o.shape)),
     "TILE": _of_first("select", lambda o, x: np.tile(x, o.value(1))),
     "GATHER": _of_first("select", lambda o, x: x.take(o.value(1), o.options.axis)),
+    "EMBEDDING_LOOKUP": lambda o: o.node("select", lambda table: table[o.value(0)], 1),
     "STRIDED_SLICE": _strided_slice,
     "SLICE": _slice,
     "SPLIT": partial(_split, 1, 0),

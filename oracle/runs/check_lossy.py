@@ -61,6 +61,7 @@ class LossyCheck(RouteCheck):
         executor, whole, options = check.runner.executor, check.whole, check.options
         precision, lowering = options.input_plan.precision, executor.route.lowering
         assert lowering is not None
+        plan.require_lowering(executor.backend, executor.route, precision, options.commands)
         params = {"precision": precision}
         if schemes := lowering.schemes[precision]:
             params[SCHEME.format(precision)] = _scheme(schemes, check)
@@ -70,7 +71,7 @@ class LossyCheck(RouteCheck):
         if lowering.starts_from and saved.is_file():
             whole.file = str(saved)
         cell = replace(check.cell, dtype=precision, notes=[*check.cell.notes])
-        runner = check.runner.changed(route=executor.route.lowered())
+        runner = check.runner.changed(route=executor.route.lowered(precision))
         return cls(
             cell, runner, whole, options, output=output, calling=check.calling, is_converted=False
         )
@@ -108,9 +109,7 @@ class LossyCheck(RouteCheck):
         assert self.verdict is not None
         if is_about_a_node(self.verdict):
             # Its repro must read that node.
-            reader = self._reader()
-            self.runner = dataclasses.replace(self.runner, executor=reader)
-            self.runner = self.runner.changed(route=reader.route.reading_nodes())
+            self.runner = self.runner.changed(route=self.runner.executor.route.reading_nodes())
         result, described = super().result()
         diagnosis, load = self.cell.diagnosis, self.runner.executor.route.stages[-1]
         for finding in (each.finding for each in described if diagnosis):
@@ -196,13 +195,15 @@ class LossyCheck(RouteCheck):
         sources = [runs.source_run(x, files[x][0]) if x in files else None for x in order]
         seconds = self.options.budget if trial.too_lossy else min(self.options.budget, COST_SECONDS)
         # The measuring must end well before the time limit does.
-        asked = messages.Diagnose(sources, saved.weights, min(seconds, reader.timeout / 2))
+        seconds, stands_in = min(seconds, reader.timeout / 2), reader is not self.runner.executor
+        asked = messages.Diagnose(sources, saved.weights, seconds, stands_in)
         # State that the runtime keeps cannot be given, so it is an input of another conversion.
         has_own_state = runs.result.has_state and any(x.own for x in self.whole.case.carried)
-        held = "" if has_own_state or reader is not self.runner.executor else trial.held
+        held = "" if has_own_state or stands_in else trial.held
         try:
             verdict, diagnosis = self._worst(reader, asked, order, held)
-            if verdict.signature == UNFAIR and (optimiser := reader.route.stages[-1].optimiser):
+            optimiser = "" if stands_in else reader.route.stages[-1].optimiser
+            if verdict.signature == UNFAIR and optimiser:
                 plain = dataclasses.replace(reader, experiment=Experiment(len(reader.route.stages)))
                 again, _ = self._worst(plain, replace(asked, seconds=0), order, "")
                 if not again.failed and again.stage:
@@ -244,6 +245,11 @@ class LossyCheck(RouteCheck):
         return replace(verdict, notes=notes), diagnosis
 
     @property
+    def can_keep_float32(self) -> bool:
+        """Whether its converter can be told to leave some layers as they are."""
+        return FLOAT32 in self._reader().backend.settings
+
+    @property
     def _is_calibrated(self) -> bool:
         case = self.whole.case
         return case.params.get(SCHEME.format(case.precision), "").startswith("static")
@@ -262,8 +268,10 @@ class LossyCheck(RouteCheck):
             backend, route, *_ = next(own)
         plan.require_installed([route.name], self.options.commands)
         executor.pool.prepare(backend, route)
-        route = route if self.is_converted else route.lowered()
-        return Executor(executor.pool, backend, route, executor.timeout)
+        route = route if self.is_converted else route.lowered(self.whole.case.precision)
+        # It must lower the same layers.
+        kept = {name: value for name, value in executor.settings.items() if name == FLOAT32}
+        return Executor(executor.pool, backend, route, executor.timeout, overrides=kept)
 
 
 def _failure_in(runs: LossyRuns) -> Verdict | None:

@@ -36,8 +36,7 @@ class PrecisionFixer:
         """`check` is then the last one."""
         self.before = self.check.judge().problem.partition(". `oracle fix`")[0]
         self._least_size = _size_of(self.check.output)
-        can_keep = FLOAT32 in self._passed.runner.executor.backend.settings
-        for _ in range(MOST_ROUNDS if can_keep else 0):
+        for _ in range(MOST_ROUNDS if self.check.can_keep_float32 else 0):
             if time.monotonic() >= self._deadline or not self._keep_more():
                 return
             shutil.rmtree(self.check.output)

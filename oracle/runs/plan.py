@@ -144,6 +144,39 @@ def require_installed(names: Iterable[str], elsewhere: Iterable[str]) -> None:
             )
 
 
+def why_not_lowered(
+    backend: Backend, route: Route, precision: str, elsewhere: Iterable[str]
+) -> str:
+    """Empty unless the tool that takes this route to that precision is known to be absent."""
+    module, command = route.lowering.needs.get(precision, ("", "")) if route.lowering else ("", "")
+    if not module or backend.name in elsewhere or importlib.util.find_spec(module):
+        return ""
+    return f"{precision} on {route.name} needs {module}. Run: {command}"
+
+
+def require_lowering(
+    backend: Backend, route: Route, precision: str, elsewhere: Iterable[str]
+) -> None:
+    if reason := why_not_lowered(backend, route, precision, elsewhere):
+        raise UsageError(reason)
+
+
+def with_quantisers(
+    planned: Sequence[Task], elsewhere: Iterable[str], named: bool
+) -> tuple[list[Task], list[str]]:
+    """The cells whose quantiser is installed, and a note on each that is not."""
+    reasons = {
+        task: why_not_lowered(task.backend, task.route, task.dtype, elsewhere)
+        for task in planned
+        if precision_of(task.dtype).quantised
+    }
+    kept = [task for task in planned if not reasons.get(task)]
+    lacking = [*dict.fromkeys(filter(None, reasons.values()))]
+    if lacking and (named or not kept):
+        raise UsageError(lacking[0])
+    return kept, [f"Not run: {each}" for each in lacking]
+
+
 def installed(
     planned: Sequence[Task], elsewhere: Iterable[str], named: bool, every_backend: bool
 ) -> tuple[list[Task], list[str]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oracle.core.finding import Part
 from oracle.route import Job, Stage
-from oracle.stages.quantiser import is_static, per_channel, scheme
+from oracle.stages.quantiser import in_blocks, is_static, per_channel, scheme
 
 # What the TFLite converter can lower a float32 model to.
 TFLITE_PRECISIONS = ("float16",)
@@ -107,9 +107,9 @@ def _to_tflite(function: Any, job: Job) -> bytes:
     if job.precision in TFLITE_PRECISIONS:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.target_spec.supported_types = [tf.as_dtype(job.precision)]
-    if job.is_quantised:
+    if job.is_quantised and not in_blocks(job):
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if not per_channel(job):
+    if not per_channel(job) and not in_blocks(job):
         # The converter has no public way to ask for one scale for a whole weight.
         converter._experimental_disable_per_channel = True
     if is_static(job):

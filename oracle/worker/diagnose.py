@@ -16,7 +16,8 @@ def diagnosing(reading: Stage, asked: Diagnose) -> Stage:
     """`reading` is a last stage that returns an `Examiner`."""
 
     def run(product: Any, job: Job) -> Callable[[Sequence[np.ndarray]], list[Any]]:
-        record, runs = reading.run(product, job).record, iter(asked.runs)
+        own_job = replace(job, optimize=False) if asked.stands_in else job
+        record, runs = reading.run(product, own_job).record, iter(asked.runs)
         # The weights are matched, and the cost of each layer is measured, on the first run only.
         matched: list[Weights] = []
 
@@ -24,6 +25,7 @@ def diagnosing(reading: Stage, asked: Diagnose) -> Stage:
             if (source := next(runs)) is None:
                 return []
             recording, seconds = record(arrays), 0 if matched else asked.seconds
+            recording.is_read &= not asked.stands_in
             if not matched:
                 weights = np.load(asked.weights).values() if asked.weights else ()
                 matched.append(match_weights(recording, weights))

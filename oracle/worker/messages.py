@@ -146,6 +146,8 @@ class Diagnose(Struct):
     weights: str
     # For measuring what each layer costs, on the first run.
     seconds: float
+    # Whether another runtime runs the file. This one then only reads the graph, as it is written.
+    stands_in: bool = False
 
 
 class ModelFile(Struct, tag=True):

@@ -104,7 +104,7 @@ def _start(request: Run) -> Conversion:
     if isinstance(subject, SpecCall):
         route = route.in_precision(job.precision)
     else:
-        route = route.lowered() if subject.is_to_be_lowered else route
+        route = route.lowered(job.precision) if subject.is_to_be_lowered else route
         route = route.reading_nodes() if subject.diagnose else route
     stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, SpecCall):

@@ -11,6 +11,7 @@ from oracle.errors import UsageError
 from oracle.execute.options import Options
 from oracle.findings import known_files
 from oracle.findings.verify import why_unconfirmed
+from oracle.generate.build import build
 from oracle.generate.space import Space
 from oracle.runs import plan
 from oracle.runs.matrix import Engine
@@ -35,6 +36,7 @@ def run():
         assert not result.cell.error
         return result
 
+    call.engine = engine
     yield call
     engine.close()
 
@@ -67,10 +69,20 @@ def test_honest_loss_is_a_figure_and_not_a_finding(run, route):
     assert all(finding.known for finding in cell.findings)
 
 
-@pytest.mark.parametrize("route", [ORT, "torch.coreml"])
+@pytest.mark.parametrize("route", [ORT, "torch.coreml", "tf.tflite"])
 def test_weights_of_four_bits_have_cells(run, route):
     cell = run("linear", route, "int4", replay=False).cell
-    assert cell.passed >= 3 and 0 < cell.loss < 0.2 and not cell.findings
+    assert cell.passed >= 3 and 0 < cell.loss < 0.2 and all(each.known for each in cell.findings)
+
+
+@pytest.mark.parametrize("scheme", ["static_s8s8", "static_s16s8"])
+def test_a_result_of_rank_0_is_judged_in_quanta(run, scheme):
+    (task,) = plan.tasks([ENTRIES["mean"]], ["tf.tflite"], ["int8"])
+    space = Space(task.entry.spec, "tf", False, "int8", task.route.schemes("int8"))
+    point = {"batch": 2, "rank": 2, "dim": (0, -1), "width": 2, "values": "integers"}
+    case = build(space, space.pinned(point | {"int8_scheme": scheme}))
+    verdict = run.engine.runner(task).verdict(case)
+    assert verdict.outcome == "pass" and verdict.loss is not None
 
 
 def test_an_op_that_stays_in_float_is_not_a_pass(run):

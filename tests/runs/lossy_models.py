@@ -144,6 +144,21 @@ def dense():
     return model, np.random.default_rng(0).standard_normal((8, 32), "float32")
 
 
+def normalised():
+    """The mean that its norm takes is near zero, and so has far finer steps than its input."""
+    import keras
+
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.Dense(128), keras.layers.LayerNormalization(), keras.layers.Dense(32)]
+    model = keras.Sequential([keras.Input((32,), batch_size=8, name="x"), *layers])
+    return model, np.random.default_rng(0).standard_normal((8, 32), "float32")
+
+
+def wide():
+    """Its sums are long, and its weights are those of a checkpoint in bfloat16."""
+    return nn.Linear(1024, 64).bfloat16().float().eval(), torch.randn(4, 1024)
+
+
 def disagreement(expected, actual):
     return (expected.argmax(1) != actual.argmax(1)).mean()
 

@@ -97,6 +97,11 @@ def test_a_kernel_that_is_one_percent_off_is_named(check, faults_of_a_transforme
         ("recurrent", "float16", "litert", ""),
         ("loop", "float16", "coreml", ""),
         ("dense", "int8", "litert", "static_s16s8"),
+        ("normalised", "int8", "litert", "static_s8s8"),
+        ("normalised", "int4", "litert", ""),
+        ("picks", "bfloat16", "ort", ""),
+        ("convolutions", "float16", "openvino", ""),
+        ("picks", "bfloat16", "iree", ""),
     ],
 )
 def test_an_honest_lowering_passes(lowered, name, precision, backend, scheme):
@@ -108,6 +113,35 @@ def test_an_honest_lowering_passes(lowered, name, precision, backend, scheme):
 def test_a_runtime_that_shows_no_node_is_held_to_one_that_does(lowered):
     assert lowered("dense", "float16", "--routes=tf.tflite.tvm", backends="tvm") == 0
     assert 0 < diagnosis().error < 0.01
+
+
+def test_sums_that_a_runtime_keeps_in_float16_are_honest_loss(lowered, check):
+    assert lowered("wide", "float16", "--budget=1", backends="tvm") == 0
+    assert "each partial sum" in check.out and diagnosis().error > 3 * diagnosis().rounding
+
+
+def test_weights_that_bfloat16_holds_ship_in_half_the_size_with_no_loss(lowered):
+    assert lowered("wide", "bfloat16", command="fix") == 0
+    model, x = example_of("wide")
+    assert Path("ship/torch.onnx.ort/model.onnx").stat().st_size < 2.2 * model.weight.numel()
+    np.testing.assert_allclose(shipped()(x), model(x).detach(), atol=1e-5)
+
+
+def test_a_misplaced_scale_in_a_block_of_litert_is_named(lowered, check):
+    from ai_edge_litert.tools import flatbuffer_utils
+
+    assert lowered("dense", "int4", backends="litert", command="fix") == 0
+    against = "--against=ship/tf.tflite/model.pb"
+    assert check("ship/tf.tflite/model.tflite", against, backends="") == 0
+    assert "int4: honest loss" in check.out
+    model = flatbuffer_utils.read_model("ship/tf.tflite/model.tflite")
+    scales = next(each for each in model.subgraphs[0].tensors if each.name.endswith(b"_scales"))
+    values = np.frombuffer(bytes(model.buffers[scales.buffer].data), np.float16).copy()
+    values[[values.argmin(), values.argmax()]] = values.max(), values.min()
+    model.buffers[scales.buffer].data = values.view(np.uint8)
+    flatbuffer_utils.write_model(model, "wrong.tflite")
+    assert check("wrong.tflite", against, backends="") == 1
+    assert (diagnosis().answer, diagnosis().op) == ("bug", "FULLY_CONNECTED")
 
 
 def test_the_loss_leaves_out_padding_and_is_what_the_plain_runtime_gives(lowered):

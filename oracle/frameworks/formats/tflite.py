@@ -12,7 +12,7 @@ from oracle.errors import UsageError, unknown
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.probing.file_constants import summarised
 from oracle.frameworks.source_model import SourceModel
-from oracle.quantised.tflite_graph import constants_of
+from oracle.quantised.tflite_graph import PACKED, constants_of
 from oracle.route import Job
 from oracle.stages import tf_model
 
@@ -50,12 +50,19 @@ def _interface(path: str) -> Interface:
     return Interface(
         {name: declared(name, each) for name, each in inputs.items()},
         {name: declared(name, outputs[name]) for name in sorted(outputs)},
-        _precision(interpreter.get_tensor_details()),
+        _precision(path, interpreter.get_tensor_details()),
         constants=summarised(_constant_arguments(Path(path).read_bytes())),
     )
 
 
-def _precision(tensors: list[dict[str, Any]]) -> str:
+def _precision(path: str, tensors: list[dict[str, Any]]) -> str:
+    from ai_edge_litert import schema_py_generated as schema
+
+    # The interpreter calls these int8, and does not show the scales of blocks.
+    graph = schema.Model.GetRootAs(Path(path).read_bytes()).Subgraphs(0)
+    types = {graph.Tensors(index).Type() for index in range(graph.TensorsLength())}
+    if types & {getattr(schema.TensorType, name.upper()) for name in PACKED}:
+        return "int4"
     if any(len(each["quantization_parameters"]["scales"]) for each in tensors):
         return "int8"
     return "float16" if any(each["dtype"] is np.float16 for each in tensors) else DEFAULT
