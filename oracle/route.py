@@ -194,6 +194,21 @@ class Runner:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """How a stage's product is kept as files, so that a later run can start after that stage.
+
+    The product must not depend on `Job.fast`, and the stage must declare all that it `needs`.
+    """
+
+    # The name of the file or the folder, such as "model.onnx". Others may go beside it.
+    file: str
+    # (the product, the path, the job). It may write nothing, and then nothing is kept.
+    save: Callable[[Any, str, Job], object]
+    # (the path, the job) -> the product. A repro that starts from the file holds its body.
+    load: Callable[[str, Job], Any]
+
+
+@dataclass(frozen=True)
 class Stage:
     """One step of a route. The last one returns a `Runner`."""
 
@@ -213,8 +228,11 @@ class Stage:
     speed_up: Callable[[], None] = lambda: None
     # Modules to import before the clock starts.
     needs: tuple[str, ...] = ()
-    # Whether the product is immutable and ignores settings, so that routes can share it.
+    # Whether the product is immutable and ignores settings, so that routes can share it in memory.
     shared: bool = False
+    kept: Kept | None = None
+    # In place of `run` in a repro that starts from a file: a user's few lines, for a plain case.
+    plainly: Callable[[Any, Job], Any] | None = None
     # "onnx" for the path of an ONNX file. A stage that does not say so has a serialised model.
     takes: Literal["", "onnx"] = ""
     # The same, or "program" for a `torch.export` program, which an experiment can run in torch.
@@ -302,7 +320,16 @@ class Route:
 
     @property
     def needs(self) -> list[str]:
-        return list(dict.fromkeys(module for stage in self.stages for module in stage.needs))
+        return needs_of(self.stages)
+
+    @property
+    def kept_counts(self) -> list[int]:
+        """The places, counted from 1, of the stages whose products are kept. The last never is."""
+        return [count for count, stage in enumerate(self.stages[:-1], 1) if stage.kept]
+
+
+def needs_of(stages: Sequence[Stage]) -> list[str]:
+    return list(dict.fromkeys(module for stage in stages for module in stage.needs))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ OPTIONS = {
     "pack": ("N", "the most cases in one graph (default: 32; 1 turns packing off)"),
     "report": ("DIR", "where the report goes (default: reports/latest)"),
     "cache": ("DIR", "keep results there, and reuse those that nothing has changed for"),
+    "store-limit": ("MB", "the most that is kept of conversions and results (default: 1000)"),
     "baseline": ("DIR", "the gate: replay that report's cases, and fail on regressions"),
     "ops-from": ("MODEL", "only the ops of this model, as `oracle check` takes it"),
     "shard": ("I/N", "run the I-th of N parts, for `oracle merge`"),

@@ -1,10 +1,14 @@
 """Core ML. Off macOS its runtime does not exist, so the converted MIL is interpreted."""
 
 import functools
+import json
 import re
+import shutil
 import sys
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -27,7 +31,7 @@ from oracle.backends.coreml_state import (
 )
 from oracle.core.calling import Ports
 from oracle.errors import unknown
-from oracle.route import Backend, Job, Lowering, NoOutput, Route, Runner, Stage
+from oracle.route import Backend, Job, Kept, Lowering, NoOutput, Route, Runner, Stage
 from oracle.stages import tf_model, torch_model
 from oracle.stages.quantiser import in_blocks, kept_in_float32
 
@@ -166,7 +170,40 @@ def _convert(frontend: Frontend) -> Stage:
         product = converted, order
         return product
 
-    return Stage("convert", run, needs=("coremltools",), part="converter", optimiser="coremltools")
+    kept = Kept("model.mlpackage", _save, _restore)
+    return Stage(
+        "convert", run, needs=("coremltools",), part="converter", optimiser="coremltools", kept=kept
+    )
+
+
+def _save(product: tuple[Any, list[str] | None], path: str, job: Job) -> None:
+    converted, order = product
+    # Only a package can be read back as MIL.
+    if _is_program(job) and not _has_custom_op(converted):
+        shutil.copytree(converted.package_path, path)
+        Path(f"{path}.json").write_text(json.dumps(order))
+        _note_emitted(converted, job)
+
+
+def _restore(path: str, job: Job) -> tuple[Any, list[str] | None]:
+    import coremltools as ct
+
+    from oracle import mil
+
+    converted = ct.models.MLModel(path, compute_units=ct.ComputeUnit.CPU_ONLY)
+    if NATIVE:
+        # The interpreter reads it for itself, and says if it cannot.
+        with suppress(ValueError):
+            converted._mil_program = mil.load(path)
+    return converted, json.loads(Path(f"{path}.json").read_text())
+
+
+def _note_emitted(converted: Any, job: Job) -> None:
+    """From the program as it was converted, which is what a repro script has."""
+    if len(job.cases) == 1 and converted._mil_program and not NATIVE:
+        ops = eval(FINGERPRINT, {"mil": converted._mil_program, "np": np})
+        text = str(converted._mil_program).strip()
+        job.emitted = f"{text}\n# fingerprint {zlib.crc32(repr(ops).encode())}"
 
 
 def _checked(settings: Mapping[str, Any], targets: Collection[str]) -> Mapping[str, Any]:
@@ -192,7 +229,7 @@ def _load(product: tuple[Any, list[str] | None], job: Job) -> Any:
     predict: Callable[[Any], dict[str, Any]]
     if job.is_repro:
         predict = functools.partial(_predict, converted, held)
-    elif NATIVE and not _has_custom_op(converted):
+    elif NATIVE and converted._mil_program and not _has_custom_op(converted):
         predict = functools.partial(_predict_within_ranges, converted, held, declared)
     else:
         predict = _interpreter(converted, held, declared, job)
@@ -277,7 +314,9 @@ def _has_custom_op(converted: Any) -> bool:
 
     from oracle.mil.interpreter import op_types
 
-    return not op_types(converted._mil_program).isdisjoint(SSAOpRegistry.custom_ops)
+    # A model that was kept has no program, and no such op.
+    program = converted._mil_program
+    return program is not None and not op_types(program).isdisjoint(SSAOpRegistry.custom_ops)
 
 
 def _program(converted: Any, job: Job) -> Any:
@@ -302,9 +341,7 @@ def _interpreter(
             raise
         unread = NoOutput("unverified", f"coremltools cannot read its package back: {error}")
         return lambda feeds: dict.fromkeys(declared, unread)
-    if len(job.cases) == 1:
-        ops = eval(FINGERPRINT, {"mil": converted._mil_program, "np": np})
-        job.emitted = f"{str(program).strip()}\n# fingerprint {zlib.crc32(repr(ops).encode())}"
+    _note_emitted(converted, job)
 
     def predict(feeds: dict[str, np.ndarray]) -> dict[str, Any]:
         results = dict(zip(declared, mil.interpret(program, feeds, held), strict=True))
@@ -317,7 +354,7 @@ def _interpreter(
 LOAD = Stage(
     "load",
     _load,
-    needs=("scipy",),
+    needs=("coremltools", "scipy"),
     component="coreml" if NATIVE else "",
     part="kernel" if NATIVE else "converter",
 )

@@ -1,6 +1,7 @@
 """ExecuTorch on the CPU: with the XNNPACK delegate, and with its portable kernels alone."""
 
 import functools
+import json
 import operator
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from oracle.backends.executorch_inputs import BOUND, channels_last, limits, tensors
 from oracle.core.calling import Ports
-from oracle.route import Backend, Job, Route, Runner, Stage
+from oracle.route import Backend, Job, Kept, Route, Runner, Stage
 from oracle.stages import torch_model
 
 DELEGATED = "delegated to XNNPACK"
@@ -46,8 +47,18 @@ def _lower(with_xnnpack: bool) -> Stage:
         return buffer, count, written
 
     needs = ("executorch.exir", "executorch.backends.xnnpack.partition.xnnpack_partitioner")
-    optimiser = "executorch" if with_xnnpack else ""
-    return Stage("convert", run, needs=needs, part="converter", optimiser=optimiser)
+    optimiser, kept = "executorch" if with_xnnpack else "", Kept("model.pte", _save, _restore)
+    return Stage("convert", run, needs=needs, part="converter", optimiser=optimiser, kept=kept)
+
+
+def _save(lowered: Lowered, path: str, job: Job) -> None:
+    Path(path).write_bytes(lowered[0])
+    Path(f"{path}.json").write_text(json.dumps(lowered[1:]))
+
+
+def _restore(path: str, job: Job) -> Lowered:
+    count, written = json.loads(Path(f"{path}.json").read_text())
+    return Path(path).read_bytes(), count, written
 
 
 def _delegation(program: Any) -> list[str]:

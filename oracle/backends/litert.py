@@ -70,6 +70,18 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     )
 
 
+def _load_plainly(flatbuffer: bytes, job: Job) -> Any:
+    from ai_edge_litert.interpreter import Interpreter
+
+    signature = Interpreter(model_content=flatbuffer).get_signature_runner()
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        results = signature(**dict(zip(job.names, arrays, strict=True)))
+        return [results[name] for name in sorted(results)]
+
+    return run
+
+
 def _open_file(folder: str) -> Any:
     from ai_edge_litert.interpreter import Interpreter
 
@@ -108,7 +120,12 @@ def _state(flatbuffer: bytes, restart: Callable[[], None]) -> dict[str, Any]:
 
 
 LOAD = Stage(
-    "load", _load, needs=("ai_edge_litert.interpreter",), component="ai-edge-litert", part="kernel"
+    "load",
+    _load,
+    needs=("ai_edge_litert.interpreter",),
+    component="ai-edge-litert",
+    part="kernel",
+    plainly=_load_plainly,
 )
 CONVERTING = (tf_model.FUNCTION, tf_model.TRACE, tf_model.TO_TFLITE)
 LOWERING = Lowering(

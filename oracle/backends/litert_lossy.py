@@ -8,6 +8,7 @@ import numpy as np
 from oracle.quantised import tflite_graph
 from oracle.quantised.evidence import Examiner
 from oracle.route import Job, Stage
+from oracle.stages.tf_model import TFLITE_FILE
 
 # Its kernels are signed, so uint8 is only the type of the model's inputs and outputs.
 CELLS = {
@@ -123,7 +124,13 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
 
 # TensorFlow's converter has no blocks. It does all other lowering.
 QUANTISE = Stage(
-    "quantise", _quantise, component="ai-edge-quantizer", part="converter", only_in=("int4",)
+    "quantise",
+    _quantise,
+    component="ai-edge-quantizer",
+    part="converter",
+    only_in=("int4",),
+    needs=("ai_edge_quantizer",),
+    kept=TFLITE_FILE,
 )
 READ = Stage(
     "load", _load, needs=("ai_edge_litert.interpreter",), component="ai-edge-litert", part="kernel"

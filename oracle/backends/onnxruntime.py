@@ -35,6 +35,18 @@ def _load(onnx_file: str, job: Job) -> Any:
     return Runner(run, ports=Ports.by_name(job.names, used, job.output_names))
 
 
+def _load_plainly(onnx_file: str, job: Job) -> Any:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(onnx_file, providers=["CPUExecutionProvider"])
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        named = dict(zip(job.names, arrays, strict=True))
+        return session.run(None, {each.name: named[each.name] for each in session.get_inputs()})
+
+    return run
+
+
 def _open_file(folder: str) -> Any:
     import onnxruntime
 
@@ -53,6 +65,7 @@ LOAD = Stage(
     part="kernel",
     optimiser="onnxruntime",
     takes="onnx",
+    plainly=_load_plainly,
 )
 
 

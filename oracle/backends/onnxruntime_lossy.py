@@ -9,6 +9,7 @@ import numpy as np
 from oracle.quantised import onnx_graph
 from oracle.quantised.evidence import Examiner
 from oracle.route import Job, Stage
+from oracle.stages.onnx_files import ONNX_FILE
 from oracle.stages.quantiser import (
     BLOCK,
     in_blocks,
@@ -212,9 +213,23 @@ def _load(onnx_file: str, job: Job) -> Any:
     return run
 
 
+NEEDS = ("onnx", "onnxruntime")
 LOWER = Stage(
-    "quantise", _lower, component="onnxruntime", part="converter", takes="onnx", gives="onnx"
+    "quantise",
+    _lower,
+    needs=NEEDS,
+    component="onnxruntime",
+    part="converter",
+    takes="onnx",
+    gives="onnx",
+    kept=ONNX_FILE,
 )
 READ = Stage(
-    "load", _load, component="onnxruntime", part="kernel", optimiser="onnxruntime", takes="onnx"
+    "load",
+    _load,
+    needs=NEEDS,
+    component="onnxruntime",
+    part="kernel",
+    optimiser="onnxruntime",
+    takes="onnx",
 )

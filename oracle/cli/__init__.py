@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from oracle.backends import backends
-from oracle.cli import models
+from oracle.cli import models, reuse
 from oracle.cli.statuses import INTERNAL_ERROR, INTERRUPTED, USAGE_ERROR
 from oracle.discovery import catalogue
 from oracle.errors import OracleError, UsageError
+from oracle.execute.store import PRODUCTS, Store
 from oracle.findings.verify import why_unconfirmed
 from oracle.judge.gate import failing, failing_changes
 from oracle.report import changes, nights, terminal
@@ -43,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.set_defaults(run=_list)
 
     models.add_commands(commands)
+    reuse.add_commands(commands)
 
     for name, run, text in (
         ("accept", _accept, "record a report's new findings in cases/known/, for review"),
@@ -58,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.add_argument("new", type=Path)
     command.set_defaults(run=_diff)
 
-    command = commands.add_parser("merge", help="join the reports of shards")
+    command = commands.add_parser("merge", help="join the reports of shards, and of replays")
     command.add_argument("shards", nargs="+", type=Path)
     command.add_argument("--output", "-o", type=Path, default="reports/latest")
     command.set_defaults(run=_merge)
@@ -135,6 +137,10 @@ def _merge(arguments: argparse.Namespace) -> int:
     if nights.follows_earlier_runs(matrix.profile, matrix.fail_on):
         nights.follow(report, arguments.output)
     write(report, arguments.output)
+    store = Store([arguments.output / PRODUCTS])
+    for shard in arguments.shards:
+        store.take_in(shard / PRODUCTS)
+    store.trim()
     print(*terminal.matrix_lines(matrix, shutil.get_terminal_size().columns), sep="\n")
     failed = any(
         cell.status == "broken"

@@ -113,6 +113,8 @@ class CellHistory(Struct):
     versions: dict[str, str]
     # The ids of the cases that passed when they were last run, newest first.
     passed: list[str]
+    # The ids of the cases in each graph that held several of those.
+    packs: list[list[str]] = []
 
 
 class CellResult(Struct):
@@ -130,3 +132,7 @@ class CellResult(Struct):
     host: Host = field(default_factory=Host)
     # Those of the cell's findings.
     causes: list[Cause] = []
+    # The ids of the cases in each graph that held several. None if that is not known.
+    packs: list[list[str]] | None = None
+    # For each script, the files that go beside it, by their endings.
+    beside: list[dict[str, bytes]] = []

@@ -76,6 +76,8 @@ class Finding(Struct, kw_only=True):
     case: CaseInfo
     # The path of the script within the report.
     repro: str = ""
+    # The ending of the converted file that the script starts from, and that is beside it.
+    model: str = ""
     # `condition` as data: alternatives, each of which maps parameters to tests.
     clauses: list[dict[str, Any]] = []
     call: str = ""

@@ -1,13 +1,15 @@
 """Get verdicts on one spec's cases on one route: each only once, and packed where that is safe."""
 
+import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from oracle.core.case import Case
 from oracle.core.finding import Workaround
+from oracle.core.product import Product
 from oracle.core.quantisation import PER_CHANNEL, SCHEME
 from oracle.core.verdict import Reference, Verdict
 from oracle.execute.assess import is_nested, unjudgeable
@@ -36,6 +38,8 @@ class CaseRunner:
     workarounds: dict[tuple[str, ...], list[Workaround]] = field(default_factory=dict)
     # Whether a case is expected to raise or crash, which would fail its whole pack.
     expects_error: Callable[[Case], bool] = lambda case: False
+    # The ids of the cases in each graph that gave several verdicts.
+    packs: list[list[str]] = field(default_factory=list)
     # Verdicts asked for.
     requested: int = 0
     used_fast: bool = False
@@ -80,6 +84,16 @@ class CaseRunner:
                 self._run_pack(pack)
         return [*map(self.verdict, cases)]
 
+    def repeat(self, packs: Iterable[Sequence[Case]]) -> None:
+        """Run the very graphs of an earlier run, whose products may be kept."""
+        for pack in packs:
+            if not all(case.id in self.finished for case in pack):
+                references = self.references.of(self.executor.route, pack)
+                self._run_pack([*zip(pack, references, strict=True)])
+
+    def product(self, cases: list[Case], count: int) -> Product | None:
+        return self.executor.product(self.subject, cases, count)
+
     def reference(self, case: Case) -> Reference:
         return self.references.of(self.executor.route, [case])[0]
 
@@ -89,8 +103,9 @@ class CaseRunner:
         return known.edge if known else why_edge(case, self.reference(case))
 
     def again(self, case: Case, executor: Executor) -> Verdict:
-        """Run the case anew, on an executor that may hold an experiment."""
+        """Convert and run the case anew, on an executor that may hold an experiment."""
         self.requested += 1
+        executor = dataclasses.replace(executor, products=None)
         return executor.alone(self.subject, case, self.reference(case))
 
     @property
@@ -119,7 +134,8 @@ class CaseRunner:
         timeouts = self.executor.timeouts
         verdicts = self.executor.packed(self.subject, pack, self._fast())
         for (case, reference), verdict in zip(pack, verdicts, strict=False):
-            self.finished[case.id] = replace(verdict, edge=why_edge(case, reference))
+            self.finished.setdefault(case.id, replace(verdict, edge=why_edge(case, reference)))
+        self.packs += [[case.id for case, _ in pack]] if verdicts else []
         # Each smaller pack that holds a case that hangs would use up the time limit again.
         if not verdicts and len(pack) > SMALL_PACK and self.executor.timeouts == timeouts:
             # Most refusals depend on the dtype, so the other dtypes may pass together.

@@ -15,11 +15,13 @@ import numpy as np
 from oracle.core.case import Case
 from oracle.core.experiment import Experiment
 from oracle.core.host import Host
+from oracle.core.product import Product
 from oracle.core.verdict import Reference, Verdict
 from oracle.errors import OracleError
 from oracle.execute.assess import assess, unjudgeable
 from oracle.execute.pool import Pool
 from oracle.execute.process import Fork, WorkerDied, answered
+from oracle.execute.products import Products, failed_product
 from oracle.judge.exceptions import with_logged_reason
 from oracle.progress import log
 from oracle.route import Backend, Route
@@ -48,6 +50,8 @@ class Executor:
     own: Mapping[str, Any] = field(default_factory=dict)
     overrides: Mapping[str, Any] = field(default_factory=dict)
     experiment: Experiment | None = None
+    # Where a spec's conversions are kept. None to convert each time.
+    products: Products | None = None
     # How many graphs have crashed their worker, and how many have run out of time.
     deaths: Counter[str] = field(default_factory=Counter)
 
@@ -65,7 +69,7 @@ class Executor:
 
     @property
     def host(self) -> Host:
-        return self.pool.host(self.backend, self.route)
+        return self.pool.described(self.backend, self.route).host
 
     @property
     def has_full_limit(self) -> bool:
@@ -113,18 +117,19 @@ class Executor:
         self, subject: messages.Subject, pack: Sequence[tuple[Case, Reference]], fast: bool
     ) -> list[Verdict]:
         """Empty if the graph as a whole failed, which says nothing of any one case."""
-        ends = [0, *itertools.accumulate(len(reference.runs[0]) for _, reference in pack)]
         result = self._run(self._request(subject, [case for case, _ in pack], fast=fast), False)
-        if (
-            isinstance(result, messages.OracleFault)
-            or result.failure
-            or len(result.runs[0]) != ends[-1]
-        ):
-            return []
-        return [
-            assess(self.route, *pair, result, slice(*ends[i : i + 2]))
-            for i, pair in enumerate(pack)
-        ]
+        return [] if isinstance(result, messages.OracleFault) else self._assessed(pack, result)
+
+    def converted(self, product: Product, pack: Sequence[tuple[Case, Reference]]) -> list[Verdict]:
+        """With no converter to split it, a graph that fails as a whole fails all of its cases."""
+        request = self._request(messages.Converted(product), [case for case, _ in pack])
+        result = answered(self._send(request, repeat=True, short=False, made=[]))
+        if len(pack) == 1:
+            return [assess(self.route, *pack[0], result, slice(None))]
+        failure = result.failure or Verdict("structure", "run", "it gave other outputs")
+        message = f"a file of {len(pack)} cases failed as a whole: {failure.message}"
+        whole = Verdict(failure.outcome, failure.stage, message, failure.signature)
+        return self._assessed(pack, result) or [whole] * len(pack)
 
     def unjudged(self, subject: messages.Subject, case: Case, **more: str) -> messages.RunResult:
         """`more` are fields of the request."""
@@ -136,7 +141,7 @@ class Executor:
     ) -> Callable[[], HeadStart | None]:
         """Convert and run beside other work. The result waits for that, and None is a crash."""
         request = self._request(subject, [case], output=output, hold=uuid.uuid4().hex)
-        fork = replace(self._fork, keep=True)
+        fork = replace(self._fork(), keep=True)
         collect = fork.submit(request, self.timeout)
 
         def wait() -> HeadStart | None:
@@ -149,11 +154,38 @@ class Executor:
 
         return wait
 
-    @property
-    def _fork(self) -> Fork:
-        return self.pool.target(self.backend, self.route, private="setup" in self.settings)
+    def product(self, subject: messages.SpecCall, cases: list[Case], count: int) -> Product | None:
+        """What the first `count` stages have made of these cases as one graph, if that is kept."""
+        keys = {
+            n: key for n, key in self._keys(self._request(subject, cases)).items() if n == count
+        }
+        return self.products.latest(self.backend, self.route, keys) if self.products else None
 
-    def _request(self, subject: messages.Subject, cases: list[Case], **more: Any) -> messages.Run:
+    def _assessed(
+        self, pack: Sequence[tuple[Case, Reference]], result: messages.RunResult
+    ) -> list[Verdict]:
+        ends = [0, *itertools.accumulate(len(reference.runs[0]) for _, reference in pack)]
+        if result.failure or len(result.runs[0]) != ends[-1]:
+            return []
+        return [
+            assess(self.route, *pair, result, slice(*ends[i : i + 2]))
+            for i, pair in enumerate(pack)
+        ]
+
+    def _fork(self, converted: bool = False) -> Fork:
+        return self.pool.target(self.backend, self.route, "setup" in self.settings, converted)
+
+    def _keys(self, request: messages.Run) -> dict[int, object]:
+        """For each of the request's products that can be kept."""
+        subject = request.subject
+        if not (self.products and isinstance(subject, messages.SpecCall)) or self.experiment:
+            return {}
+        graph = subject.rewrite, [case.id for case in request.cases]
+        return self.products.keys(self.backend, self.route, self.settings, graph)
+
+    def _request(
+        self, subject: messages.Subject | messages.Converted, cases: list[Case], **more: Any
+    ) -> messages.Run:
         cases = [*map(self.route.source_case, cases)]
         more |= {"settings": dict(self.overrides), "experiment": self.experiment}
         return messages.Run(subject, self.route.name, cases, **more)
@@ -161,20 +193,43 @@ class Executor:
     def _run(
         self, request: messages.Run, repeat: bool, short: bool = False
     ) -> messages.RunResult | messages.OracleFault:
-        fork = replace(self._fork, keep=bool(request.hold))
+        """It starts after the last stage whose product is kept, and keeps those that it makes."""
+        keys = {} if request.until else self._keys(request)
+        if not (keys and self.products):
+            return self._send(request, repeat, short, [])
+        if start := self.products.latest(self.backend, self.route, keys):
+            request.subject, request.settings = messages.Converted(start), self.settings
+        request.keeps = [count for count in keys if not start or count > start.count]
+        made: list[Product] = []
+        result = self._send(request, repeat, short, made)
+        if isinstance(result, messages.RunResult) and result.failure and request.keeps:
+            made += failed_product(request.keeps, result.passed, result.failure)
+        self.products.keep(self.backend, self.route, keys, made)
+        return result
+
+    def _send(
+        self, request: messages.Run, repeat: bool, short: bool, made: list[Product]
+    ) -> messages.RunResult | messages.OracleFault:
+        """The products that it makes are added to `made`, even if a later stage crashes."""
+        start = request.subject.product if isinstance(request.subject, messages.Converted) else None
+        fork = replace(self._fork(converted=bool(start)), keep=bool(request.hold))
+        if start and start.failure:
+            return messages.RunResult(failure=start.failure, passed=len(self.route.stages))
         full = self.has_full_limit and not short
         try:
             reply = fork.request(request, self.timeout * (1 if full else SHORT_LIMIT))
+            made += fork.worker.products
         except WorkerDied as death:
+            made += fork.worker.products
             failure, hung = death.failure, death.failure.outcome == "timeout"
             self.deaths[failure.outcome] += 1
             if death.used and repeat:
                 # An earlier graph may have damaged the fork's memory, so repeat it in a new one.
-                return self._run(request, repeat=False)
+                return self._send(request, False, False, made)
             if hung and not full:
                 why = f"stopped at {SHORT_LIMIT:.0%} of the time limit, after other cases had hung"
                 failure = Verdict("unverified", "run", why)
-            return messages.RunResult(failure=failure)
+            return messages.RunResult(failure=failure, passed=len(self.route.stages))
         return self._described(reply, fork)
 
     def _described(self, reply: Any, fork: Fork) -> messages.RunResult | messages.OracleFault:

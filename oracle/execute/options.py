@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oracle.discovery.sources import Source
+from oracle.execute.store import USUAL_LIMIT
 
 
 class Profile(NamedTuple):
@@ -42,6 +43,8 @@ class Options:
     budget: float = math.inf
     # The folder of the result cache, if it is on.
     cache: Path | None = None
+    # The most bytes in that folder, and in a report's store of products. 0 keeps nothing.
+    store_limit: float = USUAL_LIMIT
     # Whether the library's rewrites and other routes are tried on each ordinary finding.
     workarounds: bool = True
     # The user's own files of rewrites.

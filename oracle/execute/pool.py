@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from oracle.backends import backends
+from oracle.backends import backends, routes
 from oracle.core.cell import CellResult
-from oracle.core.host import Host
+from oracle.core.product import Product
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError, UsageError
 from oracle.execute.canary import canary
@@ -19,11 +19,12 @@ from oracle.execute.process import STARTUP_SECONDS, Fork, Worker, WorkerDied, an
 from oracle.generate.build import build
 from oracle.generate.space import Space
 from oracle.progress import log
-from oracle.route import MODULES, Backend, Route
+from oracle.route import MODULES, Backend, Route, needs_of
 from oracle.worker import messages
 
 # TensorFlow turns oneDNN on by CPU model, once, when it is imported. A reference must not vary so.
 WITHOUT_ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "0"}
+CANARY = Source("oracle.execute.canary")
 
 
 class Pool:
@@ -39,6 +40,8 @@ class Pool:
         self._private: set[Worker] = set()
         self._broken: dict[str, str] = {}
         self._identities: dict[str, Any] = {}
+        # By route: the canary, as its last stage that is kept left it.
+        self.canaries: dict[str, Product] = {}
         # What the workers said of each route, and of each framework that gives references.
         self._routes: dict[str, messages.Ready] = {}
         self._reference_versions: dict[str, str] = {}
@@ -68,53 +71,63 @@ class Pool:
         """Apart from the backends' fork, since a user's rewrite runs here."""
         return Fork(self._local(module), "rewriter")
 
-    def target(self, backend: Backend, route: Route, private: bool = False) -> Fork:
+    def target(
+        self, backend: Backend, route: Route, private: bool = False, converted: bool = False
+    ) -> Fork:
         """A `private` fork is for a spec whose set-up would change the converter for others."""
-        self.prepare(backend, route)
+        self.prepare(backend, route, converted)
         worker = self._worker(self._command(backend))
         if private:
             self._private.add(worker)
         return Fork(worker, "private" if private else "backends")
 
-    def prepare(self, backend: Backend, route: Route) -> messages.Ready:
-        """Import what the route needs, and see that it works, once for each worker."""
+    def prepare(self, backend: Backend, route: Route, converted: bool = False) -> messages.Ready:
+        """Import what the route needs, and see that it works, once for each worker.
+
+        For cases that are `converted` already, its later stages will do, if the canary is too.
+        """
         if route.name in self._broken:
             raise OracleError(self._broken[route.name])
         worker = self._worker(self._command(backend))
-        if route.name not in worker.ready:
+        canary = self.canaries.get(route.name) if converted else None
+        name = (
+            f"{route.name}, converted" if canary and route.name not in worker.ready else route.name
+        )
+        if name not in worker.ready:
+            needs = needs_of(route.stages[canary.count :]) if canary else route.needs
             try:
-                ready = self._prepare(worker, messages.Prepare(route.needs, backend.name))
-                self._run_canary(Fork(worker, "backends"), route)
+                ready = self._prepare(worker, messages.Prepare(needs, backend.name))
+                self._run_canary(Fork(worker, "backends"), routes()[route.name][1], canary, ready)
             except OracleError as error:
                 self._broken[route.name] = f"the route {route.name} is broken: {error}"
                 raise OracleError(self._broken[route.name]) from None
-            worker.ready[route.name] = self._routes[route.name] = ready
-        return worker.ready[route.name]
+            ready.versions = (canary.versions if canary else {}) | ready.versions
+            worker.ready[name] = self._routes[route.name] = ready
+        return worker.ready[name]
 
-    def host(self, backend: Backend, route: Route) -> Host:
+    def described(self, backend: Backend, route: Route) -> messages.Ready:
         """It is remembered, so a worker that has ended is not started again for this."""
-        return (self._routes.get(route.name) or self.prepare(backend, route)).host
+        return self._routes.get(route.name) or self.prepare(backend, route)
 
     def can_import(self, backend: Backend, modules: list[str]) -> bool:
         """Import these in the backend's worker, if they are installed there."""
         ready = self._request(self._worker(self._command(backend)), messages.Prepare(modules))
         return isinstance(ready, messages.Ready) and not ready.missing
 
-    def identify(self, backend: Backend, route: Route, more: list[str]) -> list[messages.Identity]:
-        """Digests of the route's interpreter and the reference's. The spec imports `more`."""
-        places = (
-            (self._command(backend), route.needs),
-            ([sys.executable], [MODULES[route.source]]),
-        )
-        for command, modules in places:
-            if (key := repr((command, modules, more, backend.name))) not in self._identities:
-                request = messages.Identify([*modules, *more], backend.name)
-                self._identities[key] = self._request(self._worker(command), request)
-        return [self._identities[repr((*each, more, backend.name))] for each in places]
+    def identify(
+        self, where: Backend | None, modules: list[str], backend: str = "", with_host: bool = False
+    ) -> messages.Identity:
+        """In the interpreter of the backend `where`, or else in that of the references."""
+        command = self._command(where) if where else [sys.executable]
+        if (key := repr((command, modules, backend, with_host))) not in self._identities:
+            request = messages.Identify(modules, backend, with_host)
+            self._identities[key] = self._request(self._worker(command), request)
+        return self._identities[key]
 
-    def versions(self, backend: Backend, route: Route) -> dict[str, str]:
-        """Those of the route's packages, in its interpreter. Nothing is imported for this."""
-        ready = self._request(self._worker(self._command(backend)), messages.Versions(route.needs))
+    def versions(self, backend: Backend, route: Route, required: bool = False) -> dict[str, str]:
+        """Those of the route's packages, and perhaps of all that they require. None is imported."""
+        request = messages.Versions(route.needs, required)
+        ready = self._request(self._worker(self._command(backend)), request)
         assert isinstance(ready, messages.Ready)
         return ready.versions
 
@@ -123,7 +136,7 @@ class Pool:
         worker = self._worker(self._command(backend))
         try:
             for route in routes:
-                self._prepare(worker, messages.Prepare(route.needs, backend.name))
+                self._prepare(worker, messages.Prepare(route.needs, backend.name, imports=False))
         except OracleError as error:
             raise UsageError(f"--oracle-python {backend.name}: {error}") from None
 
@@ -175,11 +188,21 @@ class Pool:
             raise OracleError(f"`{worker.command}` has no {', '.join(ready.missing)}.{hint}")
         return ready
 
-    def _run_canary(self, fork: Fork, route: Route) -> None:
+    def _run_canary(
+        self, fork: Fork, route: Route, product: Product | None, ready: messages.Ready
+    ) -> None:
         space = Space(canary, route.source)
         case = build(space, space.nearest({"batch": 2}))
-        subject = messages.SpecCall(Source("oracle.execute.canary"), "canary")
-        result = self._request(fork, messages.Run(subject, route.name, [case]))
+        request = messages.Run(messages.SpecCall(CANARY, "canary"), route.name, [case])
+        if product:
+            request.subject = messages.Converted(product)
+        else:
+            request.keeps = route.kept_counts[-1:]
+        result = self._request(fork, request)
+        for made in fork.worker.products:
+            makers = {each.partition(".")[0] for each in needs_of(route.stages[: made.count])}
+            made.versions = {name: ready.versions[name] for name in ready.versions.keys() & makers}
+            self.canaries[route.name] = made
         assert isinstance(result, messages.RunResult)
         if result.failure:
             raise OracleError(f"x + x failed at {result.failure.stage}: {result.failure.message}")

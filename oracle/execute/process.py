@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from oracle.core import wire
+from oracle.core.product import Product
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError, UsageError
 from oracle.progress import count, log
@@ -97,6 +98,8 @@ class Worker:
         # How many bytes of the log have gone to `printed`.
         self._reported = 0
         self.last_printed = b""
+        # Those that the last request made, whether it then ended or crashed.
+        self.products: list[Product] = []
         # The forks whose replies are yet to be collected.
         self.busy: set[str] = set()
         # That of the whole run, by `time.monotonic`.
@@ -137,7 +140,7 @@ class Worker:
         if not self.busy:
             os.truncate(self._log, 0)
             self._reported = 0
-        at = messages.Step("start")
+        at, self.products = messages.Step("start"), []
         deadline = min(time.monotonic() + seconds, self.deadline)
         try:
             self._process.stdin.write(messages.frame(request))
@@ -148,6 +151,7 @@ class Worker:
                 if not isinstance(reply, messages.Step):
                     break
                 at = reply
+                self.products += filter(None, [at.product])
                 if at.total:
                     count(at.stage, at.run, at.total)
         except TimeoutError:

@@ -11,6 +11,7 @@ from oracle.errors import OracleError
 from oracle.execute.executor import case_text
 from oracle.execute.pool import Pool
 from oracle.execute.process import WorkerDied
+from oracle.execute.products import Products
 from oracle.route import Route
 from oracle.worker import messages
 
@@ -18,6 +19,7 @@ from oracle.worker import messages
 LARGE_CASE = 2**16
 # The most references that are kept: of small cases, and of large ones, which may take 100 MB each.
 MOST_KEPT = {False: 2048, True: 2}
+DIED = "the source framework gave no reference"
 
 
 @dataclass
@@ -26,6 +28,8 @@ class References:
     pool: Pool
     # Seconds for one request.
     timeout: float
+    # Where they are kept for later runs.
+    products: Products | None = None
     # By whether the case is large.
     kept: dict[bool, dict[object, Reference]] = field(default_factory=lambda: {False: {}, True: {}})
 
@@ -34,7 +38,7 @@ class References:
         keys = [(route.source, route.eager, case.id) for case in cases]
         known = ChainMap(*self.kept.values())
         new = {key: case for key, case in zip(keys, cases, strict=True) if key not in known}
-        computed = self._compute(route, [*new.values()]) if new else ()
+        computed = self._stored_or_computed(route, [*new.values()])
         for (key, case), reference in zip(new.items(), computed, strict=True):
             self.kept[case.elements > LARGE_CASE][key] = reference
         found = [known[key] for key in keys]
@@ -43,6 +47,24 @@ class References:
                 del kept[oldest]
         return found
 
+    def _stored_or_computed(self, route: Route, cases: list[Case]) -> list[Reference]:
+        products, found = self.products, {}
+        keys = {case.id: products and products.reference_key(route, case) for case in cases}
+        for name, key in keys.items():
+            if (
+                products
+                and key
+                and (stored := products.store.get(key, Reference, products.only_new))
+            ):
+                found[name] = stored
+        new = [case for case in cases if case.id not in found]
+        for case, reference in zip(new, self._compute(route, new) if new else (), strict=True):
+            found[case.id] = reference
+            # A process that died may be the machine's doing.
+            if products and keys[case.id] and not reference.missing.startswith(DIED):
+                products.store.put(keys[case.id], reference)
+        return [found[case.id] for case in cases]
+
     def _compute(self, route: Route, cases: list[Case]) -> list[Reference]:
         source, op = self.entry.source, self.entry.spec.name
         request = messages.ReferenceRequest(source, op, route.source, route.eager, cases)
@@ -50,7 +72,7 @@ class References:
             reply = self.pool.reference(route.source).request(request, self.timeout)
         except WorkerDied as death:
             if len(cases) == 1:
-                return [Reference(missing=f"the source framework gave no reference: {death}")]
+                return [Reference(missing=f"{DIED}: {death}")]
             return [each for case in cases for each in self._compute(route, [case])]
         if isinstance(reply, messages.OracleFault):
             raise OracleError(reply.message + case_text(cases[reply.case or 0]))

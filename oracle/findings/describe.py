@@ -31,6 +31,7 @@ class Described:
     def add_to(self, result: CellResult) -> None:
         result.cell.findings.append(self.finding)
         result.scripts.append(self.script + (REPEAT if self.finding.intermittent else ""))
+        result.beside.append({end: x for end, x in self.beside.items() if isinstance(x, bytes)})
         result.cases[self.case.id] = wire.encode(self.case)
 
 

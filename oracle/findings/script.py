@@ -3,8 +3,9 @@
 import base64
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from oracle.findings import quantised
 from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.kernel_libraries import environment_for
 from oracle.frameworks.torch_libraries import import_library
-from oracle.route import Job
+from oracle.route import Job, Stage
 from oracle.stages.onnx_files import with_handovers
 
 MOST_VALUES = 400
@@ -68,6 +69,15 @@ class Script:
         stages = [*with_handovers(form.later_stages(self.executor.route), form.stages[0].gives)]
         return self._text(lines, stage_lines(stages, self._job, product), spell)
 
+    def of_product(self, count: int, stages: Sequence[Stage]) -> str:
+        """It starts from the file beside it, which the first `count` stages made."""
+        maker = self.executor.route.stages[count - 1]
+        assert maker.kept is not None
+        path = f"os.path.splitext(__file__)[0] + {Path(maker.kept.file).suffix!r}"
+        lines, product = inline(maker.kept.load, self._job, path)
+        steps = stage_lines([*with_handovers(stages, maker.gives)], self._job, product)
+        return self._text(lines, steps, literal)
+
     @property
     def _job(self) -> Job:
         settings, emitted = self.executor.settings, self.verdict.emitted
@@ -108,7 +118,8 @@ class Script:
         body = "\n".join([*lines, *filter(None, steps), *check])
         head = [f'"""{title}. Exits non-zero while the fault exists."""']
         head += ["import os", NO_TELEMETRY]
-        for name, value in environment_for(self.executor.host.libraries).items():
+        libraries = self.executor.host.libraries if "tensorflow" in body else {}
+        for name, value in environment_for(libraries).items():
             head.append(f'os.environ.setdefault("{name}", "{value}")')
         head += ["import numpy as np"]
         if re.search(r"(?<![\w.'\"])(inf|nan)\b", body):

@@ -15,6 +15,8 @@ from oracle.core.verdict import GUARDED, Verdict
 from oracle.judge.exceptions import with_logged_reason
 
 SECONDS = 900
+# The functions with which the projects' tests compare results.
+COMPARISONS = r":_?assert_(allclose|close|same_in_tvm|onnx_program)$"
 # Runs the script and records its exception, since frameworks print all kinds of words to stderr.
 # It is text, because the Python that runs the script need not have this package.
 RUNNER = """
@@ -43,8 +45,13 @@ class Raised(msgspec.Struct, array_like=True):
     places: list[str] = []
 
 
-def why_unconfirmed(script: Path, finding: Finding, python: str = sys.executable) -> str:
-    """Why the script does not confirm the finding; empty if it does."""
+def why_unconfirmed(
+    script: Path, finding: Finding, python: str = sys.executable, is_a_test: bool = False
+) -> str:
+    """Why the script does not confirm the finding; empty if it does.
+
+    A project's test has assertions of its own, in other words than a repro's.
+    """
     with tempfile.TemporaryDirectory() as folder:
         record = Path(folder, "raised.json")
         try:
@@ -61,6 +68,9 @@ def why_unconfirmed(script: Path, finding: Finding, python: str = sys.executable
         raised = msgspec.json.decode(record.read_bytes() if record.exists() else "[]", type=Raised)
     if done.returncode == 0:
         return "it exits with status 0"
+    compared = any(re.search(COMPARISONS, place) for place in raised.places)
+    if is_a_test and finding.silent and compared and raised.name == "AssertionError":
+        return ""
     if _shows(finding, done.returncode, done.stderr, raised):
         return ""
     last = next((line for line in reversed(done.stderr.splitlines()) if line.strip()), "")

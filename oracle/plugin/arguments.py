@@ -21,6 +21,8 @@ from oracle.report.store import Report, read
 from oracle.runs import gate, plan, scan
 from oracle.runs.schedule import EXPLAINING
 
+MEGABYTE = 10**6
+
 
 def parse(
     config: pytest.Config,
@@ -61,6 +63,7 @@ def parse(
         nan=bool(option("nan")),
         budget=budget,
         cache=_cache(here, option("cache")),
+        store_limit=MEGABYTE * number("store-limit", int, 0, Options.store_limit / MEGABYTE),
         workarounds=not option("no-workarounds"),
         rewrites=plan.parse_rewrites(option("rewrites") or [], here),
         commands=plan.parse_commands("--oracle-python", option("python") or [], here),
@@ -91,6 +94,7 @@ def parse(
         are_named = option("ops") is not None
         run.notes += plan.without_cells(ops, routes, dtype, are_named, len(dtypes) == 1)
     run.model_ops = model_ops
+    run.baseline_folder = _folder(here, option("baseline")) if baseline else None
     if option("fail-on") is not None:
         choices = {each: each for each in FAIL_ON}
         (run.fail_on,) = plan.named(

@@ -45,7 +45,9 @@ class OracleSession:
             self.run.tasks = [t for t in self.run.tasks if not given or self._is_named(t, given)]
             config.stash[FAIL_ON] = self.run.fail_on
             spent = self.handed.get("oracle_spent", 0) + time.time() - self.started
-            self.engine = Engine(self.run.options, self.run.known, self.run.baseline, spent)
+            self.engine = Engine(
+                self.run.options, self.run.known, self.run.baseline, spent, self.run.store()
+            )
             config.add_cleanup(self.engine.close)
             self.run.past = self._past()
             self.engine.past = self.run.past or self.engine.past

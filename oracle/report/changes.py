@@ -1,7 +1,7 @@
 """What changed between two reports."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from oracle.core.cell import Cell, ReportChange
 from oracle.core.conditions import holds, unspell
@@ -12,7 +12,7 @@ from oracle.report.store import Report
 
 
 def case_changes(
-    cell: Cell, outcomes: list[tuple[str, str]], causes: list[Finding]
+    cell: Cell, outcomes: Sequence[tuple[str, str]], causes: list[Finding]
 ) -> list[ReportChange]:
     """`outcomes` has each case's (old, new), and `causes` the findings that may be behind them."""
     changes = []

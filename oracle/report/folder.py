@@ -14,7 +14,7 @@ from oracle.errors import UsageError
 from oracle.report.store import CASES, MATRIX, read_matrix
 
 # Of a repro script, and of the files that go with it.
-ENDINGS = (".py", ".md", ".npz", ".onnx", ".pt2", ".pt", ".pb")
+ENDINGS = (".py", ".md", ".npz", ".onnx", ".tflite", ".pt2", ".pt", ".pb")
 LOG, LOG_HEADING = "oracle-check.log", b"What the frameworks printed during the check:\n"
 # What every release has written into each file. A damaged report still has it.
 MARKS = {

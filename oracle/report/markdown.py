@@ -183,6 +183,11 @@ def issue(report: Matrix, cell: Cell, finding: Finding, script: str) -> str:
         *([f"The expected result is from {prose(cell.reference)}."] if finding.silent else []),
         *(["## What the converter emitted", fenced(finding.emitted)] if finding.emitted else []),
         "## To reproduce",
+        *(
+            [f"Save it beside the attached `{finding.model}` file, under the same name."]
+            if finding.model
+            else []
+        ),
         fenced(script, "python"),
         "## Versions",
         "\n".join(f"- {prose(f'{name} {version}')}" for name, version in versions.items()),

@@ -28,7 +28,8 @@ def previous(folder: Path) -> Report | None:
         return None
     for name, records in old.records.items():
         passed = [each.case for each in records if each.outcome == "pass"]
-        old.histories.setdefault(name, CellHistory(old.matrix.started, {}, passed[:MOST_PASSED]))
+        history = CellHistory(old.matrix.started, {}, passed[:MOST_PASSED], old.packs.get(name, []))
+        old.histories.setdefault(name, history)
     return old
 
 
@@ -39,7 +40,7 @@ def record_histories(report: Report, versions: Mapping[str, dict[str, str]]) -> 
         # A broken cell has tested nothing, so its versions still count as changed.
         tested = {} if cell.status == "broken" else versions.get(cell.route, {})
         report.histories[cell.name] = CellHistory(
-            report.matrix.started, tested, passed[:MOST_PASSED]
+            report.matrix.started, tested, passed[:MOST_PASSED], [*report.packs.get(cell.name, ())]
         )
 
 
@@ -72,4 +73,7 @@ def _keep_histories(report: Report, old: Report) -> None:
         kept = [case for case in before.passed if case not in ran]
         kept = kept[: max(MOST_PASSED - len(now.passed), 0)]
         now.passed += kept
-        report.cases |= {case: old.cases[case] for case in kept}
+        packs = [ids for ids in before.packs if ids not in now.packs and {*ids} & {*now.passed}]
+        now.packs += packs
+        needed = {*kept, *(case for ids in packs for case in ids)}
+        report.cases |= {case: old.cases[case] for case in needed}

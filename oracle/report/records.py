@@ -1,5 +1,7 @@
 """What `matrix.json` holds."""
 
+from typing import Any
+
 from msgspec import Struct, field
 
 from oracle.core.cause import Cause
@@ -39,6 +41,12 @@ class Matrix(Struct, kw_only=True):
     # A digest of the cells and options of the whole run, which all its shards share.
     plan: str = ""
     host: Host = field(default_factory=Host)
+    # For the replay of a pack: what this machine is called once the report is merged.
+    replayed_on: str = ""
+    # After such a merge, by backend: the hosts of those that ran elsewhere.
+    hosts: dict[str, Host] = {}
+    # Backend -> setting -> value, from --oracle-set.
+    settings: dict[str, dict[str, Any]] = {}
     # Backend, or "reference" -> package -> version; "version" is that of the backend itself.
     environment: dict[str, dict[str, str]] = {}
     # Backend -> what to call it, such as "Core ML (converter, MIL interpreted)".

@@ -1,5 +1,6 @@
 """A report in memory, and reading one from its folder."""
 
+import itertools
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ class Index(msgspec.Struct):
     run: str
     cells: dict[str, list[Record]]
     histories: dict[str, CellHistory] = {}
+    packs: dict[str, list[list[str]]] = {}
 
 
 @dataclass
@@ -42,6 +44,8 @@ class Report:
     log: bytes | None = None
     # By cell name, in the report of a run that follows earlier ones.
     histories: dict[str, CellHistory] = field(default_factory=dict)
+    # Cell name -> the ids of the cases in each graph that held several.
+    packs: dict[str, list[list[str]]] = field(default_factory=dict)
 
     def cell(self, name: str) -> Cell:
         return next(cell for cell in self.matrix.cells if cell.name == name)
@@ -52,10 +56,13 @@ class Report:
     def add(self, result: CellResult) -> None:
         cell, matrix = result.cell, self.matrix
         matrix.cells.append(cell)
-        for finding, text in zip(cell.findings, result.scripts, strict=False):
+        for place, (finding, text) in enumerate(zip(cell.findings, result.scripts, strict=False)):
+            beside = result.beside[place] if result.beside else {}
             # A module that never became a file has no script.
-            finding.repro = text and self._place(f"repro/{cell.op}-{cell.route}", text)
+            finding.repro = text and self._place(cell, text, beside)
         self.records[cell.name] = result.records
+        if result.packs is not None:
+            self.packs[cell.name] = result.packs
         self.cases |= result.cases
         for name, versions in result.environment.items():
             matrix.environment.setdefault(name, {}).update(versions)
@@ -76,7 +83,7 @@ class Report:
         matrix.earlier.append(cell)
         for finding in cell.findings:
             script = old.scripts.get(finding.repro, "")
-            finding.repro = self._place(f"repro/{cell.op}-{cell.route}", script)
+            finding.repro = self._place(cell, script, old.attachments.get(finding.repro, {}))
             self.cases[finding.case.id] = old.cases[finding.case.id]
         matrix.environment.setdefault(cell.backend, old.matrix.environment.get(cell.backend, {}))
         matrix.labels.setdefault(cell.backend, old.matrix.labels.get(cell.backend, cell.backend))
@@ -98,6 +105,8 @@ class Report:
                 matrix.notes,
                 matrix.host,
                 matrix.causes,
+                self.packs.get(cell.name),
+                [self.attachments.get(finding.repro, {}) for finding in cell.findings],
             )
             for place, cell in enumerate(matrix.cells)
         ]
@@ -113,12 +122,14 @@ class Report:
                 finding, cell.op, cell.route, result.environment.get(cell.backend, {})
             )
 
-    def _place(self, stem: str, text: str) -> str:
+    def _place(self, cell: Cell, text: str, beside: dict[str, bytes]) -> str:
         """Cells that have the same finding share its script."""
-        number = 1
-        while self.scripts.setdefault(f"{stem}-{number}.py", text) != text:
-            number += 1
-        return f"{stem}-{number}.py"
+        for number in itertools.count(1):
+            name = f"repro/{cell.op}-{cell.route}-{number}.py"
+            known = self.scripts.setdefault(name, text), self.attachments.setdefault(name, beside)
+            if known == (text, beside):
+                break
+        return name
 
 
 def read(folder: Path, finished: bool = True, with_cases: bool = False) -> Report:
@@ -130,10 +141,13 @@ def read(folder: Path, finished: bool = True, with_cases: bool = False) -> Repor
         raise UsageError(
             f"{folder / MATRIX}: the run is incomplete; {count or 'some'} cells did not run"
         )
-    named = {finding.repro for cell in report.matrix.shown for finding in cell.findings}
-    for path in sorted(folder.glob("repro/*.py")):
-        if f"repro/{path.name}" in named:
-            report.scripts[f"repro/{path.name}"] = path.read_text("utf-8")
+    named = {each.repro: each.model for cell in report.matrix.shown for each in cell.findings}
+    for path in sorted(folder.glob("repro/*")):
+        script = f"repro/{path.stem}.py"
+        if script in named and path.suffix == ".py":
+            report.scripts[script] = path.read_text("utf-8")
+        elif path.suffix and path.suffix == named.get(script):
+            report.attachments[script] = {path.suffix: path.read_bytes()}
     if with_cases or (folder / CASES).exists():
         _read_cases(folder / CASES, report)
     return report
@@ -142,7 +156,7 @@ def read(folder: Path, finished: bool = True, with_cases: bool = False) -> Repor
 def read_matrix(folder: Path) -> Matrix:
     path = folder / MATRIX
     try:
-        return _migrated(_decode(path.read_text("utf-8-sig"), Matrix, FORMAT))
+        return _migrated(decode_versioned(path.read_text("utf-8-sig"), Matrix, FORMAT))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (ValueError, msgspec.DecodeError) as error:
@@ -159,13 +173,15 @@ def _migrated(matrix: Matrix) -> Matrix:
 def _read_cases(path: Path, report: Report) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
-            index = _decode(archive.read("index.json"), Index, CASES_FORMAT)
+            index = decode_versioned(archive.read("index.json"), Index, CASES_FORMAT)
             wanted = {record.case for records in index.cells.values() for record in records}
             wanted |= {each.case.id for cell in report.matrix.shown for each in cell.findings}
             wanted |= {name for each in index.histories.values() for name in each.passed}
+            wanted |= {x for each in index.histories.values() for ids in each.packs for x in ids}
             if index.run != report.matrix.run:
                 raise ValueError(f"it is from another run than the {MATRIX} beside it")
             report.records, report.histories = index.cells, index.histories
+            report.packs = index.packs
             report.cases = {name: archive.read(f"{name}.msgpack") for name in wanted}
     except FileNotFoundError:
         raise UsageError(
@@ -182,7 +198,7 @@ def _read_cases(path: Path, report: Report) -> None:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _decode(text: str | bytes, kind: Any, newest: int) -> Any:
+def decode_versioned(text: str | bytes, kind: Any, newest: int) -> Any:
     data = msgspec.json.decode(text, type=dict)
     if not isinstance(data.get("format"), int):
         raise ValueError("it has no format version, so it is not an oracle report")

@@ -56,7 +56,9 @@ def _avoid(report: Report, taken: set[str]) -> None:
 def _archive(report: Report) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        index = Index(CASES_FORMAT, report.matrix.run, report.records, report.histories)
+        index = Index(
+            CASES_FORMAT, report.matrix.run, report.records, report.histories, report.packs
+        )
         archive.writestr("index.json", msgspec.json.encode(index))
         for name, data in report.cases.items():
             archive.writestr(f"{name}.msgpack", data)

@@ -1,7 +1,7 @@
 """Run one cell: choose its cases, get their verdicts, and account for every failure."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from oracle.core import conditions, wire
@@ -17,6 +17,7 @@ from oracle.findings.causes import assign_cause
 from oracle.findings.component import attribute, passes_when_repeated
 from oracle.findings.describe import Described, describe_group
 from oracle.findings.explain import Explainer, FailureGroup
+from oracle.findings.from_file import start_at_the_fault
 from oracle.findings.known import Known
 from oracle.findings.workarounds import check_rewrites
 from oracle.generate.build import build, meaningful
@@ -61,10 +62,12 @@ class CellRun:
         until: float,
         passed: Sequence[Case] = (),
         upgraded: bool = False,
+        packs: Iterable[list[Case]] = (),
     ) -> CellResult:
         """Generate cases, in batches while time allows. An op's routes share `selections`.
 
         `passed` has cases that passed on earlier nights: with other versions, if `upgraded`.
+        `packs` are the graphs that they were in.
         """
         options, task = self.runner.options, self.task
         # The spec may have gained or lost a parameter since.
@@ -95,7 +98,7 @@ class CellRun:
         else:
             self.cell.coverage = (selection.covered, selection.reachable)
             self._add_ordinary_cases()
-        worse = self._regressions(passed, upgraded)
+        worse = self._regressions(passed, upgraded, packs)
         explainer = Explainer(self.runner, self.space, self.groups, self.deadline)
         explainer.assign_all(pair for name, pair in self.cases.items() if name not in worse)
         self._search_outside(explainer)
@@ -121,6 +124,7 @@ class CellRun:
             if described := describe_group(runner, self.space, group, self.cases.keys(), has_time):
                 # First, since its experiments decide whether the script must try several times.
                 result.causes.append(self._cause(group, described))
+                start_at_the_fault(described, runner)
                 described.add_to(result)
             elif (
                 group.known
@@ -129,7 +133,7 @@ class CellRun:
                 and group.minimal.id in self.cases
                 and runner.verdict(group.minimal).outcome == "pass"
             ):
-                ready = runner.executor.pool.prepare(self.task.backend, self.task.route)
+                ready = runner.executor.pool.described(self.task.backend, self.task.route)
                 fixed = group.known.is_fixed_by_a_pass(ready.host, ready.versions)
                 gone = PassingKnown(
                     group.known.kind, conditions.describe(group.condition), group.known.reason
@@ -143,6 +147,7 @@ class CellRun:
             cell.notes.append(f"only {cell.ordinary.cases} of the cases are ordinary")
         self._note_settings()
         result.records = [*map(Record, self.cases, (each.outcome for each in verdicts))]
+        result.packs = [ids for ids in runner.packs if stored.keys() >= {*ids}]
         result.cases |= {name: wire.encode(case) for name, case in stored.items()}
         return result
 
@@ -163,7 +168,9 @@ class CellRun:
         first = BATCH // 2 if is_binding(self.runner.options.budget) else 0
         return [*chunks(points[:first], BATCH), *chunks(points[first:], BATCH)]
 
-    def _regressions(self, passed: Sequence[Case], upgraded: bool) -> dict[str, str]:
+    def _regressions(
+        self, passed: Sequence[Case], upgraded: bool, packs: Iterable[list[Case]]
+    ) -> dict[str, str]:
         """Replay cases that passed before, and explain those that fail. Their outcomes, by id."""
         runner = self.runner
 
@@ -176,6 +183,8 @@ class CellRun:
         # A development build can change and keep its version, so a new failure is a reason too.
         if not (passed and (upgraded or any(is_news(case) for case, _ in self.cases.values()))):
             return {}
+        current = self.space.declared.keys()
+        runner.repeat(pack for pack in packs if pack[0].params.keys() == current)
         for batch in chunks([case for case in passed if case.id not in self.cases], BATCH):
             self.run_cases(list(batch), "replayed")
         worse = [c for c in passed if is_news(c) and runner.verdict(c, alone=True).failed]
@@ -293,3 +302,6 @@ class CellRun:
             notes.append(task.route.dynamic_note)
         if self.runner.used_fast:
             self.result.notes.append(task.backend.fast_note)
+        if products := self.runner.executor.products:
+            own = products.notes.get(task.route.name), products.store.problem
+            self.result.notes += filter(None, own)

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 
+from oracle.core.case import Case
 from oracle.core.cell import CellResult
 from oracle.errors import UsageError
-from oracle.execute.case_runner import chunks
+from oracle.execute.case_runner import CaseRunner, chunks
 from oracle.findings.explain import Explainer, FailureGroup
 from oracle.judge.gate import gate_change
 from oracle.report import changes
@@ -66,8 +67,8 @@ def replay(run: CellRun, baseline: Report) -> CellResult:
     for group in run.groups:
         group.gate = "unchanged"
     records = baseline.records[cell.name]
-    for batch in chunks(records, BATCH):
-        run.run_cases([baseline.case(record.case) for record in batch], "replayed")
+    cases = run_as_before(baseline, cell.name, runner, [record.case for record in records])
+    run.run_cases(cases, "replayed")
     outcomes = {}
     for record in records:
         case = run.cases[record.case][0]
@@ -86,6 +87,20 @@ def replay(run: CellRun, baseline: Report) -> CellResult:
     findings = [each for each in cell.findings if each.gate == "regression"]
     cell.changes = changes.case_changes(cell, list(outcomes.values()), findings)
     return result
+
+
+def run_as_before(report: Report, cell: str, runner: CaseRunner, ids: Sequence[str]) -> list[Case]:
+    """Run some of a cell's cases in the graphs that they had, whose products may be kept."""
+    cases, packs = {name: report.case(name) for name in ids}, report.packs.get(cell)
+    if packs is None or runner.options.pack == 1:
+        for batch in chunks([*cases.values()], BATCH):
+            runner.verdicts(batch)
+    else:
+        wanted = (pack for pack in packs if cases.keys() & pack)
+        runner.repeat([cases.get(name) or report.case(name) for name in x] for x in wanted)
+    for case in cases.values():
+        runner.verdict(case)
+    return [*cases.values()]
 
 
 def compare_with_baseline(matrix: Matrix, baseline: Report) -> None:

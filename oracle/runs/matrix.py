@@ -15,7 +15,9 @@ from oracle.execute.executor import Executor
 from oracle.execute.options import Options
 from oracle.execute.pool import Pool
 from oracle.execute.process import OutOfTime
+from oracle.execute.products import Products
 from oracle.execute.references import References
+from oracle.execute.store import Store
 from oracle.findings.known import Known
 from oracle.generate.coverage import ChosenCases
 from oracle.judge.exceptions import describe
@@ -35,10 +37,12 @@ class Engine:
         known: Sequence[Known] = (),
         baseline: Report | None = None,
         spent: float = 0,
+        store: Store | None = None,
     ) -> None:
         """`spent` is the seconds of the time budget that have passed already."""
         self.options, self.known, self.baseline = options, known, baseline
-        self.pool = Pool(options.commands)
+        self.pool, self.store = Pool(options.commands), store
+        self._cache = Store([options.cache], limit=options.store_limit) if options.cache else None
         self.past = schedule.Past()
         started = time.monotonic() - spent
         self._deadline = started + schedule.LAST_START * options.budget
@@ -82,14 +86,28 @@ class Engine:
     def runner(self, task: Task) -> CaseRunner:
         options, name = self.options, task.backend.name
         if not self._references or self._references.entry.spec is not task.entry.spec:
-            self._references = References(task.entry, self.pool, options.timeout)
+            # A project's spec may read data, which no key holds. Reuse is then the user's choice.
+            is_chosen = self.baseline or self.past.histories or options.cache
+            only_new = bool(task.entry.source.path) and not is_chosen
+            products = Products(self.store, self.pool, task.entry, only_new) if self.store else None
+            self._references = References(task.entry, self.pool, options.timeout, products)
             self._selections, self._runners = {}, {}
         own, overrides = task.entry.spec.settings.get(name, {}), options.settings.get(name, {})
-        executor = Executor(self.pool, task.backend, task.route, options.timeout, own, overrides)
+        executor = Executor(
+            self.pool,
+            task.backend,
+            task.route,
+            options.timeout,
+            own,
+            overrides,
+            products=self._references.products,
+        )
         return CaseRunner(executor, self._references, options)
 
     def close(self) -> None:
         self.pool.close()
+        for store in filter(None, [self.store, self._cache]):
+            store.trim()
 
     def _run(self, task: Task, until: float) -> CellResult:
         spec, runner, passed = task.entry.spec, self.runner(task), self.past.passed(task.name)
@@ -103,20 +121,22 @@ class Engine:
 
         def explore() -> CellResult:
             upgraded = self.past.is_upgraded(task.name, task.route.name)
-            result = new_run().explore(self._selections, until, passed, upgraded)
+            result = new_run().explore(
+                self._selections, until, passed, upgraded, self.past.packs(task.name)
+            )
             return self.pool.stamp(result, task.backend, task.route)
 
         if self.baseline:
             return self.pool.stamp(replay(new_run(), self.baseline), task.backend, task.route)
         # The cache does not know which cases passed on earlier nights.
-        if not self.options.cache or passed:
+        if not self._cache or passed:
             return explore()
         # A new finding may match the cause of any known one with the same op or route.
         known = [k.digest for k in self.known if k.op == spec.name or k.route == task.route.name]
         # How long a run may take, and where, does not change a result that was completed.
         options = replace(self.options, budget=0, cache=None, commands={}, settings={})
         name = (task.name, options, known)
-        return cached(self.options.cache, runner, name, explore, lambda: new_run().is_complete)
+        return cached(self._cache, runner, name, explore, lambda: new_run().is_complete)
 
 
 def report_of(
@@ -143,6 +163,7 @@ def report_of(
         missing=missing,
         postponed=left if out_of_time else [],
         fail_on=plan.fail_on,
+        settings=plan.options.settings,
         cells=[],
     )
     report = Report(matrix)

@@ -16,6 +16,7 @@ from oracle.discovery.catalogue import Entry
 from oracle.discovery.sources import Source, user_file
 from oracle.errors import UsageError, unknown
 from oracle.execute.options import Options
+from oracle.execute.store import PRODUCTS, Store
 from oracle.findings.known import Known
 from oracle.report.store import Report
 from oracle.route import MODULES, Backend, Route
@@ -67,6 +68,15 @@ class Plan:
     fail_on: str = "any"
     # None unless the run follows earlier ones, as a nightly run does.
     past: Past | None = None
+    # The baseline's, whose products are read.
+    baseline_folder: Path | None = None
+
+    def store(self) -> Store | None:
+        """The report's own. It draws on the baseline's and the cache, and fills the cache."""
+        folders = [self.folder / PRODUCTS, *filter(None, [self.options.cache])]
+        sources = [self.baseline_folder / PRODUCTS] if self.baseline_folder else []
+        limit = self.options.store_limit
+        return Store(folders, sources, limit) if limit else None
 
     @property
     def may_postpone(self) -> bool:
@@ -205,15 +215,20 @@ def parse_commands(option: str, texts: list[str], here: Path) -> dict[str, list[
     commands: dict[str, list[str]] = {}
     for text in texts:
         names, _, command = text.partition("=")
-        try:
-            program, *rest = shlex.split(command)
-        except ValueError:
-            raise UsageError(f"{option} takes BACKEND=COMMAND, not {text!r}") from None
-        if "/" in program:
-            # Not resolved: a virtual environment's python is a link to the system's.
-            program = str(here / Path(program).expanduser())
-        commands |= {backend.name: [program, *rest] for backend in choose_backends(names)}
+        if not command.strip():
+            raise UsageError(f"{option} takes BACKEND=COMMAND, not {text!r}")
+        parsed = parse_command(option, command, here)
+        commands |= {backend.name: parsed for backend in choose_backends(names)}
     return commands
+
+
+def parse_command(option: str, text: str, here: Path) -> list[str]:
+    try:
+        program, *rest = shlex.split(text)
+    except ValueError:
+        raise UsageError(f"{option}: {text!r} is not a command") from None
+    # Not resolved: a virtual environment's python is a link to the system's.
+    return [str(here / Path(program).expanduser()) if "/" in program else program, *rest]
 
 
 def parse_rewrites(files: Sequence[str], here: Path) -> tuple[Source, ...]:

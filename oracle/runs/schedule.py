@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -38,6 +38,11 @@ class Past(msgspec.Struct):
         names = self.histories[cell].passed if cell in self.histories else []
         return [wire.decode(self.cases[name], Case) for name in names]
 
+    def packs(self, cell: str) -> Iterator[list[Case]]:
+        """The graphs in which several of those passed."""
+        for ids in self.histories[cell].packs if cell in self.histories else []:
+            yield [wire.decode(self.cases[name], Case) for name in ids]
+
     def is_upgraded(self, cell: str, route: str) -> bool:
         """Whether cases of the cell passed with other versions than those installed now."""
         history = self.histories.get(cell)
@@ -49,6 +54,7 @@ def past_of(old: Report | None, cells: Sequence[str], versions: dict[str, dict[s
         return Past(versions)
     histories = {name: old.histories[name] for name in cells if name in old.histories}
     wanted = {name for each in histories.values() for name in each.passed}
+    wanted |= {name for each in histories.values() for ids in each.packs for name in ids}
     return Past(versions, histories, {name: old.cases[name] for name in wanted})
 
 

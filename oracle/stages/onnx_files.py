@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oracle.route import Job, Stage
+from oracle.route import Job, Kept, Stage
 
 # Bytes of weights above which they go to a file of their own, which saves several copies of them.
 EXTERNAL_ABOVE = 2**27
@@ -52,6 +52,34 @@ def with_shapes(model: Any) -> Any:
     return inferred
 
 
+def _keep(onnx_file: str, path: str, job: Job) -> None:
+    import onnx
+
+    model = onnx.load(onnx_file, format="protobuf")
+    # The exporter's notes are most of a small file, and name the folders of this machine.
+    for graph in (model.graph, *model.functions):
+        _clear_notes(graph)
+    Path(path).write_bytes(model.SerializeToString())
+
+
+def _clear_notes(graph: Any) -> None:
+    graph.ClearField("metadata_props")
+    for node in graph.node:
+        node.ClearField("metadata_props")
+        node.ClearField("doc_string")
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _clear_notes(attribute.g)
+
+
+def _as_given(path: str, job: Job) -> str:
+    onnx_file = path
+    return onnx_file
+
+
+ONNX_FILE = Kept("model.onnx", _keep, _as_given)
+
+
 def _serialise(onnx_file: str, job: Job) -> bytes:
     import onnx
 
@@ -73,6 +101,6 @@ def with_handovers(stages: Sequence[Stage], given: str = "") -> Iterator[Stage]:
     for stage in stages:
         if (given == "onnx") != (stage.takes == "onnx"):
             run = _serialise if given == "onnx" else _write
-            yield replace(stage, run=run, script=None, shared=False)
+            yield replace(stage, run=run, script=None, shared=False, kept=None)
         yield stage
         given = stage.gives

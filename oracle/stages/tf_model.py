@@ -1,12 +1,13 @@
 """A job as a TensorFlow function, and as a TFLite flatbuffer."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from oracle.core.finding import Part
-from oracle.route import Job, Stage
+from oracle.route import Job, Kept, Stage
 from oracle.stages.quantiser import in_blocks, is_static, per_channel, scheme
 
 # What the TFLite converter can lower a float32 model to.
@@ -129,6 +130,18 @@ def _to_tflite(function: Any, job: Job) -> bytes:
     return flatbuffer
 
 
+def _read_flatbuffer(path: str, job: Job) -> bytes:
+    import pathlib
+
+    flatbuffer = pathlib.Path(path).read_bytes()
+    return flatbuffer
+
+
+TFLITE_FILE = Kept(
+    "model.tflite",
+    lambda flatbuffer, path, job: Path(path).write_bytes(flatbuffer),
+    _read_flatbuffer,
+)
 FUNCTION = Stage("build", _build, needs=("tensorflow",))
 TRACE = trace()
-TO_TFLITE = Stage("convert", _to_tflite, shared=True, component="tensorflow", part="converter")
+TO_TFLITE = Stage("convert", _to_tflite, kept=TFLITE_FILE, component="tensorflow", part="converter")

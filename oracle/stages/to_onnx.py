@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from oracle.route import Job, Stage
-from oracle.stages.onnx_files import save_onnx
+from oracle.stages.onnx_files import ONNX_FILE, save_onnx
 from oracle.stages.tf_model import sortable_names, with_named_outputs
 from oracle.stages.torch_model import dynamic_axes
 from oracle.stages.torch_private import remember_onnx_registry
@@ -74,7 +74,7 @@ FROM_PROGRAM = Stage(
     "convert",
     _from_program,
     needs=("onnx", "onnxscript"),
-    shared=True,
+    kept=ONNX_FILE,
     component="onnxscript",
     part="exporter",
     optimiser="onnxscript",
@@ -82,13 +82,19 @@ FROM_PROGRAM = Stage(
     gives="onnx",
 )
 LEGACY = Stage(
-    "convert", _legacy, needs=("onnx",), component="torch", part="exporter", gives="onnx"
+    "convert",
+    _legacy,
+    needs=("onnx",),
+    component="torch",
+    part="exporter",
+    gives="onnx",
+    kept=ONNX_FILE,
 )
 FROM_TF = Stage(
     "convert",
     _from_tf,
     needs=("onnx", "tf2onnx"),
-    shared=True,
+    kept=ONNX_FILE,
     component="tf2onnx",
     part="exporter",
     gives="onnx",

@@ -17,6 +17,7 @@ from oracle.errors import UsageError
 from oracle.frameworks.kernel_libraries import kernel_libraries
 from oracle.frameworks.reference import compute_reference
 from oracle.judge.exceptions import describe
+from oracle.stages.onnx_tests import as_tests, as_text
 from oracle.stages.torch_private import EXPORTER, speed_up_exports
 from oracle.worker import messages
 from oracle.worker.edit import about_rewrites
@@ -37,6 +38,10 @@ def answer(request: messages.Request, progress: Callable[[messages.Step], None])
             return about_rewrites(request)
         if isinstance(request, messages.Generate):
             return generate(request)
+        if isinstance(request, messages.SplitOnnx):
+            return messages.Folders([*as_tests(request.model, request.cases, request.references)])
+        if isinstance(request, messages.OnnxText):
+            return messages.Text(as_text(request.model))
         if not isinstance(request, messages.ReferenceRequest):
             return about_model(request, progress)
         spec = spec_in(request.source, request.op)
@@ -55,7 +60,7 @@ def answer(request: messages.Request, progress: Callable[[messages.Step], None])
 def prepare(request: messages.Prepare) -> messages.Ready:
     packages = sorted({module.partition(".")[0] for module in request.modules})
     missing = [name for name in packages if importlib.util.find_spec(name) is None]
-    if missing:
+    if missing or not request.imports:
         return messages.Ready({}, "", missing)
     os.environ.update(request.variables)
     # Garbage collections during imports find nothing, and take a quarter of their time.

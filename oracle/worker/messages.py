@@ -19,6 +19,7 @@ from oracle.core.experiment import Experiment
 from oracle.core.generation import Generation
 from oracle.core.host import Host
 from oracle.core.model import Arrays, Captured, Cut, InputPlan, Interface, Node, Observed, Piece
+from oracle.core.product import Product
 from oracle.core.quantisation import Diagnosis, Evidence, SourceRun
 from oracle.core.verdict import Measured, Reference, Verdict
 from oracle.discovery.sources import Source
@@ -49,19 +50,24 @@ class Prepare(Struct, tag=True):
     backend: str = ""
     # Environment variables to set first. They do not cross ssh by themselves.
     variables: dict[str, str] = {}
+    # False to only see that they are there.
+    imports: bool = True
 
 
 class Identify(Struct, tag=True):
-    """Describe all that a route's results depend on here, without importing it."""
+    """Describe all the code behind these modules and this backend, without importing it."""
 
     modules: list[str]
     backend: str
+    # Whether the machine counts too, as it does for a verdict.
+    with_host: bool
 
 
 class Versions(Struct, tag=True):
     """Name the versions of the distributions that these modules come from, without importing."""
 
     modules: list[str]
+    with_requirements: bool = False
 
 
 class Identity(Struct, tag=True):
@@ -159,13 +165,19 @@ class ModelFile(Struct, tag=True):
     diagnose: Diagnose | None = None
 
 
+class Converted(Struct, tag=True):
+    """In place of a subject: what some of the route's stages once made of the same cases."""
+
+    product: Product
+
+
 Subject = SpecCall | ModelFile
 
 
 class Run(Struct, tag=True):
     """Convert the subject as one graph for all the cases, and run it at each of their sizes."""
 
-    subject: Subject
+    subject: Subject | Converted
     route: str
     cases: list[Case]
     fast: bool = False
@@ -178,6 +190,8 @@ class Run(Struct, tag=True):
     # A name under which the loaded model is held, and one whose model serves if it is still there.
     hold: str = ""
     resume: str = ""
+    # The stages whose products are wanted, by their places counted from 1.
+    keeps: list[int] = []
 
 
 class Step(Struct, tag=True):
@@ -186,6 +200,8 @@ class Step(Struct, tag=True):
     stage: str
     run: int = 0
     total: int | None = None
+    # That of the stage before. It comes at once, since a later stage may crash.
+    product: Product | None = None
 
 
 class Output(Struct):
@@ -208,6 +224,8 @@ class RunResult(Struct, tag=True):
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.
     rejected: list[str] = []
+    # How many of the route's stages it has been through.
+    passed: int = 0
     # By stage.
     seconds: dict[str, float] = {}
 
@@ -382,6 +400,25 @@ class Generated(Struct, tag=True):
     texts: list[str]
 
 
+class SplitOnnx(Struct, tag=True):
+    """Make a test in ONNX's own layout of each case of a serialised model."""
+
+    model: bytes
+    cases: list[Case]
+    references: list[Reference]
+
+
+class Folders(Struct, tag=True):
+    # For each, its files by their paths.
+    folders: list[dict[str, bytes]]
+
+
+class OnnxText(Struct, tag=True):
+    """Write a serialised model in ONNX's textual syntax."""
+
+    model: bytes
+
+
 class Text(Struct, tag=True):
     text: str
 
@@ -394,7 +431,9 @@ class BadModel(Struct, tag=True):
 
 WorkerRequest = Prepare | Identify | Versions | ForkRequest | Collect | EndFork
 ModelRequest = Capture | ReadInterface | Open | Measure | SaveValues | RecordValues | CutPiece
-Request = ReferenceRequest | Run | ModelRequest | Edit | WriteScript | Generate
+Request = (
+    ReferenceRequest | Run | ModelRequest | Edit | WriteScript | Generate | SplitOnnx | OnnxText
+)
 Reply = (
     Ready
     | Identity
@@ -412,6 +451,7 @@ Reply = (
     | Piece
     | Nodes
     | Edited
+    | Folders
     | Text
     | BadModel
 )

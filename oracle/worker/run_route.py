@@ -16,6 +16,7 @@ from oracle.backends import routes
 from oracle.backends.independent import stages_of
 from oracle.core.case import Case
 from oracle.core.precision import DEFAULT
+from oracle.core.product import Product
 from oracle.core.verdict import Verdict
 from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
@@ -23,11 +24,12 @@ from oracle.frameworks.live import function_named
 from oracle.judge import exceptions
 from oracle.quantised.diagnosis import Diagnosed
 from oracle.quantised.evidence import QuantisedOutput
-from oracle.route import Fault, Job, NoOutput, Runner, Stage
+from oracle.route import Fault, Job, Kept, NoOutput, Runner, Stage
 from oracle.spec import Spec
 from oracle.stages.onnx_files import with_handovers
 from oracle.worker.diagnose import diagnosing
-from oracle.worker.messages import ModelFile, Output, Run, RunResult, SpecCall, Step
+from oracle.worker.messages import Converted, ModelFile, Output, Run, RunResult, SpecCall, Step
+from oracle.worker.products import restored, saved
 
 SHARED_PACKS = 32
 
@@ -43,15 +45,26 @@ class Conversion:
     # What the last of all stages was given, if a lossy model's nodes may be read next.
     loadable: Any = None
     runner: Runner | None = None
+    # The route's own, of which `stages` are the last; and how many of those it has been through.
+    all_stages: tuple[Stage, ...] = ()
+    passed: int = 0
+    # For each run, why the exported program does not claim to handle its sizes. None until asked.
+    rejected: list[str] | None = None
     # It is removed once nothing refers to it, and a product may be a file in it.
     folder: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
+
+    def rejections(self) -> list[str]:
+        job, count = self.job, len(self.job.cases[0].runs)
+        if self.rejected is None and job.rejects and len(job.cases) == 1 and count > 1:
+            self.rejected = ["", *(job.rejects(job.arrays(run)) for run in range(1, count))]
+        return self.rejected or []
 
     def close(self) -> None:
         if self.runner:
             self.runner.close()
 
 
-# Exported packs with their folders, for the next route that starts with the same stages.
+# Traced packs with their folders, for the next route that starts with the same stages.
 _shared: dict[object, tuple[Any, object]] = {}
 # A conversion that the next request may go on with, by its name.
 _held: dict[str, Conversion] = {}
@@ -101,11 +114,11 @@ def _resumed(held: Conversion, request: Run) -> Conversion:
 def _start(request: Run) -> Conversion:
     subject, (backend, route) = request.subject, routes()[request.route]
     job = Job(request.cases, lambda: None, request.settings, request.fast, output=request.output)
-    if isinstance(subject, SpecCall):
-        route = route.in_precision(job.precision)
-    else:
+    if isinstance(subject, ModelFile):
         route = route.lowered(job.precision) if subject.is_to_be_lowered else route
         route = route.reading_nodes() if subject.diagnose else route
+    else:
+        route = route.in_precision(job.precision)
     stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, SpecCall):
         spec = spec_in(subject.source, subject.op)
@@ -121,10 +134,12 @@ def _start(request: Run) -> Conversion:
         stages = form.later_stages(route, stages)
         if subject.diagnose:
             stages = (*stages[:-1], diagnosing(stages[-1], subject.diagnose))
+    if isinstance(subject, Converted):
+        given, stages = stages[subject.product.count - 1].gives, stages[subject.product.count :]
     if request.until in (names := [stage.name for stage in stages]):
         stages = stages[: names.index(request.until) + 1]
     conversion = Conversion(job, tuple(with_handovers(stages, given)), product)
-    job.folder = conversion.folder.name
+    job.folder, conversion.all_stages = conversion.folder.name, route.stages
     return conversion
 
 
@@ -132,19 +147,19 @@ def _finish(conversion: Conversion, request: Run, progress: Callable[[Step], Non
     job, result, at = conversion.job, RunResult(), Step("")
     runs, started = range(0 if request.until else len(job.cases[0].runs)), [time.monotonic()]
 
-    def enter(stage: str, run: int = 0) -> None:
+    def enter(stage: str, run: int = 0, product: Product | None = None) -> None:
         started.append(time.monotonic())
         if at.stage:
             result.seconds[at.stage] = result.seconds.get(at.stage, 0) + started[-1] - started[-2]
         if stage:
             at.stage, at.run, at.total = stage, run, len(runs) if stage == "run" else None
-            progress(at)
+            progress(Step(at.stage, at.run, at.total, product))
 
     # The calls since the last reset.
     made: list[int] = []
     try:
         if conversion.runner is None:
-            _convert(conversion, enter, collects=isinstance(request.subject, ModelFile))
+            _convert(conversion, request, enter)
         for run in runs:
             enter("run", run)
             product = conversion.product
@@ -168,33 +183,51 @@ def _finish(conversion: Conversion, request: Run, progress: Callable[[Step], Non
         words = exceptions.ErrorWords(backend.boilerplate, backend.refusals)
         result.failure = exceptions.verdict_of(error, at.stage, at.run, words)
     enter("")
-    if job.rejects and len(job.cases) == 1 and len(runs) > 1 and at.stage == "run":
-        result.rejected = ["", *(job.rejects(job.arrays(run)) for run in runs[1:])]
+    result.rejected = conversion.rejections() if at.stage == "run" else []
+    result.passed = conversion.passed
     result.output_names, result.emitted = job.output_names, job.emitted
     result.output_notes = job.output_notes
     return result
 
 
-def _convert(conversion: Conversion, enter: Callable[[str], None], collects: bool) -> None:
-    """With `collects`, a stage's garbage is freed at once, since it may hold a model's weights."""
-    job, stages, done = conversion.job, conversion.stages, 0
+def _convert(conversion: Conversion, request: Run, enter: Callable[..., None]) -> None:
+    job, stages, subject, done = conversion.job, conversion.stages, request.subject, 0
+    if isinstance(subject, Converted):
+        kept = conversion.all_stages[subject.product.count - 1].kept
+        assert kept is not None
+        enter(stages[0].name)
+        conversion.passed, conversion.rejected = subject.product.count, subject.product.rejected
+        conversion.product = restored(kept, subject.product, job)
     # A case alone may be confirming a finding, so it shares nothing.
-    packed = len(job.cases) > 1
-    identity = (job.function, *(case.id for case in job.cases if packed))
+    shares = len(job.cases) > 1 and isinstance(subject, SpecCall)
+    identity = (job.function, *(case.id for case in job.cases if shares))
     for count in range(1, len(stages)):
-        if packed and (key := (stages[:count], identity)) in _shared:
+        if shares and (key := (stages[:count], identity)) in _shared:
             conversion.product, done = _shared[key][0], count
+            conversion.passed = conversion.all_stages.index(stages[count - 1]) + 1
     for count, stage in enumerate(stages[done:], done + 1):
         enter(stage.name)
         stage.speed_up()
         conversion.loadable = conversion.product if job.precision != DEFAULT else None
         conversion.product = stage.run(conversion.product, job)
-        if collects:
+        if stage in conversion.all_stages:
+            conversion.passed = conversion.all_stages.index(stage) + 1
+        if stage.kept and conversion.passed in request.keeps:
+            enter(stage.name, product=_kept(conversion, stage.kept))
+        if isinstance(subject, ModelFile):
+            # A stage's garbage may hold a model's weights.
             gc.collect()
-        if packed and stage.shared:
+        if shares and stage.shared:
             _shared[stages[:count], identity] = conversion.product, conversion.folder
             if len(_shared) > SHARED_PACKS:
                 del _shared[next(iter(_shared))]
+
+
+def _kept(conversion: Conversion, kept: Kept) -> Product | None:
+    product = saved(kept, conversion.passed, conversion.product, conversion.job)
+    if product:
+        product.rejected = conversion.rejections()
+    return product
 
 
 def _file_of(function: Any) -> str:

@@ -124,10 +124,11 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             end_forks(request.role)
             send(done)
         else:
-            if not sys.modules.keys() >= set(request.modules):
+            wanted = request.modules if request.imports else []
+            if not sys.modules.keys() >= set(wanted):
                 # An older fork would import these modules within a case's time limit.
                 end_forks(*(role for role, fork in forks.items() if not fork.keeps))
-            modules += request.modules
+            modules += wanted
             send(_safely(functools.partial(prepare, request)))
     end_forks(*forks)
 

@@ -11,13 +11,8 @@ from oracle.frameworks.probing.file_constants import summarised
 from oracle.frameworks.source_model import SourceModel
 from oracle.frameworks.vetting import onnx as vetting
 from oracle.quantised.onnx_graph import precision_of
-from oracle.route import Job
 from oracle.stages import to_onnx
-
-
-def _load(path: str, job: Job) -> str:
-    onnx_file = path
-    return onnx_file
+from oracle.stages.onnx_files import ONNX_FILE
 
 
 def _open(path: str) -> SourceModel:
@@ -55,7 +50,7 @@ FORMAT = ModelFormat(
     "an ONNX model",
     "onnx.reference",
     (to_onnx.FROM_PROGRAM, to_onnx.LEGACY),
-    load=_load,
+    load=ONNX_FILE.load,
     open=_open,
     vet=vetting.vet,
     interface=_interface,

@@ -13,15 +13,7 @@ from oracle.frameworks.formats import ModelFormat
 from oracle.frameworks.probing.file_constants import summarised
 from oracle.frameworks.source_model import SourceModel
 from oracle.quantised.tflite_graph import PACKED, constants_of
-from oracle.route import Job
 from oracle.stages import tf_model
-
-
-def _load(path: str, job: Job) -> bytes:
-    import pathlib
-
-    flatbuffer = pathlib.Path(path).read_bytes()
-    return flatbuffer
 
 
 def _interface(path: str) -> Interface:
@@ -108,7 +100,7 @@ FORMAT = ModelFormat(
     "a TFLite model",
     "ai_edge_litert.interpreter",
     (tf_model.TO_TFLITE,),
-    load=_load,
+    load=tf_model.TFLITE_FILE.load,
     open_for_quantised=_open,
     interface=_interface,
     with_signature=_with_signature,
