@@ -124,6 +124,7 @@ jobs:
         with:
           name: macos
           path: site/macos
+      - run: rm -rf site/products site/macos/products
       - uses: actions/upload-pages-artifact@v5
         with:
           path: site

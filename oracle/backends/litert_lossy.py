@@ -1,6 +1,7 @@
 """LiteRT in a lossy precision: an interpreter whose every tensor can be read."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from oracle.quantised import tflite_graph
 from oracle.quantised.evidence import Examiner
 from oracle.route import Job, Stage
+from oracle.stages.quantiser import BLOCK
 from oracle.stages.tf_model import TFLITE_FILE
 
 # Its kernels are signed, so uint8 is only the type of the model's inputs and outputs.
@@ -24,10 +26,27 @@ SCHEMES = {
 NEEDS = {"int4": ("ai_edge_quantizer", "pip install --no-deps ai-edge-quantizer immutabledict")}
 
 
+def layers_of_odd_width(flatbuffer: bytes) -> Iterator[str]:
+    """A pattern for each layer whose weight's rows are no multiple of the block size."""
+    from ai_edge_litert import schema_py_generated as schema
+
+    model = schema.ModelT.InitFromPackedBuf(flatbuffer)
+    layers = schema.BuiltinOperator.FULLY_CONNECTED, schema.BuiltinOperator.EMBEDDING_LOOKUP
+    for graph in model.subgraphs:
+        for op in graph.operators or ():
+            is_layer = model.operatorCodes[op.opcodeIndex].builtinCode in layers
+            if is_layer and graph.tensors[op.inputs[1]].shape[-1] % BLOCK:
+                yield f"^{re.escape(graph.tensors[op.outputs[0]].name.decode())};?$"
+
+
 def _quantise(flatbuffer: bytes, job: Job) -> bytes:
     from ai_edge_quantizer import quantizer, recipe
 
     quantiser = quantizer.Quantizer(bytearray(flatbuffer), recipe.dynamic_wi4b32_afp32())
+    if job.is_of_a_model:
+        # It would fail on these, where the other backends' quantisers leave them in float.
+        for name in layers_of_odd_width(flatbuffer):
+            quantiser.update_quantization_recipe(name, "*", algorithm_key="no_quantize")
     flatbuffer = bytes(quantiser.quantize().quantized_model)
     return flatbuffer
 

@@ -62,6 +62,22 @@ def store_in_bfloat16(model: Any, readers_kept: Iterable[str]) -> None:
             weight.CopyFrom(onnx.numpy_helper.from_array(values, stored))
 
 
+def join_kept_nodes(model: Any) -> None:
+    """ONNX Runtime's converter casts to float16 and back between two nodes that stay in float32.
+
+    Only its own CPU provider skips those casts. It also declares their weights as float16.
+    """
+    graph, is_added = model.graph, re.compile(r"_cast_to_fp(16|32)_node$|^graph_\w+_cast").search
+    added = [each for each in graph.node if each.op_type == "Cast" and is_added(each.name)]
+    narrowing = {x.output[0]: x for x in added if x.attribute[0].i == x.attribute[0].t.FLOAT16}
+    for cast in added:
+        if cast.input[0] in narrowing and cast.output[0] not in narrowing:
+            cast.input[0] = narrowing[cast.input[0]].input[0]
+    weights = {each.name for each in graph.initializer}
+    for each in [each for each in graph.value_info if each.name in weights]:
+        graph.value_info.remove(each)
+
+
 def _is_bfloat16(job: Job) -> bool:
     return job.precision == "bfloat16"
 
@@ -105,6 +121,7 @@ def _lower(onnx_file: str, job: Job) -> str:
         model = float16.convert_float_to_float16(
             model, keep_io_types=True, node_block_list=excluded
         )
+        join_kept_nodes(model)
         # The casts that it adds come last.
         onnx_model.OnnxModel(model).topological_sort(is_deterministic=True)
         onnx.save(model, file)

@@ -5,31 +5,31 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import hypothesis
-from hypothesis import strategies as st
-from hypothesis.errors import NoSuchExample
-
 from oracle.core.case import Case
 from oracle.generate.build import build, meaningful
 from oracle.generate.points import FEWEST_BYTES
 from oracle.generate.space import Point, Space, position
-
-SETTINGS = hypothesis.settings(
-    hypothesis.settings.get_profile("default"),
-    database=None,
-    deadline=None,
-    derandomize=False,
-    max_examples=200,
-    phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
-    suppress_health_check=list(hypothesis.HealthCheck),
-    verbosity=hypothesis.Verbosity.quiet,
-)
 
 
 def shrink(
     space: Space, case: Case, fails: Callable[[Case], bool], spent: Callable[[], bool]
 ) -> Case:
     """`fails` runs a case. Once `spent` is true, the smallest failing case so far is the answer."""
+    # Here, since it takes half a second, and most runs shrink nothing.
+    import hypothesis
+    from hypothesis import strategies as st
+    from hypothesis.errors import NoSuchExample
+
+    settings = hypothesis.settings(
+        hypothesis.settings.get_profile("default"),
+        database=None,
+        deadline=None,
+        derandomize=False,
+        max_examples=200,
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
     start = space.pinned(case.params)
     answers = {repr(start): True}
     smallest = case
@@ -51,7 +51,7 @@ def shrink(
     size = max(len(space.declared), FEWEST_BYTES)
     draws = st.binary(min_size=size, max_size=size)
     with suppress(NoSuchExample):
-        hypothesis.find(draws, still_fails, settings=SETTINGS, random=random.Random(0))
+        hypothesis.find(draws, still_fails, settings=settings, random=random.Random(0))
     return smallest
 
 

@@ -23,6 +23,8 @@ ROUNDING = 0.5
 FUNCTION = 4.0
 # An error in the activations has the effect of one in these weights, and is cheaper to draw.
 LARGE_WEIGHT = 2**16
+# A sum of n equal terms is off by at most n·u/2, and a bound is at least 12 deviations wide.
+DRIFT = 1 / 24
 
 
 class Kernel(NamedTuple):
@@ -92,6 +94,19 @@ def typical(array: np.ndarray) -> float:
 
 def _largest(value: Any) -> float:
     return float(np.abs(value).max(initial=0, where=np.isfinite(value))) if is_inexact(value) else 0
+
+
+def _drift(node: Node, terms: float, first: np.ndarray) -> float:
+    """Terms that differ by less than the sum's last digit, as in a flat image, round alike."""
+    if terms * DRIFT < 1 or ops.plain_name(node.op) in ops.CONVOLUTIONS | ops.PRODUCTS:
+        return 0.0
+    places, shares = np.arange(0, first.size, first.size // 1021 + 1), []
+    # The next term is the next element, or with channels last, that of the next pixel.
+    for step in (1, *first.shape[-1:]):
+        one, other = first.flat[places], first.flat[(places + step) % first.size]
+        with np.errstate(all="ignore"):
+            shares.append(np.mean(np.abs(other / one - 1) < terms * 2.0**-23))
+    return DRIFT * terms * float(max(shares))
 
 
 def count_terms(node: Node, inputs: list[np.ndarray], output: np.ndarray) -> float:
@@ -169,7 +184,8 @@ class Errors:
             if kernel.floor == "state":
                 states = [arguments.get(x) for x in node.inputs[1:] if x not in self.weights]
                 floor = max([1, *map(_largest, states if not node.has_body else ())])
-            size = self._size(value, self.terms.get(node.name, 1) * kernel.sums, extra)
+            terms = self.terms.get(node.name, 1) * kernel.sums
+            size = self._size(value, terms, extra + _drift(node, terms, first))
             moved[place] = self._moved(value, size, floor, kernel.exact_on_short)
             if node.is_in_place:
                 value[...], moved[place] = moved[place], value

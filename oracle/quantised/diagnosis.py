@@ -201,8 +201,8 @@ class _Diagnosis:
             return None
         stored = simulation.values(simulation.exact.keys(), clipped=True)
         error = self._error([stored[name] for name in self.recording.outputs])
-        # An infinity may do no harm, as before a sigmoid.
-        if not is_broken and error <= 2 * self._rounding:
+        # An infinity may do no harm, as before a sigmoid. A runtime may also compute in 32 bits.
+        if not is_broken and min(error, result.error or 0) <= 2 * self._rounding + quanta.FLOAT_OP:
             return None
         values = self.recording.values if self.recording.is_read else stored
         nodes = overflow.near_the_limit(simulation) if tensors else []
@@ -244,7 +244,8 @@ class _Diagnosis:
         if unexplained > noise:
             raise Unexplained(
                 f"the file's result is {apart:.2%} from the one whose nodes were read, and "
-                f"rounding explains {OTHER_ROUNDINGS * noise:.2%}: suspect a fusion, or the state"
+                f"rounding explains {OTHER_ROUNDINGS * noise:.2%}: suspect a fusion, the state, "
+                "or a kernel that shows no tensor"
             )
 
     def _calibration(self, simulation: Simulation) -> Verdict | None:

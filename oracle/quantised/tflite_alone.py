@@ -11,7 +11,12 @@ from oracle.quantised.graph import Array, Compute, Operand
 
 
 def function_of(
-    model: Any, operator: Any, values: Mapping[str, Array], data: Sequence[Operand], place: int
+    model: Any,
+    operator: Any,
+    values: Mapping[str, Array],
+    data: Sequence[Operand],
+    place: int,
+    has_body: bool,
 ) -> Compute:
     """Of the `data`, for the output in that place. Other inputs keep their recorded `values`."""
     tensors, output = model.subgraphs[0].tensors, int(operator.outputs[place])
@@ -30,9 +35,9 @@ def function_of(
         feeds = {
             i: np.asarray(given.get(str(i), x), _widened(x.dtype)) for i, x in recorded.items()
         }
-        interpreter = Interpreter(
-            model_content=flatbuffer(), experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-        )
+        # A loop's body may have weights in blocks, for which there is no reference kernel.
+        kernels = OpResolverType.AUTO if has_body else OpResolverType.BUILTIN_REF
+        interpreter = Interpreter(model_content=flatbuffer(), experimental_op_resolver_type=kernels)
         for index, array in feeds.items():
             interpreter.resize_tensor_input(index, array.shape)
         interpreter.allocate_tensors()

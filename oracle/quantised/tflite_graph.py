@@ -177,15 +177,15 @@ def _run_alone(model: Any, raw: Any, operator: Operator, reached: set[str]) -> l
             return []
         return [operator.node("other", undefined, output=place) for place in places]
     data = [*{x.name: x for x in operator.inputs if x and (x.name in reached or x.half)}.values()]
-    nodes = []
+    nodes, has_body = [], operator.op in ("WHILE", "IF")
     for place in places if data else ():
-        compute = tflite_alone.function_of(model, raw, operator.values, data, place)
+        compute = tflite_alone.function_of(model, raw, operator.values, data, place, has_body)
         nodes.append(
             QuantisedNode(
                 operator.name, operator.op, "other", compute, data, operator.outputs[place]
             )
         )
-        nodes[-1].has_body = operator.op in ("WHILE", "IF")
+        nodes[-1].has_body = has_body
     return nodes
 
 

@@ -25,7 +25,11 @@ from oracle.worker import messages
 
 # The findings of one cause that are tried, until one gives a test that fails.
 TRIES = 2
-CALLER = "import runpy\neval({call!r}, runpy.run_path({file!r}))\n"
+# coremltools' helper reads the name of the test that pytest is running.
+CALLER = """import os, runpy
+os.environ["PYTEST_CURRENT_TEST"] = "test.py::Test::test (call)"
+eval({call!r}, runpy.run_path({file!r}))
+"""
 
 
 class Written(NamedTuple):

@@ -154,6 +154,22 @@ def normalised():
     return model, np.random.default_rng(0).standard_normal((8, 32), "float32")
 
 
+def odd_width():
+    """Blocks of 32 do not fit the weights of its last layer."""
+    import keras
+
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.Dense(48, "tanh"), keras.layers.Dense(8)]
+    model = keras.Sequential([keras.Input((3, 32), batch_size=2, name="x"), *layers])
+    return model, np.random.default_rng(0).standard_normal((2, 3, 32), "float32")
+
+
+def pools_an_image():
+    """On an input of zeros, each channel is its bias in 12,544 places."""
+    layers = nn.Conv2d(3, 8, 1), nn.ReLU(), nn.AdaptiveAvgPool2d(1)
+    return nn.Sequential(*layers).eval(), torch.rand(1, 3, 112, 112)
+
+
 def wide():
     """Its sums are long, and its weights are those of a checkpoint in bfloat16."""
     return nn.Linear(1024, 64).bfloat16().float().eval(), torch.randn(4, 1024)

@@ -99,6 +99,7 @@ def test_a_kernel_that_is_one_percent_off_is_named(check, faults_of_a_transforme
         ("dense", "int8", "litert", "static_s16s8"),
         ("normalised", "int8", "litert", "static_s8s8"),
         ("normalised", "int4", "litert", ""),
+        ("odd_width", "int4", "litert", ""),
         ("picks", "bfloat16", "ort", ""),
         ("convolutions", "float16", "openvino", ""),
         ("picks", "bfloat16", "iree", ""),
@@ -252,6 +253,20 @@ def test_what_float16_cannot_hold_is_found_and_kept_in_float32(lowered, check, n
     (given,) = ct.utils.load_spec("model.mlpackage").description.input
     silence = np.zeros(given.type.multiArrayType.shape, "float32")
     assert np.isfinite(oracle.mil.interpret(program, {given.name: silence})).all()
+
+
+@pytest.mark.parametrize("backend", ["tvm", "iree"])
+def test_what_is_kept_in_float32_stays_so_on_a_runtime_that_obeys_casts(lowered, check, backend):
+    assert lowered(f"{MISLEADING}:rms_norm", "float16", backends=backend, command="fix") == 0
+    assert "that float16 cannot hold" in check.out
+
+
+def test_a_runtime_that_computes_in_float32_does_not_overflow(lowered):
+    assert lowered(f"{MISLEADING}:rms_norm", "float16", "--budget=1", backends="openvino") == 0
+
+
+def test_the_mean_of_a_flat_image_may_be_added_up_one_by_one(check):
+    assert check(f"{MODELS}:pools_an_image", backends="tvm") == 0
 
 
 def test_weights_in_bfloat16_are_held_to_their_source(check):

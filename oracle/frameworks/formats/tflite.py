@@ -19,9 +19,10 @@ from oracle.stages import tf_model
 def _interface(path: str) -> Interface:
     from ai_edge_litert.interpreter import Interpreter
 
-    def declared(name: str, details: dict[str, Any]) -> Declared:
+    def declared(name: str, details: dict[str, Any], ones_may_vary: bool = False) -> Declared:
+        free = (-1, 1) if ones_may_vary else (-1,)
         sizes = enumerate(details["shape_signature"].tolist())
-        shape = [size if size >= 0 else f"{name}_{axis}" for axis, size in sizes]
+        shape = [f"{name}_{axis}" if size in free else size for axis, size in sizes]
         # An input or an output with a scale stands for floats.
         return Declared(
             "float32" if details["quantization"][0] else details["dtype"].__name__, shape
@@ -39,9 +40,11 @@ def _interface(path: str) -> Interface:
     else:
         inputs = {each["name"]: each for each in interpreter.get_input_details()}
         outputs = {each["name"]: each for each in interpreter.get_output_details()}
+    # A quantiser that adds a step after an output may declare its dynamic sizes as 1.
+    is_dynamic = any(-1 in each["shape_signature"] for each in inputs.values())
     return Interface(
         {name: declared(name, each) for name, each in inputs.items()},
-        {name: declared(name, outputs[name]) for name in sorted(outputs)},
+        {name: declared(name, outputs[name], is_dynamic) for name in sorted(outputs)},
         _precision(path, interpreter.get_tensor_details()),
         constants=summarised(_constant_arguments(Path(path).read_bytes())),
     )
