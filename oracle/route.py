@@ -9,11 +9,14 @@ import numpy as np
 from oracle.core.calling import Ports
 from oracle.core.case import Case
 from oracle.core.finding import Part
+from oracle.core.placement import Placement
 from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.verdict import Kind
+from oracle.judge.devices import Device
 
 # A route's source -> the module to import.
 MODULES = {"torch": "torch", "tf": "tensorflow"}
+OpenFile = Callable[[str], Callable[[dict[Any, np.ndarray]], Any]]
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,8 @@ class Job:
     output: str = ""
     # What the `setup` function returned: for an exporter to ONNX, a converter for each op.
     converters: Any = None
-    # For each output, a remark on how it was computed. A cell counts its cases by these.
-    output_notes: list[str] = field(default_factory=list)
+    # On a route with a device: for each output, where its nodes ran.
+    placements: list[Placement] = field(default_factory=list)
 
     @property
     def precision(self) -> str:
@@ -285,6 +288,20 @@ class Route:
     keeps_state: bool = False
     # Whether its file holds a range for each dynamic size, which must cover all the runs.
     needs_ranges: bool = False
+    # What the runtime hands nodes to, if it can. A stage then sets `Job.placements`.
+    device: Device | None = None
+    # Whether it needs more than the backend's other routes, and is left out where that is absent.
+    optional: bool = False
+    # In place of the backend's.
+    open_file: OpenFile | None = None
+
+    def with_stage(self, added: Stage | None) -> "Route":
+        """After its exporter to ONNX, if it has one."""
+        exporters = [count for count, stage in enumerate(self.stages, 1) if stage.gives == "onnx"]
+        if added is None or added in self.stages or not exporters:
+            return self
+        count = exporters[0]
+        return replace(self, stages=(*self.stages[:count], added, *self.stages[count:]))
 
     def in_precision(self, precision: str) -> "Route":
         """The route with the stages that its cells have in this precision."""
@@ -358,7 +375,7 @@ class Backend:
     suffixes: tuple[str, ...] = ()
     # For `run.py`, which holds its source. Given the folder with the saved file, it returns a
     # function from a dict of arrays to the results. `Runner.ports` has the keys of both.
-    open_file: Callable[[str], Callable[[dict[Any, np.ndarray]], Any]] | None = None
+    open_file: OpenFile | None = None
     # The precision that its converter lowers a model to unless it is told not to, as we do.
     usual_precision: str = DEFAULT
 

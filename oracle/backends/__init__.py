@@ -9,7 +9,7 @@ from oracle.route import Backend, Route
 
 BUILT_IN = ("torch", "tensorflow", "onnxruntime", "tvm", "coreml", "litert")
 # Built in too, but outside the extra `all`. `--backends all` takes them where they are installed.
-OPTIONAL = ("openvino", "executorch", "coreai")
+OPTIONAL = ("openvino", "executorch", "coreai", "webgpu")
 
 
 @functools.cache

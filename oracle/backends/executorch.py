@@ -11,10 +11,12 @@ import numpy as np
 
 from oracle.backends.executorch_inputs import BOUND, channels_last, limits, tensors
 from oracle.core.calling import Ports
+from oracle.core.placement import Fallback, Placement, source_line
+from oracle.judge.devices import Device
 from oracle.route import Backend, Job, Kept, Route, Runner, Stage
 from oracle.stages import torch_model
 
-DELEGATED = "delegated to XNNPACK"
+XNNPACK = Device("XNNPACK", "the portable kernels")
 # The runtime raises only an error number, and prints the reason. Its first run in a process also
 # prints that it failed to read files about the CPU, which does no harm.
 LOGGED = (
@@ -34,7 +36,7 @@ def _lower(with_xnnpack: bool) -> Stage:
         # An experiment turns the delegate off as it would an optimiser.
         partitioners = [XnnpackPartitioner()] if with_xnnpack and job.optimize else []
         edge = to_edge_transform_and_lower(program, partitioner=partitioners)
-        job.output_notes = _delegation(edge.exported_program()) if with_xnnpack else []
+        job.placements = _placements(edge.exported_program(), job) if with_xnnpack else []
         count = len(program.graph_signature.user_outputs)
         signature = edge.exported_program().graph_signature
         written = [*signature.buffers_to_mutate.values()]
@@ -61,16 +63,19 @@ def _restore(path: str, job: Job) -> Lowered:
     return Path(path).read_bytes(), count, written
 
 
-def _delegation(program: Any) -> list[str]:
+def _placements(program: Any, job: Job) -> list[Placement]:
     """For each output, whose kernels compute it. The partitioner leaves ops out in silence."""
-    notes = {
-        (True, False): DELEGATED,
-        (True, True): f"partly {DELEGATED}",
-        (False, True): f"not {DELEGATED}, and run by the portable kernels",
-        (False, False): "no kernel ran",
-    }
-    used = ({*map(_is_delegated, _behind(each))} - {None} for each in _outputs(program))
-    return [notes[True in each, False in each] for each in used]
+
+    def fallback(node: Any) -> Fallback:
+        line = source_line(node.meta.get("stack_trace") or "") if job.is_of_a_model else ""
+        return Fallback(node.name, getattr(node.target, "__name__", str(node.target)), line)
+
+    found = []
+    for behind in map(_behind, _outputs(program)):
+        nodes = [node for node in program.graph.nodes if node in behind]
+        fallbacks = [fallback(node) for node in nodes if _is_delegated(node) is False]
+        found.append(Placement(["delegate"] if any(map(_is_delegated, nodes)) else [], fallbacks))
+    return found
 
 
 def _outputs(program: Any) -> Sequence[Any]:
@@ -185,7 +190,14 @@ def _route(name: str, with_xnnpack: bool, tier: Any) -> Route:
     note = "a dynamic size is at most executorch.max_size: by default, twice the largest one run"
     stages = (*BOUNDED, _lower(with_xnnpack), LOAD)
     return Route(
-        name, "torch", stages, tier=tier, dynamic_note=note, keeps_state=True, needs_ranges=True
+        name,
+        "torch",
+        stages,
+        tier=tier,
+        dynamic_note=note,
+        keeps_state=True,
+        needs_ranges=True,
+        device=XNNPACK if with_xnnpack else None,
     )
 
 

@@ -8,7 +8,8 @@ from oracle.backends import iree, litert, onnxruntime, tvm
 from oracle.core.experiment import Experiment
 from oracle.core.verdict import Verdict
 from oracle.route import Fault, Job, Route, Runner, Stage
-from oracle.stages import tf_model, to_onnx, torch_model
+from oracle.stages import tf_model, to_onnx, torch_model, torch_to_tflite
+from oracle.stages.simplify import SIMPLIFIERS
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,8 @@ FOR_PRODUCT_OF = {
     torch_model.TRACE: (_own("torch", "torch", _in_torch),),
     tf_model.TRACE: (_own("TensorFlow", "tensorflow", lambda f, job: tf_model.runner(f)),),
     tf_model.TO_TFLITE: TFLITE,
+    torch_to_tflite.TO_TFLITE: TFLITE,
+    **dict.fromkeys(SIMPLIFIERS.values(), ONNX),
     **dict.fromkeys((to_onnx.FROM_PROGRAM, to_onnx.LEGACY, to_onnx.FROM_TF), ONNX),
 }
 FOR_INPUT_OF = {

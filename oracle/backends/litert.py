@@ -1,17 +1,28 @@
 """LiteRT, through its own interpreter. The converter is TensorFlow's."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from oracle.backends import litert_gpu
 from oracle.backends import litert_lossy as lossy
 from oracle.backends.litert_lossy import as_real, as_stored
+from oracle.backends.litert_state import restart, state_of
 from oracle.core.calling import Ports
+from oracle.judge.devices import WEBGPU
 from oracle.route import Backend, Job, Lowering, Route, Runner, Stage
-from oracle.stages import tf_model
+from oracle.stages import tf_model, torch_model, torch_to_tflite
+
+# litert-torch converts with no 64-bit types, unless it is asked for them.
+NARROWS = {"int64": "int32", "float64": "float32"}
+
+
+def as_declared(array: np.ndarray, details: Any) -> np.ndarray:
+    is_narrowed = NARROWS.get(array.dtype.name) == np.dtype(details["dtype"]).name
+    return array.astype(details["dtype"]) if is_narrowed else array
 
 
 def _load(flatbuffer: bytes, job: Job) -> Any:
@@ -53,7 +64,7 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
         named = dict(zip(job.names, arrays, strict=True))
         if job.is_quantised:
             named = {name: as_stored(named[name], each) for name, each in inputs.items()}
-        fed = {each["index"]: named[name] for name, each in inputs.items()}
+        fed = {each["index"]: as_declared(named[name], each) for name, each in inputs.items()}
         for index, array in fed.items():
             interpreter.resize_tensor_input(index, array.shape)
         interpreter.allocate_tensors()
@@ -66,7 +77,7 @@ def _load(flatbuffer: bytes, job: Job) -> Any:
     return Runner(
         run,
         ports=Ports.by_name(job.names, [*inputs], names),
-        **_state(flatbuffer, functools.partial(_restart, loaded, start)),
+        **state_of(flatbuffer, functools.partial(restart, loaded, start)),
     )
 
 
@@ -76,7 +87,8 @@ def _load_plainly(flatbuffer: bytes, job: Job) -> Any:
     signature = Interpreter(model_content=flatbuffer).get_signature_runner()
 
     def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        results = signature(**dict(zip(job.names, arrays, strict=True)))
+        named, declared = zip(job.names, arrays, strict=True), signature.get_input_details()
+        results = signature(**{name: as_declared(x, declared[name]) for name, x in named})
         return [results[name] for name in sorted(results)]
 
     return run
@@ -92,31 +104,11 @@ def _open_file(folder: str) -> Any:
         # a model assigns to are not among these.
         interpreter.allocate_tensors()
         interpreter.reset_all_variables()
-        return interpreter.get_signature_runner()(**feeds)
+        signature = interpreter.get_signature_runner()
+        declared = signature.get_input_details()
+        return signature(**{name: as_declared(x, declared[name]) for name, x in feeds.items()})
 
     return run
-
-
-def _restart(loaded: list[Any], start: Callable[[], Any]) -> None:
-    """`reset_all_variables` would leave the variables that a model assigns to as they are."""
-    loaded[0] = start()
-
-
-def _state(flatbuffer: bytes, restart: Callable[[], None]) -> dict[str, Any]:
-    """The runner's `reset` and `limits`, if the file keeps state."""
-    from ai_edge_litert import schema_py_generated as schema
-
-    model = schema.Model.GetRootAs(flatbuffer)
-    codes = [model.OperatorCodes(i).BuiltinCode() for i in range(model.OperatorCodesLength())]
-    graphs = [model.Subgraphs(i) for i in range(model.SubgraphsLength())]
-    if schema.BuiltinOperator.ASSIGN_VARIABLE in codes:
-        what, how = "its variables", "make a new interpreter"
-    elif any(each.Tensors(i).IsVariable() for each in graphs for i in range(each.TensorsLength())):
-        what, how = "a recurrent layer's state", "call reset_all_variables()"
-    else:
-        return {}
-    limit = f"the file keeps {what} from one call to the next: to start afresh, {how}"
-    return {"reset": restart, "limits": [limit]}
 
 
 LOAD = Stage(
@@ -145,6 +137,24 @@ BACKEND = Backend(
             tier="quick",
             lowers_to=tf_model.TFLITE_PRECISIONS,
             lowering=LOWERING,
+        ),
+        Route(
+            "tf.tflite-gpu",
+            "tf",
+            (*CONVERTING, litert_gpu.LOAD),
+            tier="named",
+            lowers_to=tf_model.TFLITE_PRECISIONS,
+            device=WEBGPU,
+            optional=True,
+            open_file=litert_gpu.open_file,
+        ),
+        Route(
+            "torch.litert",
+            "torch",
+            (torch_model.MODULE, torch_model.EXPORT, torch_to_tflite.TO_TFLITE, LOAD),
+            tier="named",
+            narrows=NARROWS,
+            optional=True,
         ),
     ),
     module="ai_edge_litert",

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from oracle.core.placement import Placement
 from oracle.core.verdict import Verdict
 
 
@@ -16,7 +17,7 @@ class Product(Struct, omit_defaults=True):
     failure: Verdict | None = None
     # What those stages left on their job.
     output_names: list[str] = []
-    output_notes: list[str] = []
+    placements: list[Placement] = []
     emitted: str = ""
     # For each run, why the exported program does not claim to handle its sizes, if so.
     rejected: list[str] = []

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from oracle.core.calling import Ports
+from oracle.core.placement import Placement
 
 Kind = Literal["value", "shape", "dtype", "structure", "unsupported", "error", "crash", "timeout"]
 # The backend gave an answer, and it was wrong.
@@ -140,6 +141,7 @@ class Verdict(Struct):
     loss: float | None = None
     # What the route said of how the outputs were computed, such as "delegated to XNNPACK".
     kernels: list[str] = []
+    placement: Placement | None = None
     # What the route said of how its file must be called, such as the largest size that it takes.
     limits: list[str] = []
     ports: Ports | None = None

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from oracle.core.case import Case
+from oracle.core.placement import FALLS_BACK, joined
 from oracle.core.precision import precision_of
 from oracle.core.verdict import GUARDED, Reference, Verdict
 from oracle.judge.compare import combine, compare, fits
@@ -46,7 +47,11 @@ def assess(
 ) -> Verdict:
     """`outputs` is the case's part of the graph's outputs."""
     narrows, verdicts = route.narrows_in(case.precision), []
+    device, placements = route.device, result.placements[outputs]
     for run, (expected, results) in enumerate(zip(reference.runs, result.runs, strict=False)):
+        if device and len(placements) == len(expected):
+            in_half = case.precision == "float16"
+            expected = [device.widened(*x, in_half) for x in zip(expected, placements, strict=True)]
         failures = [each.failure for each in results[outputs] if each.failure]
         actual = [each.array for each in results[outputs]]
         evidence = [each.evidence for each in results[outputs] if each.evidence]
@@ -54,6 +59,11 @@ def assess(
             verdict = compare_quantised(expected, actual, evidence, narrows)
         else:
             verdict = combine(failures) if failures else compare(expected, actual, narrows)
+        # A model's own inputs say nothing of what its functions get, so it has no such excuse.
+        if device and verdict.outcome == "value" and not case.is_of_a_model:
+            arrays = [*case.inputs(run).values(), *(each.value for each in expected)]
+            if reason := device.why_unpromised(arrays, joined(placements)):
+                verdict = Verdict("unverified", message=reason)
         if run in reference.probes and not failures:
             is_fed = not _why_too_wide(route, case.runs[run].values())
             is_judged = is_fed and not (verdict.outcome == "value" and is_swamped(expected, actual))
@@ -76,15 +86,31 @@ def assess(
     verdict = (
         combine(verdicts) if verdicts else Verdict(outcome="unverified", message=reference.missing)
     )
+    placement = joined(placements) if placements else None
+    must_stay = device and device.required and not case.is_of_a_model
+    if device and must_stay and placement and placement.fallbacks and verdict.outcome == "pass":
+        message = f"it fell back to {device.fallback} ({placement.fallen_ops})"
+        verdict = Verdict("unverified", "run", message)
     return replace(
         verdict,
+        placement=placement if case.is_of_a_model else None,
         reference=reference.name,
         emitted=result.emitted if verdict.failed else "",
-        kernels=sorted({*result.output_notes[outputs]}),
+        kernels=sorted({*map(device.describe, placements)}) if device else [],
         limits=result.limits,
         ports=result.ports,
         has_state=result.has_state,
         notes=[*verdict.notes, *reference.notes, *_flattening(case, reference, result)],
+    )
+
+
+def as_a_fallback(verdict: Verdict) -> Verdict:
+    """A pass with nodes that fell back, as a refusal that the search for remedies can work on."""
+    if verdict.outcome != "pass" or not (verdict.placement and verdict.placement.fallbacks):
+        return verdict
+    message = f"it falls back from the device: {verdict.placement.fallen_ops}"
+    return replace(
+        verdict, outcome="unsupported", stage="run", message=message, signature=FALLS_BACK
     )
 
 

@@ -4,6 +4,7 @@ A subject is a spec's call on some cases, a model, or a piece of a model.
 """
 
 import itertools
+import re
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -18,13 +19,14 @@ from oracle.core.host import Host
 from oracle.core.product import Product
 from oracle.core.verdict import Reference, Verdict
 from oracle.errors import OracleError
-from oracle.execute.assess import assess, unjudgeable
+from oracle.execute.assess import as_a_fallback, assess, unjudgeable
 from oracle.execute.pool import Pool
 from oracle.execute.process import Fork, WorkerDied, answered
 from oracle.execute.products import Products, failed_product
 from oracle.judge.exceptions import with_logged_reason
 from oracle.progress import log
 from oracle.route import Backend, Route
+from oracle.stages import simplify
 from oracle.worker import messages
 
 # After this many timeouts, further runs get this share of the time limit.
@@ -52,8 +54,13 @@ class Executor:
     experiment: Experiment | None = None
     # Where a spec's conversions are kept. None to convert each time.
     products: Products | None = None
+    # Whether a model that is right fails all the same if a node falls back from the route's device.
+    stays_on_device: bool = False
     # How many graphs have crashed their worker, and how many have run out of time.
     deaths: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "route", simplify.as_set(self.route, self.settings))
 
     @property
     def crashes(self) -> int:
@@ -111,7 +118,8 @@ class Executor:
         if until:
             return result.failure or Verdict(outcome="pass")
         examine([[each.array for each in run] for run in result.runs])
-        return assess(self.route, case, reference, result, slice(None))
+        verdict = assess(self.route, case, reference, result, slice(None))
+        return as_a_fallback(verdict) if self.stays_on_device else verdict
 
     def packed(
         self, subject: messages.Subject, pack: Sequence[tuple[Case, Reference]], fast: bool
@@ -236,6 +244,9 @@ class Executor:
         if isinstance(reply, messages.RunResult):
             times = ", ".join(f"{stage} {each:.2f} s" for stage, each in reply.seconds.items())
             log.debug("%s: %s", self.route.name, times)
+            lacks = self.route.device.lacks if self.route.device else ""
+            if reply.failure and lacks and re.search(lacks, reply.failure.message):
+                reply.failure = Verdict("unverified", "run", "this adapter has no float16")
             if reply.failure and self.backend.logged:
                 printed = fork.worker.last_printed.decode(errors="replace")
                 reply.failure = with_logged_reason(reply.failure, self.backend.logged, printed)

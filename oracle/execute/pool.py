@@ -51,6 +51,7 @@ class Pool:
         ready = self._routes.get(route.name) or messages.Ready({}, backend.label(), [])
         result.environment = {"reference": self._reference_versions, backend.name: ready.versions}
         result.labels, result.host = {backend.name: ready.label}, ready.host
+        result.notes += ready.notes
         return result
 
     def reference(self, source: str) -> Fork:
@@ -96,7 +97,7 @@ class Pool:
         if name not in worker.ready:
             needs = needs_of(route.stages[canary.count :]) if canary else route.needs
             try:
-                ready = self._prepare(worker, messages.Prepare(needs, backend.name))
+                ready = self._prepare(worker, _preparing(backend, route, needs))
                 self._run_canary(Fork(worker, "backends"), routes()[route.name][1], canary, ready)
             except OracleError as error:
                 self._broken[route.name] = f"the route {route.name} is broken: {error}"
@@ -132,11 +133,11 @@ class Pool:
         return ready.versions
 
     def check(self, backend: Backend, routes: Sequence[Route]) -> None:
-        """Raise a usage error unless another interpreter has what these routes import."""
+        """Raise a usage error unless its interpreter has what these routes import, and a device."""
         worker = self._worker(self._command(backend))
         try:
             for route in routes:
-                self._prepare(worker, messages.Prepare(route.needs, backend.name, imports=False))
+                self._prepare(worker, _preparing(backend, route, route.needs, imports=False))
         except OracleError as error:
             raise UsageError(f"--oracle-python {backend.name}: {error}") from None
 
@@ -216,3 +217,10 @@ class Pool:
             return answered(worker.request(request, STARTUP_SECONDS))
         except WorkerDied as death:
             raise OracleError(str(death)) from None
+
+
+def _preparing(
+    backend: Backend, route: Route, modules: list[str], imports: bool = True
+) -> messages.Prepare:
+    finds_gpu = bool(route.device and route.device.is_gpu)
+    return messages.Prepare(modules, backend.name, {}, imports, finds_gpu)

@@ -118,7 +118,9 @@ class Script:
         body = "\n".join([*lines, *filter(None, steps), *check])
         head = [f'"""{title}. Exits non-zero while the fault exists."""']
         head += ["import os", NO_TELEMETRY]
-        libraries = self.executor.host.libraries if "tensorflow" in body else {}
+        libraries = dict(self.executor.host.libraries)
+        if "tensorflow" not in body:
+            libraries.pop("tensorflow", None)
         for name, value in environment_for(libraries).items():
             head.append(f'os.environ.setdefault("{name}", "{value}")')
         head += ["import numpy as np"]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
+from oracle.frameworks.gpu_adapter import SOFTWARE, software_variables
+
 
 def _tensorflow() -> list[str]:
     # TensorFlow has no public way to ask. It decides by the CPU and TF_ENABLE_ONEDNN_OPTS.
@@ -33,5 +35,7 @@ def kernel_libraries(packages: Iterable[str]) -> dict[str, list[str]]:
 
 def environment_for(libraries: Mapping[str, list[str]]) -> dict[str, str]:
     """The variables that give a process these libraries, on whichever CPU it runs."""
-    used = libraries.get("tensorflow")
-    return {"TF_ENABLE_ONEDNN_OPTS": "1" if "onednn" in used else "0"} if used else {}
+    found = software_variables() if SOFTWARE in libraries.get("webgpu", ()) else {}
+    if used := libraries.get("tensorflow"):
+        found["TF_ENABLE_ONEDNN_OPTS"] = "1" if "onednn" in used else "0"
+    return found

@@ -172,7 +172,8 @@ class OracleSession:
 
     def _check_interpreters(self) -> None:
         tasks = self.run.tasks if not self.config.option.collectonly else []
-        for name in self.run.options.commands:
+        on_gpus = (x.backend.name for x in tasks if x.route.device and x.route.device.is_gpu)
+        for name in dict.fromkeys([*self.run.options.commands, *on_gpus]):
             own = {task.route.name: task for task in tasks if task.backend.name == name}.values()
             if own:
                 self.engine.pool.check(next(iter(own)).backend, [task.route for task in own])

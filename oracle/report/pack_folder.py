@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from oracle.core import wire
+from oracle.core.placement import Placement
 from oracle.core.product import Product
 from oracle.core.verdict import Reference, Verdict
 from oracle.errors import UsageError
@@ -30,7 +31,7 @@ class Graph(msgspec.Struct, omit_defaults=True):
     files: list[str] = []
     failure: Verdict | None = None
     output_names: list[str] = []
-    output_notes: list[str] = []
+    placements: list[Placement] = []
     emitted: str = ""
     rejected: list[str] = []
     versions: dict[str, str] = {}
@@ -120,5 +121,5 @@ def _require_inside(manifest: Manifest) -> None:
 
 
 def _details(source: Graph | Product) -> dict:
-    names = ("failure", "output_names", "output_notes", "emitted", "rejected", "versions")
+    names = ("failure", "output_names", "placements", "emitted", "rejected", "versions")
     return {name: getattr(source, name) for name in names}

@@ -16,7 +16,7 @@ from oracle.errors import OracleError, UsageError
 from oracle.execute.store import Store
 from oracle.progress import log
 from oracle.runs import plan, releases
-from oracle.runs.gate import run_as_before
+from oracle.runs.gate import outcome_now, run_as_before
 from oracle.runs.matrix import Engine
 from oracle.runs.releases import Unusable
 from oracle.runs.stored_cells import StoredCells
@@ -128,7 +128,5 @@ class Bisection:
             if ids := [case for name, case in wanted if name == task.name]:
                 runner, recorded = engine.runner(task), self.cells.outcomes(task)
                 for case in run_as_before(self.cells.report, task.name, runner, ids):
-                    # As in the gate, a change counts only once it has shown alone.
-                    alone = runner.verdict(case).outcome != recorded[case.id]
-                    found[task.name, case.id] = str(runner.verdict(case, alone).outcome)
+                    found[task.name, case.id] = outcome_now(runner, case, recorded[case.id])
         return found

@@ -23,6 +23,7 @@ from oracle.findings.match import Matcher
 from oracle.findings.search import Search
 from oracle.judge.tally import tally
 from oracle.report.check_text import verdict_line
+from oracle.report.placement_text import fallback_lines
 from oracle.runs.model_options import ModelOptions
 
 
@@ -108,7 +109,7 @@ class RouteCheck:
         if first := next((each for each in self.layers if each.share > 1), None):
             cell.notes.append(f"the first layer that diverges is {first.node} ({first.op})")
         tally(cell, [verdict], counts=False)
-        cell.notes += verdict.limits
+        cell.notes += [*fallback_lines(verdict.placement, executor.route.device), *verdict.limits]
         cell.tried = self.whole.tried if verdict.stage in ("", "run") else ""
         cell.probes, cell.seconds = self.search.pieces, round(cell.seconds, 2)
         cell.reference = self.whole.reference.name

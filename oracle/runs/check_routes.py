@@ -72,6 +72,15 @@ def for_framework(framework: str) -> list[Target]:
     return usable if framework == "torch" else usable + for_file(formats()[".pb"])
 
 
+def is_usual(target: Target) -> bool:
+    """A backend's route to a GPU, beside its one to the CPU, must be asked for by name."""
+    return not (target.route.optional and target.route.device)
+
+
+def _is_absent(target: Target) -> bool:
+    return target.route.optional and bool(plan.missing_modules(target.route))
+
+
 def is_named(target: Target, named: str | None) -> bool:
     return not {target.name, "all"}.isdisjoint(_names(named))
 
@@ -83,13 +92,15 @@ def names_a_route(named: str | None) -> bool:
 def choose(usable: Sequence[Target], asked: Wanted, what: str, precision: str) -> Choice:
     """Raise a usage error if a backend or a route that was named cannot take `what`."""
     own = [each for backend in asked.backends for each in usable if each.backend is backend]
+    # One that is not installed is an error only if it is all that a named backend has.
+    own = [x for x in own if x.backend in asked.required or not _is_absent(x)]
     if precision != DEFAULT:
         own = [each for each in own if each.route.can_ship(precision)]
         what = f"{what} in {precision}"
     if asked.routes is None or not own:
         picked = [*{each.backend.name: each for each in reversed(own)}.values()]
     else:
-        valid = {each.name: [each] for each in own} | {"all": own}
+        valid = {each.name: [each] for each in own} | {"all": [*filter(is_usual, own)] or own}
         groups = plan.named(f"route for {what}", asked.routes, valid)
         picked = [each for group in groups for each in group]
     chosen = [each for each in own if each in picked]
@@ -106,7 +117,7 @@ def choose(usable: Sequence[Target], asked: Wanted, what: str, precision: str) -
         raise UsageError(f"{reasons}. Leave {', '.join(refused)} out of the backends")
     if asked.routes is not None:
         return Choice(chosen, [], [])
-    untried = [each.name for each in own if each not in chosen]
+    untried = [each.name for each in own if each not in chosen and is_usual(each)]
     return Choice(chosen, untried, [f"left out: {reason}" for reason in lacking.values()])
 
 

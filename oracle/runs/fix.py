@@ -193,7 +193,7 @@ def _stand_ins(target: Target, usable: Sequence[Target], options: ModelOptions) 
     return [
         each
         for each in (usable if options.routes is None else ())
-        if each.backend is target.backend and each != target
+        if each.backend is target.backend and each != target and check_routes.is_usual(each)
         if each.route.can_ship(options.input_plan.precision)
         if not plan.missing_modules(each.route, source_only=is_elsewhere)
     ]

@@ -1,5 +1,6 @@
 """What goes into a route's folder: the model, the converted file, and their scripts."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -82,7 +83,8 @@ def _write_run_script(
     record: RouteFix, folder: Path, script: RunScript, check: RouteCheck, captured: Captured | None
 ) -> RouteFix:
     """The record changes if the model is a decoder, which then generates."""
-    text = script.text(check.runner.executor.backend)
+    backend, route = check.runner.executor.backend, check.runner.executor.route
+    text = script.text(dataclasses.replace(backend, open_file=route.open_file or backend.open_file))
     generation = captured.generation if captured and not captured.part else None
     if generation and check.calling:
         case = check.runner.source.case

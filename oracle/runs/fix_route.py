@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -15,14 +16,17 @@ from oracle.core.precision import DEFAULT
 from oracle.core.rewrite import SUFFIXES
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError
+from oracle.execute.assess import as_a_fallback
 from oracle.execute.bounds import complete_bounds
 from oracle.execute.rewriter import Rewriter, why_not_equivalent
 from oracle.findings.budget import OutOfBudget
 from oracle.findings.candidate import Candidate
 from oracle.findings.model_remedies import ModelRemedies
+from oracle.findings.search import Search
 from oracle.frameworks.formats import format_of
 from oracle.generate.model_inputs import shapes_of, shapes_text
 from oracle.report.check_text import verdict_line
+from oracle.report.placement_text import fallback_lines
 from oracle.runs.check_lossy import LossyCheck
 from oracle.runs.check_route import RouteCheck
 from oracle.runs.fix_precision import PrecisionFixer
@@ -55,6 +59,9 @@ class RouteFixer:
         """`explains` first finds the blockers, for a report. After Ctrl-C too, call `finish`."""
         self._mend(explains)
         is_right = self._verdict.outcome == "pass" and self._candidate is self._judged
+        device = self._runner.executor.route.device
+        if is_right and device and device.required and as_a_fallback(self._verdict).failed:
+            self._keep_on_the_device()
         if is_right and self._precision != DEFAULT:
             self._lower()
 
@@ -118,7 +125,11 @@ class RouteFixer:
         notes = self.notes + [
             f"the rewrite {name} was rejected: {why}" for name, why in self._remedies.banned.items()
         ]
-        notes += [*original.reference.notes, *verdict.kernels, *verdict.limits]
+        notes += [*original.reference.notes, *verdict.kernels]
+        notes += [
+            *fallback_lines(verdict.placement, self._runner.executor.route.device),
+            *verdict.limits,
+        ]
         if original.mismatch and not (verified or self.is_refused):
             notes.append(original.mismatch)
         if verified and not os.listdir(self.converted):
@@ -211,12 +222,14 @@ class RouteFixer:
     def _rewrite(self, deadline: float) -> None:
         if time.monotonic() >= deadline:
             raise OutOfBudget
-        start = self._unchanged = self._edit(self._candidate.file, [])
-        if why := self._why_not_equivalent(start):
-            return self.notes.append(f"the model's graph cannot be rewritten: {why}")
-        candidate = dataclasses.replace(self._candidate, edited=start)
-        if self._rewriter.source == "torch":
-            candidate = dataclasses.replace(candidate, file=start.file, functional=True)
+        candidate = self._candidate
+        if not candidate.edited.file:
+            start = self._unchanged = self._edit(candidate.file, [])
+            if why := self._why_not_equivalent(start):
+                return self.notes.append(f"the model's graph cannot be rewritten: {why}")
+            candidate = dataclasses.replace(candidate, edited=start)
+            if self._rewriter.source == "torch":
+                candidate = dataclasses.replace(candidate, file=start.file, functional=True)
         self._candidate = candidate
         if self._needs_builder(candidate):
             # A tracer loses writes through a view, and the functional form has none.
@@ -261,6 +274,26 @@ class RouteFixer:
             rounds.append(changes)
             edits.append(edited)
         return candidate.rewritten(remedies, rounds, sites, edits)
+
+    def _keep_on_the_device(self) -> None:
+        """Search again, with a fallback as the failure. The model must stay right, and gain."""
+        right, runner, before = self._candidate, self._runner, self._verdict.placement
+        if not self._original.file.lower().endswith(SUFFIXES[self._rewriter.source]):
+            return
+        runner.say("keeping its nodes on the device")
+        self._runner, remedies = runner.changed(stays_on_device=True), self._remedies
+        # What the first search knows of each node is only that it is right.
+        self._remedies = ModelRemedies(Search(), self._rewriter, self._check.matcher)
+        self._verdict = as_a_fallback(self._verdict)
+        try:
+            with suppress(OutOfBudget, OracleError):
+                self._rewrite(time.monotonic() + self._check.options.budget)
+        finally:
+            self._runner, self._remedies = runner, remedies
+        self._convert(self._candidate)
+        after = self._verdict.placement if self._verdict.outcome == "pass" else None
+        if not (before and after and len(after.fallbacks) < len(before.fallbacks)):
+            self._convert(right)
 
     def _without_an_optimiser(self) -> None:
         """Not the last stage's: that is an option of the session, which a file does not carry."""

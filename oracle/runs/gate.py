@@ -72,9 +72,7 @@ def replay(run: CellRun, baseline: Report) -> CellResult:
     outcomes = {}
     for record in records:
         case = run.cases[record.case][0]
-        # A change counts only once it has shown alone.
-        alone = runner.verdict(case).outcome != record.outcome
-        now = runner.verdict(case, alone).outcome
+        now = outcome_now(runner, case, record.outcome)
         outcomes[case.id] = (now if run.varies(case, record.outcome) else record.outcome, now)
     worse = [name for name, pair in outcomes.items() if gate_change(*pair) == "regression"]
     # A regression is explained afresh, even if a known finding would cover it.
@@ -101,6 +99,19 @@ def run_as_before(report: Report, cell: str, runner: CaseRunner, ids: Sequence[s
     for case in cases.values():
         runner.verdict(case)
     return [*cases.values()]
+
+
+def outcome_now(runner: CaseRunner, case: Case, before: str) -> str:
+    """A change counts only once it has shown alone.
+
+    But a case that failed only in a graph of several has been mended if that graph now passes.
+    """
+    now, counts = runner.verdict(case).outcome, runner.executor.route.kept_counts
+    if now == "pass" != before and runner.executor.products and counts:
+        in_a_pack = any(case.id in ids for ids in runner.packs)
+        if in_a_pack and not runner.product([case], counts[-1]):
+            return now
+    return runner.verdict(case, alone=now != before).outcome
 
 
 def compare_with_baseline(matrix: Matrix, baseline: Report) -> None:

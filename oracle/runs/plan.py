@@ -19,8 +19,9 @@ from oracle.execute.options import Options
 from oracle.execute.store import PRODUCTS, Store
 from oracle.findings.known import Known
 from oracle.report.store import Report
-from oracle.route import MODULES, Backend, Route
+from oracle.route import Backend, Route
 from oracle.runs.schedule import Past, is_binding
+from oracle.stages import simplify
 
 T = TypeVar("T")
 SHAPES: tuple[Literal["static", "dynamic"], ...] = ("static", "dynamic")
@@ -195,7 +196,12 @@ def installed(
     A route that was `named` must be able to run, and so must one route of a backend that was.
     """
     names = list(dict.fromkeys(task.route.name for task in planned))
-    kept = [name for name in names if named or not missing_modules(routes()[name][1], True)]
+
+    def lacking(name: str) -> list[str]:
+        backend, route = routes()[name]
+        return missing_modules(route, source_only=not route.optional or backend.name in elsewhere)
+
+    kept = [name for name in names if named or not lacking(name)]
     served = {routes()[name][0].name for name in kept}
     needed = [
         name
@@ -204,7 +210,7 @@ def installed(
     ]
     require_installed([*kept, *needed], elsewhere)
     notes = [
-        f"Not run: {route.name}, since {MODULES[route.source]} is not installed. "
+        f"Not run: {route.name}, since {lacking(route.name)[0]} is not installed. "
         f'For it, run: pip install "{backend.requirement_for(route)}"'
         for backend, route in (routes()[name] for name in names if name not in kept)
     ]
@@ -252,6 +258,11 @@ def parse_settings(option: str, texts: list[str]) -> dict[str, dict[str, Any]]:
         for backend in choose_backends(match[1]):
             settings.setdefault(backend.name, {})[match[2]] = match[3]
     check_settings(option, settings)
+    for name in filter(None, (each.get(simplify.SETTING) for each in settings.values())):
+        if name not in simplify.SIMPLIFIERS:
+            raise UsageError(f"{option}: {unknown('simplifier', name, simplify.SIMPLIFIERS)}")
+        if importlib.util.find_spec(name) is None:
+            raise UsageError(f"{option}: {name} is not installed. Run: pip install {name}")
     return settings
 
 

@@ -16,6 +16,8 @@ ENVIRONMENT = {
     "OPENVINO_TELEMETRY_OPTOUT": "1",
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "TQDM_DISABLE": "1",
+    "LITERT_TORCH_SHOW_PROGRESS": "n",
+    "JAX_PLATFORMS": "cpu",
     "CUDA_VISIBLE_DEVICES": "",
     # Cases are tiny, so threads only take cores from other workers.
     "OMP_NUM_THREADS": "1",

@@ -14,6 +14,7 @@ from oracle.backends import backends
 from oracle.core.host import this_cpu
 from oracle.discovery.sources import spec_in
 from oracle.errors import UsageError
+from oracle.frameworks.gpu_adapter import use_an_adapter
 from oracle.frameworks.kernel_libraries import kernel_libraries
 from oracle.frameworks.reference import compute_reference
 from oracle.judge.exceptions import describe
@@ -57,9 +58,13 @@ def answer(request: messages.Request, progress: Callable[[messages.Step], None])
         return messages.OracleFault(describe(error), case)
 
 
-def prepare(request: messages.Prepare) -> messages.Ready:
+def prepare(request: messages.Prepare) -> messages.Ready | messages.BadModel:
     packages = sorted({module.partition(".")[0] for module in request.modules})
     missing = [name for name in packages if importlib.util.find_spec(name) is None]
+    try:
+        adapter = use_an_adapter() if request.finds_gpu and not missing else None
+    except UsageError as error:
+        return messages.BadModel(str(error))
     if missing or not request.imports:
         return messages.Ready({}, "", missing)
     os.environ.update(request.variables)
@@ -82,6 +87,7 @@ def prepare(request: messages.Prepare) -> messages.Ready:
     versions["platform"] = f"{platform.system()} {platform.machine()}"
     host = this_cpu()
     host.libraries = kernel_libraries(packages)
+    host.libraries |= {"webgpu": [adapter.library]} if adapter else {}
     if not request.backend:
         return messages.Ready(versions, "", [], host)
     backend = backends()[request.backend]
@@ -91,4 +97,6 @@ def prepare(request: messages.Prepare) -> messages.Ready:
         own = own or version(backend.module)
     if own:
         versions[backend.module] = own
-    return messages.Ready({"version": own} | versions, backend.label(), [], host)
+    return messages.Ready(
+        {"version": own} | versions, backend.label(), [], host, [str(adapter)] if adapter else []
+    )

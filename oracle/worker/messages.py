@@ -19,6 +19,7 @@ from oracle.core.experiment import Experiment
 from oracle.core.generation import Generation
 from oracle.core.host import Host
 from oracle.core.model import Arrays, Captured, Cut, InputPlan, Interface, Node, Observed, Piece
+from oracle.core.placement import Placement
 from oracle.core.product import Product
 from oracle.core.quantisation import Diagnosis, Evidence, SourceRun
 from oracle.core.verdict import Measured, Reference, Verdict
@@ -52,6 +53,8 @@ class Prepare(Struct, tag=True):
     variables: dict[str, str] = {}
     # False to only see that they are there.
     imports: bool = True
+    # Whether to find an adapter of WebGPU, for this process and its later forks.
+    finds_gpu: bool = False
 
 
 class Identify(Struct, tag=True):
@@ -116,6 +119,8 @@ class Ready(Struct, tag=True):
     # Modules that are not installed.
     missing: list[str]
     host: Host = field(default_factory=Host)
+    # What a reader must know of the adapter.
+    notes: list[str] = []
 
 
 class ReferenceRequest(Struct, tag=True):
@@ -217,7 +222,7 @@ class RunResult(Struct, tag=True):
     runs: list[list[Output]] = []
     failure: Verdict | None = None
     output_names: list[str] = []
-    output_notes: list[str] = []
+    placements: list[Placement] = []
     limits: list[str] = []
     ports: Ports | None = None
     has_state: bool = False
@@ -424,7 +429,7 @@ class Text(Struct, tag=True):
 
 
 class BadModel(Struct, tag=True):
-    """The model or its inputs cannot be used."""
+    """The model, its inputs or the machine cannot be used."""
 
     message: str
 

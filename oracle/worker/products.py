@@ -13,7 +13,7 @@ def saved(kept: Kept, count: int, product: Any, job: Job) -> Product | None:
     with tempfile.TemporaryDirectory(dir=job.folder) as folder:
         kept.save(product, f"{folder}/{kept.file}", job)
         files = files_in(Path(folder))
-    made = Product(count, files, None, job.output_names, job.output_notes, job.emitted)
+    made = Product(count, files, None, job.output_names, job.placements, job.emitted)
     return made if files else None
 
 
@@ -21,6 +21,6 @@ def restored(kept: Kept, product: Product, job: Job) -> Any:
     # In a folder of its own, since later stages write theirs under the usual names.
     folder = Path(job.folder, "kept")
     product.write_to(folder)
-    job.output_names, job.output_notes = product.output_names, product.output_notes
+    job.output_names, job.placements = product.output_names, product.placements
     job.emitted = product.emitted
     return kept.load(str(folder / kept.file), job)

@@ -26,6 +26,7 @@ from oracle.quantised.diagnosis import Diagnosed
 from oracle.quantised.evidence import QuantisedOutput
 from oracle.route import Fault, Job, Kept, NoOutput, Runner, Stage
 from oracle.spec import Spec
+from oracle.stages import simplify
 from oracle.stages.onnx_files import with_handovers
 from oracle.worker.diagnose import diagnosing
 from oracle.worker.messages import Converted, ModelFile, Output, Run, RunResult, SpecCall, Step
@@ -119,11 +120,12 @@ def _start(request: Run) -> Conversion:
         route = route.reading_nodes() if subject.diagnose else route
     else:
         route = route.in_precision(job.precision)
-    stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if isinstance(subject, SpecCall):
         spec = spec_in(subject.source, subject.op)
         job.function = job_of(spec, subject, route.source, job.cases).function
         job.settings = {**spec.settings.get(backend.name, {}), **request.settings}
+    route = simplify.as_set(route, job.settings)
+    stages = stages_of(route, request.experiment) if request.experiment else route.stages
     if "setup" in job.settings:
         job.converters = _set_up(job.settings["setup"])
     given, product = "", None
@@ -186,7 +188,7 @@ def _finish(conversion: Conversion, request: Run, progress: Callable[[Step], Non
     result.rejected = conversion.rejections() if at.stage == "run" else []
     result.passed = conversion.passed
     result.output_names, result.emitted = job.output_names, job.emitted
-    result.output_notes = job.output_notes
+    result.placements = job.placements
     return result
 
 

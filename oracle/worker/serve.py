@@ -125,8 +125,8 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             send(done)
         else:
             wanted = request.modules if request.imports else []
-            if not sys.modules.keys() >= set(wanted):
-                # An older fork would import these modules within a case's time limit.
+            if request.finds_gpu or not sys.modules.keys() >= set(wanted):
+                # An older fork would import these within a case's time limit, or lack the adapter.
                 end_forks(*(role for role, fork in forks.items() if not fork.keeps))
             modules += wanted
             send(_safely(functools.partial(prepare, request)))
