@@ -67,6 +67,8 @@ def test_every_route_runs_a_pack(run_cell, pair, route, shapes, dtype):
     if (route, shapes) == ("tf.tflite.tvm", "dynamic"):
         # TVM's TFLite frontend freezes the batch. That is a finding, never a second compilation.
         assert cell.status == "fail" and {each.stage for each in cell.findings} == {"run"}
+    elif (route, dtype) == ("torch.onnx.webgpu", "float16") and cell.unverified:
+        assert "3 unverified: this adapter has no float16" in cell.notes
     else:
         assert (cell.status, cell.passed) == ("pass", 3), cell
 
@@ -90,7 +92,15 @@ def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op,
 
 
 @pytest.mark.parametrize(
-    "route", ["torch.openvino", "torch.executorch", "torch.coreai", "torch.onnx.iree"]
+    "route",
+    [
+        "torch.openvino",
+        "torch.executorch",
+        "torch.coreai",
+        "torch.onnx.iree",
+        "torch.onnx.webgpu",
+        "torch.litert",
+    ],
 )
 def test_a_graph_that_is_off_by_a_thousandth_is_caught(run_cell, tmp_path, route):
     planted = "x * a * (1.001 if torch.compiler.is_exporting() else 1)"
@@ -102,6 +112,37 @@ def test_a_graph_that_is_off_by_a_thousandth_is_caught(run_cell, tmp_path, route
     backend = routes()[route][0]
     versions = result.environment[backend.name]
     assert versions[backend.module] == versions["version"] != ""
+
+
+def test_a_tensorflow_graph_that_is_off_by_a_thousandth_is_caught_on_the_gpu(run_cell, tmp_path):
+    planted = "tf=lambda tf, p, x, a: (x - a, x * a * (1 if tf.executing_eagerly() else 1.001))"
+    spec = spec_from(SPEC.replace("tf=lambda tf, p, x, a: (x - a, x * a)", planted), tmp_path)
+    result = run_cell(spec, "tf.tflite-gpu", "dynamic", examples=2, budget=1e-9)
+    assert [(each.kind, each.count) for each in result.cell.findings] == [("value", 2)]
+    (tmp_path / "repro.py").write_text(result.scripts[0])
+    assert why_unconfirmed(tmp_path / "repro.py", result.cell.findings[0]) == ""
+
+
+@pytest.mark.parametrize(
+    ("route", "call", "op"),
+    [
+        ("torch.onnx.webgpu", "torch.nn.functional.selu(x)", "Selu"),
+        ("tf.tflite-gpu", "tf.gather_nd(x, [[1], [0]])", "GATHER_ND"),
+    ],
+)
+def test_a_case_that_fell_back_to_the_cpu_is_no_pass(run_cell, tmp_path, route, call, op):
+    text = SPEC.replace("(x - a, x * a)", f"x - a if p.width == 2 else {call} - a")
+    text = text.replace('"arithmetic"', '"saturating"')
+    cell = run_cell(spec_from(text, tmp_path), route, examples=4, budget=1e-9).cell
+    assert cell.passed and cell.unverified and not cell.findings
+    assert f"{cell.unverified} unverified: it fell back to the CPU ({op})" in cell.notes
+
+
+def test_a_missing_driver_is_one_line_with_its_command(pytester, monkeypatch):
+    monkeypatch.setenv("VK_ICD_FILENAMES", "absent.json")
+    result = pytester.runpytest_subprocess("--backends=webgpu", "--oracle-ops=relu")
+    (line,) = filter(None, result.errlines)
+    assert result.ret == 4 and line.endswith("apt-get install libvulkan1 chromium")
 
 
 def test_a_core_ai_error_is_given_without_its_source_locations(run_cell, tmp_path):

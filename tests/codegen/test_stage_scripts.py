@@ -11,6 +11,7 @@ from oracle.core.verdict import Verdict
 from oracle.errors import OracleError
 from oracle.execute.executor import Executor
 from oracle.findings.script import Script
+from oracle.frameworks.gpu_adapter import software_variables
 from oracle.route import Job
 
 X, A = np.float32([[1, 2], [3, 5]]), np.float32([2, 7])
@@ -27,6 +28,8 @@ OP = "def op(x, y, a):\n    return y - x, x * a"
 @pytest.mark.parametrize("name", [name for name in routes() if name != "torch.inductor"])
 def test_each_routes_script_computes_the_op(name, monkeypatch):
     monkeypatch.setattr(Executor, "host", Host())
+    for variable, value in software_variables().items():
+        monkeypatch.setenv(variable, value)
     executor = Executor(None, *routes()[name], timeout=1)
     run = int(name != "tf.tflite.tvm")
     text = Script(name, executor, CASE, Verdict(outcome="error", run=run), None).of_op(OP)
