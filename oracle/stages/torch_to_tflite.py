@@ -1,5 +1,6 @@
 """An exported program as a TFLite flatbuffer, by `litert-torch`."""
 
+import inspect
 from typing import Any
 
 from oracle.route import Job, Stage
@@ -26,10 +27,14 @@ def _convert(program: Any, job: Job) -> bytes:
             return dict(zip(keys, results, strict=True))
 
     inputs = dict(zip(job.names, map(torch.tensor, job.example), strict=True))
+    # torch.export cannot give dynamic sizes to `**named`, so each input becomes a parameter.
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(name, kind) for name in ("self", *inputs)]
+    Named.forward.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     shapes = None
     if job.symbols:
         axes = dynamic_axes(job).items()
-        shapes = {"named": {name: dict.fromkeys(x, torch.export.Dim.DYNAMIC) for name, x in axes}}
+        shapes = {name: dict.fromkeys(own, torch.export.Dim.DYNAMIC) for name, own in axes}
     flatbuffer = litert_torch.convert(Named(), (), inputs, dynamic_shapes=shapes).model_content()
     return flatbuffer
 

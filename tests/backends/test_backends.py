@@ -67,6 +67,9 @@ def test_every_route_runs_a_pack(run_cell, pair, route, shapes, dtype):
     if (route, shapes) == ("tf.tflite.tvm", "dynamic"):
         # TVM's TFLite frontend freezes the batch. That is a finding, never a second compilation.
         assert cell.status == "fail" and {each.stage for each in cell.findings} == {"run"}
+    elif (route, shapes) == ("torch.litert", "dynamic"):
+        # Its lowerings go through JAX, which takes a dynamic size for a negative one.
+        assert cell.status == "fail" and {each.stage for each in cell.findings} == {"convert"}
     elif (route, dtype) == ("torch.onnx.webgpu", "float16") and cell.unverified:
         assert "3 unverified: this adapter has no float16" in cell.notes
     else:
@@ -105,7 +108,8 @@ def test_a_real_bug_is_generated_and_its_script_shows_it(run_cell, tmp_path, op,
 def test_a_graph_that_is_off_by_a_thousandth_is_caught(run_cell, tmp_path, route):
     planted = "x * a * (1.001 if torch.compiler.is_exporting() else 1)"
     spec = spec_from(SPEC.replace("x * a", planted, 1), tmp_path)
-    result = run_cell(spec, route, "dynamic", examples=2, budget=1e-9)
+    shapes = "static" if route == "torch.litert" else "dynamic"
+    result = run_cell(spec, route, shapes, examples=2, budget=1e-9)
     assert [(each.kind, each.count) for each in result.cell.findings] == [("value", 2)]
     compile(result.scripts[0], "repro.py", "exec")
     # A known finding records this version, and some of these packages have no `__version__`.

@@ -31,8 +31,10 @@ def test_each_routes_script_computes_the_op(name, monkeypatch):
     for variable, value in software_variables().items():
         monkeypatch.setenv(variable, value)
     executor = Executor(None, *routes()[name], timeout=1)
-    run = int(name != "tf.tflite.tvm")
-    text = Script(name, executor, CASE, Verdict(outcome="error", run=run), None).of_op(OP)
+    # These two take no other size.
+    run = int(name not in ("tf.tflite.tvm", "torch.litert"))
+    case = Case({}, CASE.constants, CASE.runs[:1]) if name == "torch.litert" else CASE
+    text = Script(name, executor, case, Verdict(outcome="error", run=run), None).of_op(OP)
     assert "oracle" not in text and "job" not in text
     scope = {}
     if "coreml" in name:
