@@ -29,7 +29,8 @@ def cached(
             f"Routes that use {unversioned} are not cached: it is editable, or has no version."
         )
         return result
-    key = (code.digest, route.name, executor.overrides, [each.digest for each in identities])
+    adapter = executor.host.libraries["webgpu"] if route.device and route.device.is_gpu else []
+    key = (code.digest, route.name, executor.overrides, [x.digest for x in identities], adapter)
     if result := store.get((key, name), CellResult):
         result.cell.cached = result.cell.cases
         return result

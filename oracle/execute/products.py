@@ -74,8 +74,8 @@ class Products:
         )
         if identity.unversioned:
             self.notes[route.name] = (
-                f"Nothing that {identity.unversioned} converts is kept: it is editable, or has no "
-                "version."
+                f"No conversion that uses {identity.unversioned} is kept: it is editable, or has "
+                "no version."
             )
         return (identity.digest, name, count) if identity.digest else None
 

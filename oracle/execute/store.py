@@ -44,8 +44,11 @@ class Store:
         for folder in (*self.folders, *self.sources) if name in self.made or not only_new else ():
             with suppress(OSError, ValueError, TypeError, zlib.error, msgspec.DecodeError):
                 data = (folder / name).read_bytes()
-                # The checksum of zlib's format is what finds damage.
-                value = wire.decode_message(zlib.decompress(data), kind)
+                # The checksum of zlib's format finds damage, and the name finds a mix-up.
+                own, _, body = zlib.decompress(data).partition(b"\n")
+                if own != name.encode():
+                    continue
+                value = wire.decode_message(body, kind)
                 self._spread(name, data, folder)
                 return value
         return None
@@ -54,7 +57,9 @@ class Store:
         data = wire.encode_message(value)
         if len(data) <= SHARE * self.limit:
             self.made.add(name := _name(key))
-            self._spread(name, zlib.compress(data, int(len(data) <= MOST_COMPRESSED)))
+            self._spread(
+                name, zlib.compress(f"{name}\n".encode() + data, int(len(data) <= MOST_COMPRESSED))
+            )
 
     def take_in(self, other: Path) -> None:
         """Add the entries of another store's folder."""

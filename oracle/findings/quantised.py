@@ -51,7 +51,7 @@ def check_lines(verdict: Verdict) -> Iterator[str]:
         yield "# Beyond the calibrated range."
         scaled = f'np.asarray(x * {verdict.input_gain}) if x.dtype.kind == "f" else x'
         yield f"outputs = run([{scaled} for x in feeds])"
-    yield f"print({verdict.message!r})"
+    yield f"# When this was written: {' '.join(verdict.message.split())}"
     yield f"worst = outputs[{element.output}][{element.index}].item()"
     test = f"np.isclose(worst, {element.expected}, 0, {element.bound:.6g}, equal_nan=True)"
     yield f'assert {test}, f"wrong value: {{worst}}"'

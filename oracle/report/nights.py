@@ -67,12 +67,18 @@ def follow(report: Report, folder: Path) -> None:
 
 
 def _keep_histories(report: Report, old: Report) -> None:
+    regressed = {
+        x.where for cell in report.matrix.cells for x in cell.changes if x.what == "regression"
+    }
     for name, before in old.histories.items():
         now = report.histories.setdefault(name, CellHistory(before.started, before.versions, []))
         ran = {each.case for each in report.records.get(name, ())}
         kept = [case for case in before.passed if case not in ran]
         kept = kept[: max(MOST_PASSED - len(now.passed), 0)]
-        now.passed += kept
+        # A regression stays one until it is mended or accepted, so that a retry cannot hide it.
+        failed = {each.case for each in report.records.get(name, ()) if each.outcome != "pass"}
+        broken = [case for case in before.passed if case in failed and name in regressed]
+        now.passed = [*broken, *now.passed, *kept][:MOST_PASSED]
         packs = [ids for ids in before.packs if ids not in now.packs and {*ids} & {*now.passed}]
         now.packs += packs
         needed = {*kept, *(case for ids in packs for case in ids)}

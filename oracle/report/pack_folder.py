@@ -26,9 +26,9 @@ class Graph(msgspec.Struct, omit_defaults=True):
     cases: list[str]
     # The name of the stage that made it.
     stage: str
-    # Within the pack, and within that folder.
+    # Within the pack. Each file's path within that folder -> its CRC-32.
     folder: str = ""
-    files: list[str] = []
+    files: dict[str, int] = {}
     failure: Verdict | None = None
     output_names: list[str] = []
     placements: list[Placement] = []
@@ -65,7 +65,11 @@ class Pack:
         product.write_to(self.folder / folder)
         # The data of ONNX's backend tests is for other runners.
         kept = route.stages[product.count - 1].kept
-        files = [each for each in product.files if kept and each.startswith(kept.file)]
+        files = {
+            name: zlib.crc32(x)
+            for name, x in product.files.items()
+            if kept and name.startswith(kept.file)
+        }
         stage = route.stages[product.count - 1].name
         return Graph(cases, stage, folder, files, **_details(product))
 
@@ -78,6 +82,8 @@ class Pack:
             files = {x: b"" if x.endswith("/") else (folder / x).read_bytes() for x in graph.files}
         except OSError as error:
             raise UsageError(f"{error.filename}: {error.strerror}. Copy the pack again") from None
+        for name in (name for name, crc in graph.files.items() if zlib.crc32(files[name]) != crc):
+            raise UsageError(f"{folder / name} is damaged. Copy the pack again")
         return Product(counts[-1], files, **_details(graph))
 
     def reference(self, name: str) -> Reference:

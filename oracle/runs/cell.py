@@ -305,3 +305,5 @@ class CellRun:
         if products := self.runner.executor.products:
             own = products.notes.get(task.route.name), products.store.problem
             self.result.notes += filter(None, own)
+            if products.only_new and task.route.kept_counts:
+                notes.append("converted anew in each run, since its spec may read data")

@@ -120,7 +120,7 @@ class RouteFixer:
         if self._precision != DEFAULT and not lowering:
             verified, problem = (
                 False,
-                f"in float32, before it is lowered: {problem or 'it was not'}",
+                f"in float32, before it is lowered: {problem or 'it is not verified'}",
             )
         notes = self.notes + [
             f"the rewrite {name} was rejected: {why}" for name, why in self._remedies.banned.items()

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from oracle.core.cell import CellResult, Tally
+from oracle.discovery.spec_files import code_of
 from oracle.errors import OracleError, UsageError
 from oracle.execute.cache import cached
 from oracle.execute.case_runner import CaseRunner
@@ -86,9 +87,8 @@ class Engine:
     def runner(self, task: Task) -> CaseRunner:
         options, name = self.options, task.backend.name
         if not self._references or self._references.entry.spec is not task.entry.spec:
-            # A project's spec may read data, which no key holds. Reuse is then the user's choice.
-            is_chosen = self.baseline or self.past.histories or options.cache
-            only_new = bool(task.entry.source.path) and not is_chosen
+            # Only the cache, which is the user's own choice, trusts a spec that may read data.
+            only_new = code_of(task.entry).reads_outside and not options.cache
             products = Products(self.store, self.pool, task.entry, only_new) if self.store else None
             self._references = References(task.entry, self.pool, options.timeout, products)
             self._selections, self._runners = {}, {}

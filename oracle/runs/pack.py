@@ -22,7 +22,7 @@ from oracle.report.pack_folder import Pack, PackedCell, reference_name
 from oracle.report.store import Report
 from oracle.report.write import write
 from oracle.runs import plan
-from oracle.runs.gate import run_as_before
+from oracle.runs.gate import outcome_now, run_as_before
 from oracle.runs.plan import Task
 from oracle.runs.stored_cells import StoredCells
 from oracle.stages.onnx_files import ONNX_FILE
@@ -88,7 +88,15 @@ def _add_cell(made: Pack, packer: "_CellPacker", result: CellResult) -> None:
         made.manifest.canaries[task.route.name] = made.add(
             base, f"canaries/{base.name}", [], canary
         )
-    result.records = [Record(name, each) for name, each in outcomes.items() if name in packed]
+    # The spec or a package may have changed since, and a replay is held to what these files do.
+    case_of = packer.cells.report.case
+    now = {x: outcome_now(runner, case_of(x), each) for x, each in outcomes.items() if x in packed}
+    if changed := sum(now[name] != outcomes[name] for name in now):
+        made.report.matrix.notes.append(
+            f"{changed} cases of {task.name} now have another verdict than in the report. The pack "
+            "has today's."
+        )
+    result.records = [*map(Record, now, now.values())]
     result.cases = {name: packer.cells.report.cases[name] for name in {*outcomes, *packed}}
     result.packs, result.notes = None, []
     result.cell.changes = []

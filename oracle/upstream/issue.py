@@ -5,6 +5,8 @@ import re
 from oracle.core.cause import Cause
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
+from oracle.core.precision import DEFAULT
+from oracle.core.quantisation import KERNEL, SATURATION, SCHEME
 from oracle.report import words
 from oracle.report.markdown import URL, code, fenced, prose
 from oracle.report.records import Matrix
@@ -42,6 +44,11 @@ def issue(
     others = [*map(code, sorted({*cause.ops} - {cell.op}))]
     packages = matrix.environment.get(cell.backend, {}).items()
     versions = [f"- {prose(f'{name}: {x}')}" for name, x in packages if name != "version"]
+    scheme = finding.case.params.get(SCHEME.format(cell.dtype))
+    made = f", quantised with {code(scheme)}: s is signed, and u unsigned" if scheme else ""
+    origin = f"from {prose(cell.reference)}"
+    if finding.signature.startswith((KERNEL, SATURATION)):
+        origin = "computed in float64 from that node's own inputs, in the units that it stores"
     parts = [
         f"# {prose(title_of(cause, cell, finding))}",
         link and f"Read this first: {link if URL.fullmatch(link) else code(link)}",
@@ -49,8 +56,9 @@ def issue(
         f"Once it is converted, this {source} code {WHAT_HAPPENS[finding.kind]}:",
         fenced(finding.call, "python"),
         f"The inputs are {code(words.inputs_text(finding.case))}.",
+        cell.dtype != DEFAULT and f"The model is in {cell.dtype}{made}.",
         fenced("\n".join([finding.message, *words.side_by_side(finding)])),
-        finding.silent and f"The expected result is from {prose(cell.reference)}.",
+        finding.silent and f"The expected result is {origin}.",
         finding.intermittent and "It fails only in some runs.",
         others and f"The same bug seems to affect {', '.join(others)}.",
         cause.workaround and f"A possible workaround: {prose(cause.workaround)}",

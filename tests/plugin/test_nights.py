@@ -40,6 +40,9 @@ def test_only_a_case_that_passed_before_makes_a_night_red(project):
     (finding,) = third["earlier"][0]["findings"]
     assert "toy on planted" in (project.path / "reports/latest" / finding["repro"]).read_text()
 
+    # A retry, with nothing mended, is as red.
+    assert project.oracle(*NEWS, "-k", "static", fault="wrong").ret == 1
+
 
 @pytest.mark.slow
 def test_merged_shards_follow_the_previous_night(project):

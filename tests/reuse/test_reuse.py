@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from oracle.cli import main
+from oracle.discovery import catalogue
+from oracle.discovery.spec_files import code_of
 
 ORT = "torch.onnx.ort"
 NO_SOURCES = {"FORBIDDEN_IMPORTS": "torch tensorflow onnxscript onnx onnx_ir"}
@@ -46,6 +48,23 @@ def test_the_runtime_really_runs_and_its_repro_needs_no_exporter(project):
     assert project.run("python", script, **NO_SOURCES).returncode == 0
 
 
+def test_the_repro_of_a_known_fault_in_a_runtime_starts_from_its_file(project):
+    chosen = "--oracle-ops=relu", f"--oracle-routes={ORT}", "--oracle-examples=1", "-k", "static"
+    assert project.pytest("--backends=ort", *chosen, "--oracle-report=relu").returncode == 0
+    assert {each.model for each in project.report("relu").matrix.cells[0].findings} == {".onnx"}
+    assert project.oracle("verify", "relu", **NO_SOURCES).returncode == 0
+
+
+def test_a_night_keeps_the_graphs_that_earlier_nights_passed_in(project):
+    night = "--oracle-fail-on=regression", "--oracle-report=night", "--oracle-examples=4"
+    chosen = "--backends=litert", "--oracle-ops=exp", "-k", "static", *night
+    assert project.pytest(*chosen).returncode == 0
+    (history,) = project.report("night").histories.values()
+    assert project.pytest(*chosen, "--oracle-seed=1").returncode == 0
+    (later,) = project.report("night").histories.values()
+    assert history.packs and all(each in later.packs for each in history.packs)
+
+
 def test_an_exporter_that_changes_under_one_version_exports_again(project, tmp_path):
     installed = importlib.metadata.distribution("onnxscript")
     for name in {each.parts[0] for each in installed.files}:
@@ -66,21 +85,55 @@ def test_damaged_entries_are_made_again(project):
     assert project.verdicts("mended").items() <= project.verdicts("baseline").items()
 
 
-def test_a_spec_that_reads_data_is_converted_again_in_a_plain_run(project):
-    folder = project.folder / "own"
-    folder.mkdir()
-    (folder / "test_own.py").write_text(
-        "from pathlib import Path\nfrom oracle import Spec, Tensor\n"
-        "def call(torch, p, x):\n"
-        "    return getattr(torch, Path(__file__).with_name('op.txt').read_text())(x)\n"
-        "own = Spec('own', inputs=lambda p: {'x': Tensor((2, 2))}, torch=call, error='exact')\n"
-    )
-    arguments = "--oracle-routes=torch.onnx-legacy.ort", "--oracle-examples=2", "--oracle-report=r"
-    for op, status in (("neg", "pass"), ("digamma", "unsupported")):
-        (folder / "op.txt").write_text(op)
-        project.pytest("own", "--backends=ort", "-k", "static", *arguments)
-        assert project.report("r").matrix.cells[0].status == status
-    shutil.rmtree(folder)
+OWN = """{imports}
+from oracle import Spec, Tensor
+
+own = Spec(
+    "own",
+    inputs=lambda p: {{"x": Tensor((2, 2))}},
+    torch=lambda torch, p, x: getattr(torch, {op})(x),
+    error="exact",
+)
+"""
+
+
+@pytest.mark.parametrize(
+    ("imports", "op", "reads"),
+    [
+        ("import math\nfrom helper import NAME", "NAME", False),
+        ("import os", "os.environ['OP']", True),
+        ("import importlib", "importlib.import_module('helper').NAME", True),
+        ("", "open('op.txt').read()", True),
+        ("import numpy as np", "str(np.loadtxt('op.txt', str))", True),
+        ("from loader import NAME", "NAME", True),
+    ],
+)
+def test_a_spec_that_may_read_data_is_told_by_its_code(tmp_path, imports, op, reads):
+    (tmp_path / "helper.py").write_text("NAME = 'neg'")
+    (tmp_path / "loader.py").write_text("import json\nNAME = 'neg'")
+    (path := tmp_path / "test_own.py").write_text(OWN.format(imports=imports, op=op))
+    (entry,) = catalogue.find(tmp_path, [path])
+    assert code_of(entry).reads_outside == reads
+
+
+def test_such_a_spec_is_converted_again_by_the_gate_and_for_a_pack(project):
+    spec = project.folder / "test_own.py"
+    spec.write_text(OWN.format(imports="import os", op="os.environ['OP']"))
+    chosen = "--oracle-routes=torch.onnx-legacy.ort", "--oracle-ops=own", "--oracle-examples=2"
+    try:
+        assert (
+            project.pytest("--backends=ort", *chosen, "--oracle-report=own", OP="neg").returncode
+            == 0
+        )
+        done = project.gate("own-gate", baseline="own", OP="digamma")
+        assert "went from pass to unsupported" in done.stdout
+        assert (
+            "another verdict"
+            in project.oracle("pack", "own", "-o", "own-pack", OP="digamma").stdout
+        )
+    finally:
+        spec.unlink()
+    assert {*project.verdicts("own-pack").values()} == {"unsupported"}
 
 
 def test_a_pack_replays_with_only_its_runtime_and_merges_with_its_host(project, pack):
@@ -133,8 +186,9 @@ def test_a_stored_pack_still_replays(tmp_path):
     ("old", "new", "words"),
     [
         ('"format":1', '"format":2', "upgrade pytest-op-oracle"),
-        ('["model.onnx"]', '["../../model.onnx"]', "outside the pack"),
-        ('["model.onnx"]', '["other.onnx"]', "Copy the pack again"),
+        ('"model.onnx"', '"../../model.onnx"', "outside the pack"),
+        ('"model.onnx"', '"other.onnx"', "Copy the pack again"),
+        ('"model.onnx":', '"model.onnx":1', "is damaged"),
         ("{", "", "pack.json"),
     ],
 )

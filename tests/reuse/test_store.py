@@ -31,6 +31,14 @@ def test_an_entry_with_any_byte_changed_is_absent_or_unchanged(tmp_path):
         assert found is None or found.tolist() == [*range(8)]
 
 
+def test_an_entry_under_anothers_name_is_absent(tmp_path):
+    store = Store([tmp_path])
+    store.put(1, "one"), store.put(2, "two")
+    first, second = tmp_path.glob("*.msgpack")
+    first.write_bytes(second.read_bytes())
+    assert [store.get(1, str), store.get(2, str)] in (["one", None], [None, "two"])
+
+
 def test_what_is_read_from_a_baseline_is_kept_for_the_next_gate(tmp_path):
     Store([tmp_path / "baseline"]).put("key", "value")
     assert Store([tmp_path / "gate"], [tmp_path / "baseline"]).get("key", str) == "value"
