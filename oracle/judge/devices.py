@@ -108,6 +108,10 @@ WGSL = {
     "pow": Accuracy(ulps=(7, 11), growth=lambda y: 1 + _logarithm(y)),
     **dict.fromkeys(("sin", "cos"), _SINE),
     "tan": Accuracy(_SINE.absolute, (2.5, 2.5), lambda y: 2 * (1 + y), math.pi),
+    # Each term of a Fourier transform is multiplied by one of those.
+    **dict.fromkeys(
+        ("dft", "stft"), Accuracy(_SINE.absolute, growth=lambda y: max(y.shape) ** 0.5)
+    ),
     **dict.fromkeys(("asin", "acos", "atan", "atan2"), _ARC),
     **dict.fromkeys(("tanh", "gelu", "fastgelu"), _TANH),
 }
