@@ -30,7 +30,8 @@ def test_without_backends_nothing_is_collected_or_imported(pytester):
         + "    import sys\n"
         + "    assert not {'numpy', 'torch', 'tensorflow', 'msgspec'} & set(sys.modules)"
     )
-    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    # litert-torch needs jaxtyping, whose own pytest plugin imports NumPy.
+    pytester.runpytest_subprocess("-p", "no:jaxtyping").assert_outcomes(passed=1)
     assert not (pytester.path / "reports").exists()
 
 
@@ -202,7 +203,7 @@ def test_routes_whose_source_is_missing_are_left_out_unless_named(pytester):
     assert len(collected(pytester, *arguments, "--backends=all")) >= 4
     for more, extra in [
         ("--oracle-routes=tf.onnx.ort", "onnxruntime-tensorflow"),
-        ("--backends=litert", "litert"),
+        ("--backends=litert", "litert-tensorflow"),
     ]:
         result = pytester.runpytest_subprocess(*arguments, more)
         assert result.ret == 4 and f"pytest-op-oracle[{extra}]" in result.stderr.str()
