@@ -40,8 +40,8 @@ def test_one_that_cannot_take_the_file_is_a_usage_error(check, linear, command, 
 
 def test_a_function_is_not_called_if_no_model_could_be_checked(check):
     Path("net.py").write_text(NEVER_BUILT)
-    assert check("net.py:make", "--precision=float16", backends="coreml,iree") == 4
-    assert "iree has no route for a model in float16" in check.complaint
+    assert check("net.py:make", "--precision=float16", backends="coreml,executorch") == 4
+    assert "executorch has no route for a model in float16" in check.complaint
     assert not Path("built").exists()
 
 
