@@ -69,6 +69,7 @@ def parse(
         commands=plan.parse_commands("--oracle-python", option("python") or [], here),
         settings=plan.parse_settings("--oracle-set", option("set") or []),
     )
+    plan.refuse_a_scheme("--oracle-set", options.settings)
     backends = plan.choose_backends(config.getoption("--backends"))
     entries = catalogue.find(here, paths, config.getini("python_files"))
     ops = plan.choose_ops(entries, option("ops"))

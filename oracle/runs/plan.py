@@ -276,13 +276,23 @@ def check_settings(where: str, settings: Mapping[str, Iterable[str]]) -> None:
                 raise UsageError(f"{where}: {unknown(f'{name} setting', key, valid)}")
 
 
+def refuse_a_scheme(where: str, settings: Mapping[str, Iterable[str]]) -> None:
+    if any("scheme" in keys for keys in settings.values()):
+        raise UsageError(
+            f"{where}: a quantised cell draws cases in each of its schemes, so leave `scheme` out. "
+            "It is a setting of `oracle check` and `oracle fix`"
+        )
+
+
 def tasks(entries: Sequence[Entry], names: Sequence[str], dtypes: Sequence[str]) -> list[Task]:
     """Cells with the same cases are adjacent, since they share references and exports.
 
     That also parts the two cells of a slow route, which xdist would otherwise give to one worker.
     """
     for entry in entries:
-        check_settings(f"{entry.path}: {entry.spec.name}", entry.spec.settings)
+        where = f"{entry.path}: {entry.spec.name}"
+        check_settings(where, entry.spec.settings)
+        refuse_a_scheme(where, entry.spec.settings)
     return [
         Task(entry, backend, route.in_precision(dtype), shapes, dtype)
         for entry in entries

@@ -110,6 +110,7 @@ def test_shards_part_the_cells(pytester):
         ("--backends tvm --oracle-python tvm=/no/python", "*cannot start `/no/python`*"),
         ("--backends tvm --oracle-python tvm=false", "*did not start an oracle worker*"),
         ("--backends tvm --oracle-set coreml.taget=iOS14", "*Did you mean target*"),
+        ("--backends ort --oracle-set ort.scheme=dynamic_u8", "*leave `scheme` out*"),
         ("--backends tvm --oracle-baseline=nowhere", "*nowhere/matrix.json: No such file*"),
         ("--oracle-baseline=nowhere", "*needs --backends*"),
     ],
