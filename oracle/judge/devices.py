@@ -110,7 +110,7 @@ WGSL = {
     "tan": Accuracy(_SINE.absolute, (2.5, 2.5), lambda y: 2 * (1 + y), math.pi),
     # Each term of a Fourier transform is multiplied by one of those.
     **dict.fromkeys(
-        ("dft", "stft"), Accuracy(_SINE.absolute, growth=lambda y: max(y.shape) ** 0.5)
+        ("dft", "stft"), Accuracy(_SINE.absolute, growth=lambda y: max(y.shape, default=1) ** 0.5)
     ),
     **dict.fromkeys(("asin", "acos", "atan", "atan2"), _ARC),
     **dict.fromkeys(("tanh", "gelu", "fastgelu"), _TANH),

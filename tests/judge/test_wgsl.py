@@ -20,6 +20,11 @@ def test_only_the_functions_that_ran_on_the_device_widen_a_bound():
     assert bound("Div") == [1.25 * 2**-23, 2.5 * 2**-23]
 
 
+def test_a_fourier_transform_may_lead_to_a_scalar():
+    scalar = Expected("", "float32", np.array(0.5), np.zeros(()))
+    assert WEBGPU.widened(scalar, Placement(["DFT"]), False).bound == 2**-11
+
+
 def test_nothing_is_promised_of_a_large_angle_or_an_infinity():
     sine, sum_ = Placement(["Sin"]), Placement(["Add"])
     assert not WEBGPU.why_unpromised([np.float32([3])], sine)
