@@ -8,14 +8,11 @@ from oracle.core.placement import Placement
 from oracle.core.verdict import Verdict
 
 
-class Product(Struct, omit_defaults=True):
-    # How many of the route's stages it has been through.
-    count: int
-    # By their paths within one folder. That of an empty folder ends in a slash. There are none if
-    # one of those stages failed.
-    files: dict[str, bytes] = {}
+class Conversion(Struct, kw_only=True, omit_defaults=True):
+    """All that is known of a conversion, apart from its files."""
+
     failure: Verdict | None = None
-    # What those stages left on their job.
+    # What its stages left on their job.
     output_names: list[str] = []
     placements: list[Placement] = []
     emitted: str = ""
@@ -23,6 +20,14 @@ class Product(Struct, omit_defaults=True):
     rejected: list[str] = []
     # For the canary's: those of the packages that made it, by module.
     versions: dict[str, str] = {}
+
+
+class Product(Conversion):
+    # How many of the route's stages it has been through.
+    count: int
+    # By their paths within one folder. That of an empty folder ends in a slash. There are none if
+    # one of those stages failed.
+    files: dict[str, bytes] = {}
 
     def write_to(self, folder: Path) -> None:
         for name, data in self.files.items():

@@ -8,9 +8,8 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from oracle.core import wire
-from oracle.core.placement import Placement
-from oracle.core.product import Product
-from oracle.core.verdict import Reference, Verdict
+from oracle.core.product import Conversion, Product
+from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.report.store import Report, decode_versioned, read
 from oracle.route import Route
@@ -19,7 +18,7 @@ MANIFEST, EXPECTED = "pack.json", "expected.zip"
 FORMAT = 1
 
 
-class Graph(msgspec.Struct, omit_defaults=True):
+class Graph(Conversion):
     """One converted model, or the failure to convert it."""
 
     # The ids of its cases, in the order of its inputs and outputs.
@@ -28,13 +27,7 @@ class Graph(msgspec.Struct, omit_defaults=True):
     stage: str
     # Within the pack. Each file's path within that folder -> its CRC-32.
     folder: str = ""
-    files: dict[str, int] = {}
-    failure: Verdict | None = None
-    output_names: list[str] = []
-    placements: list[Placement] = []
-    emitted: str = ""
-    rejected: list[str] = []
-    versions: dict[str, str] = {}
+    files: dict[str, int] = msgspec.field(default_factory=dict)
 
 
 class PackedCell(msgspec.Struct, omit_defaults=True):
@@ -82,8 +75,9 @@ class Pack:
             files = {x: b"" if x.endswith("/") else (folder / x).read_bytes() for x in graph.files}
         except OSError as error:
             raise UsageError(f"{error.filename}: {error.strerror}. Copy the pack again") from None
-        for name in (name for name, crc in graph.files.items() if zlib.crc32(files[name]) != crc):
-            raise UsageError(f"{folder / name} is damaged. Copy the pack again")
+        for name, crc in graph.files.items():
+            if zlib.crc32(files[name]) != crc:
+                raise UsageError(f"{folder / name} is damaged. Copy the pack again")
         return Product(counts[-1], files, **_details(graph))
 
     def reference(self, name: str) -> Reference:
@@ -126,6 +120,5 @@ def _require_inside(manifest: Manifest) -> None:
                 raise ValueError(f"it names a file outside the pack, {path}")
 
 
-def _details(source: Graph | Product) -> dict:
-    names = ("failure", "output_names", "placements", "emitted", "rejected", "versions")
-    return {name: getattr(source, name) for name in names}
+def _details(source: Conversion) -> dict:
+    return {name: getattr(source, name) for name in Conversion.__struct_fields__}

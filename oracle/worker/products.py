@@ -13,7 +13,9 @@ def saved(kept: Kept, count: int, product: Any, job: Job) -> Product | None:
     with tempfile.TemporaryDirectory(dir=job.folder) as folder:
         kept.save(product, f"{folder}/{kept.file}", job)
         files = files_in(Path(folder))
-    made = Product(count, files, None, job.output_names, job.placements, job.emitted)
+    made = Product(
+        count, files, output_names=job.output_names, placements=job.placements, emitted=job.emitted
+    )
     return made if files else None
 
 
