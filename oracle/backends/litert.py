@@ -162,6 +162,7 @@ BACKEND = Backend(
     label=lambda: "LiteRT",
     aliases=("tflite",),
     settings=("signature", "scheme"),
+    boilerplate=litert_gpu.BOILERPLATE,
     refusals=tf_model.TFLITE_REFUSALS,
     open_file=_open_file,
     suffixes=(".tflite",),

@@ -18,6 +18,8 @@ from oracle.core.placement import Fallback, Placement
 from oracle.route import Fault, Job, Runner, Stage
 
 NEEDS_OPTION = "compile the file with GpuOptions(enforce_f32=True), or a GPU may compute in 16 bits"
+# The source lines that an error has passed through come before its reason.
+BOILERPLATE = r"CompiledModel error: code=\d+, message=|ERROR: \[\S*litert\S*:\d+\]$|^└"
 # The runtime has no other way to say which ops its accelerator has refused.
 REFUSED = re.compile(
     r"not supported by GPU delegate:\n(.*?)\n(?:No|\d+) operations will", re.DOTALL

@@ -95,6 +95,10 @@ class Script:
             # A model with state must get the calls that it got on the route, and no others.
             earlier = "".join(f"run({listed(x)})\n" for x in self.case.history.get(verdict.run, ()))
             steps[-1] = steps[-1].replace("run(example)\n", earlier)
+        elif route.device and route.device.required and not self.case.is_of_a_model:
+            # An accelerator may keep the buffers of the size that it ran last.
+            between = "".join(f"run({listed(x)})\n" for x in range(1, verdict.run))
+            steps[-1] = steps[-1].replace("run(example)\n", f"run(example)\n{between}")
 
         check = [*_check(verdict, self.reference, spell)]
         if verdict.signature == GUARDED:

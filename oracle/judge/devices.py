@@ -22,6 +22,8 @@ class Accuracy:
     growth: Callable[[np.ndarray], np.ndarray | float] = lambda y: 1.0
     # The largest argument for which anything is promised.
     domain: float = math.inf
+    # Whether anything is promised for an argument of zero.
+    takes_zero: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +72,12 @@ class Device:
             return ""
         if not all((each <= self.largest).all() for each in sizes):
             return f"{self.name} promises no result for an infinity, a NaN or the largest numbers"
-        domain = min((each.domain for each in self._functions(placement.ops)), default=math.inf)
+        functions = self._functions(placement.ops)
+        domain = min((each.domain for each in functions), default=math.inf)
         if any((each > domain).any() for each in sizes):
             return f"{self.name} promises its sine and cosine only up to ±{domain:.3g}"
+        if not all(each.takes_zero for each in functions) and not all(map(np.all, sizes)):
+            return f"{self.name} promises no atan2 of a zero"
         return ""
 
     def _functions(self, ops: Sequence[str]) -> set[Accuracy]:
@@ -112,7 +117,8 @@ WGSL = {
     **dict.fromkeys(
         ("dft", "stft"), Accuracy(_SINE.absolute, growth=lambda y: max(y.shape, default=1) ** 0.5)
     ),
-    **dict.fromkeys(("asin", "acos", "atan", "atan2"), _ARC),
+    **dict.fromkeys(("asin", "acos", "atan"), _ARC),
+    "atan2": Accuracy(_ARC.absolute, _ARC.ulps, takes_zero=False),
     **dict.fromkeys(("tanh", "gelu", "fastgelu"), _TANH),
 }
 WEBGPU = Device(

@@ -34,6 +34,12 @@ def test_nothing_is_promised_of_a_large_angle_or_an_infinity():
     assert not WEBGPU.why_unpromised([np.float32([np.nan])], Placement())
 
 
+def test_nothing_is_promised_of_the_angle_of_a_zero():
+    assert "zero" in WEBGPU.why_unpromised([np.float32([1, -0.0])], Placement(["ATAN2"]))
+    assert not WEBGPU.why_unpromised([np.float32([1, -2])], Placement(["ATAN2"]))
+    assert not WEBGPU.why_unpromised([np.float32([0])], Placement(["Atan"]))
+
+
 def test_a_source_line_is_the_users_own():
     trace = (
         'File "net.py", line 9, in forward\n    return self.mish(x)\n'
