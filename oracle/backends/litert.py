@@ -163,7 +163,7 @@ BACKEND = Backend(
     aliases=("tflite",),
     settings=("signature", "scheme"),
     boilerplate=litert_gpu.BOILERPLATE,
-    refusals=tf_model.TFLITE_REFUSALS,
+    refusals=f"{tf_model.TFLITE_REFUSALS}|Lowering not found",
     open_file=_open_file,
     suffixes=(".tflite",),
 )

@@ -23,7 +23,8 @@ NEUTRAL = re.compile(
     rf"[/\\](numpy|scipy)[/\\]|^<|^{re.escape(sysconfig.get_path('stdlib'))}(?!.*-packages)"
 )
 REFUSAL = re.compile(
-    r"not (currently |yet )?(be )?(support|implement)|n't (currently |yet )?support|"
+    r"not (currently |yet )?(be )?(support(?!ed between instances)|implement)|"
+    r"n't (currently |yet )?support|"
     r"unsupported(?! operand)|unimplemented|not_implemented|only supports?|supports? only|"
     r"inputs to be Half, Float or Double|"
     r"\bno (\w+ )?(op|operator|opkernel|kernels?|function|decompositions?|converter|conversion|"
