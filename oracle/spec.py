@@ -39,6 +39,8 @@ class Tensor:
     weight: bool = False
     # Takes an `oracle.values.Draw`, and returns the values to use instead of `draw.values`.
     fill: Callable[[Any], Any] | None = None
+    # A runtime input's axes from the slowest in memory to the fastest, if not in their order.
+    layout: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

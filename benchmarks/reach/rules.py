@@ -72,7 +72,7 @@ def onnxruntime() -> Reach:
 
     reach, session = Reach(), onnxruntime.InferenceSession
 
-    def noted(model: bytes, options: Any, providers: Any) -> Any:
+    def noted(model: str, options: Any, providers: Any) -> Any:
         options.log_severity_level = 1
         stderr = os.dup(2)
         with tempfile.TemporaryFile("w+", errors="replace") as log:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from oracle.backends import backends
-from oracle.cli import models, reuse
+from oracle.cli import graphs, models, reuse
 from oracle.cli.statuses import INTERNAL_ERROR, INTERRUPTED, USAGE_ERROR
 from oracle.discovery import catalogue
 from oracle.errors import OracleError, UsageError
@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.set_defaults(run=_list)
 
     models.add_commands(commands)
+    graphs.add_commands(commands)
     reuse.add_commands(commands)
 
     for name, run, text in (

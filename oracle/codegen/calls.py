@@ -10,6 +10,8 @@ from typing import Any
 
 from oracle.codegen.source import ConstantFolder, assigned, definition_of, gather, scope_of
 from oracle.core.case import Case
+from oracle.graphs.calling import call_graph, source_of
+from oracle.graphs.reading import read_graph
 from oracle.spec import Params
 
 
@@ -22,6 +24,9 @@ class OpSource:
 
 
 def specialise(function: Callable[..., Any], source: str, case: Case) -> OpSource:
+    if function is call_graph:
+        graph = read_graph(case.params["graph"])
+        return OpSource(str(graph), source_of(graph))
     definition = definition_of(function) if isinstance(function, FunctionType) else None
     if definition is None or len(definition.args.args) < 2:
         # A partial or a callable object has no text of its own.

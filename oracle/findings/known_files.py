@@ -149,4 +149,6 @@ def _inline(value: Any) -> Any:
         array = tomlkit.array()
         array.extend(map(_inline, value))
         return array
+    if isinstance(value, str) and "\n" in value:
+        return tomlkit.string(value, multiline=True)
     return value

@@ -15,7 +15,7 @@ from oracle.core.verdict import Expected, Reference
 from oracle.errors import OracleError, unknown
 from oracle.judge import exceptions
 from oracle.judge.compare import compare
-from oracle.judge.error_models import MODELS, Allowance, Inputs, Problem
+from oracle.judge.error_models import MODELS, SIMULATED, Allowance, Inputs, Problem
 from oracle.route import MODULES
 from oracle.spec import Params, Spec
 
@@ -27,6 +27,13 @@ class ShapesDisagree(Exception):
 
 
 def compute_reference(spec: Spec, case: Case, source: str, eager: bool) -> Reference:
+    if spec.error_model(case.p) == SIMULATED and source == "torch":
+        # It imports torch, which a worker for TensorFlow may lack.
+        from oracle.frameworks.simulated_reference import simulated_reference
+
+        evaluate = _source(spec, case, source)
+        natives = [evaluate(case.inputs(run)) for run in range(len(case.runs))]
+        return simulated_reference(spec, case, natives)
     result = Reference()
     for run in range(len(case.runs)):
         try:

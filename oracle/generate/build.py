@@ -58,7 +58,12 @@ def build(space: Space, point: Point) -> Case:
         {name: runs[0][name] for name in constant},
         [{name: array for name, array in run.items() if name not in constant} for run in runs],
         symbols,
+        layouts=layouts_of(space, point),
     )
+
+
+def layouts_of(space: Space, point: Point) -> dict[str, list[int]]:
+    return {name: [*each.layout] for name, each in layout(space, point).items() if each.layout}
 
 
 def point_of_run(space: Space, case: Case, run: int) -> Point:

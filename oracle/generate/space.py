@@ -10,7 +10,7 @@ from oracle.core.case import frozen
 from oracle.core.precision import DEFAULT, precisions
 from oracle.errors import OracleError, unknown
 from oracle.generate import quantised
-from oracle.judge.error_models import MODELS
+from oracle.judge.error_models import MODELS, SIMULATED
 from oracle.spec import Choices, Params, Spec
 
 # "batch" makes the batch symbolic; "sizes" also the parameters that `Spec.dynamic` names.
@@ -128,9 +128,9 @@ class Space:
 
     def _styles(self, p: Params) -> tuple[str, ...]:
         name = self.spec.error_model(p)
-        if name not in MODELS:
+        if name not in (*MODELS, SIMULATED):
             raise OracleError(unknown("error model", name, MODELS))
         styles = ("ramp", "integers", "normal", "tiny", "large", "ties")
-        if not MODELS[name].extremes:
+        if name == SIMULATED or not MODELS[name].extremes:
             return styles
         return (*styles, "limits", *(("nan",) if self.nan else ()))

@@ -15,6 +15,8 @@ from oracle.core.precision import precision_of
 Inputs = dict[str, np.ndarray]
 # Random errors may cancel in one probe, but hardly in all of these.
 PROBES = 6
+# In place of an error model's name: the call is a graph of torch's ops, and gets a model's bounds.
+SIMULATED = "simulated"
 
 
 @dataclass(frozen=True)

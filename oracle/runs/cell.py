@@ -24,6 +24,7 @@ from oracle.generate.build import build, meaningful
 from oracle.generate.coverage import ChosenCases, select
 from oracle.generate.points import candidates
 from oracle.generate.space import DYNAMIC, Point, Space
+from oracle.graphs.calling import GRAPH
 from oracle.judge.ordinary import data_dtype, why_edge
 from oracle.judge.tally import tally, tally_ordinary
 from oracle.report.changes import case_changes
@@ -79,9 +80,11 @@ class CellRun:
             )
         selection = selections[key]
         examples = [*self._examples()] if options.replay else []
-        if not selection.points and not examples:
+        # The spec of graphs has only the cases of its known findings.
+        kept = [x for x in self.groups if x.minimal and self._belongs_here(x.minimal)]
+        if not (selection.points or examples or (options.replay and kept and self._is_of_graphs)):
             return self._not_applicable()
-        if len(selection.points) < options.examples:
+        if len(selection.points) < options.examples and not self._is_of_graphs:
             self.cell.notes.append(f"only {len(selection.points)} distinct cases could be drawn")
             self.result.notes.append(
                 f"Some cells have fewer than the {options.examples} cases asked for: "
@@ -119,15 +122,9 @@ class CellRun:
         stored = {name: case for name, (case, _) in self.cases.items()}
         check_rewrites(runner, self.space, [*stored.values()])
         for group in self.groups:
-            has_time = time.monotonic() < self.deadline
-            self.is_complete &= has_time
-            if described := describe_group(runner, self.space, group, self.cases.keys(), has_time):
-                # First, since its experiments decide whether the script must try several times.
-                result.causes.append(self._cause(group, described))
-                start_at_the_fault(described, runner)
-                described.add_to(result)
-            elif (
-                group.known
+            if (
+                not self.describe(group)
+                and group.known
                 and not group.known.intermittent
                 and group.minimal
                 and group.minimal.id in self.cases
@@ -151,6 +148,18 @@ class CellRun:
         result.cases |= {name: wire.encode(case) for name, case in stored.items()}
         return result
 
+    def describe(self, group: FailureGroup) -> bool:
+        """Add the group to the result as a finding, if a case of it fails alone."""
+        runner, has_time = self.runner, time.monotonic() < self.deadline
+        self.is_complete &= has_time
+        described = describe_group(runner, self.space, group, self.cases.keys(), has_time)
+        if described:
+            # First, since its experiments decide whether the script must try several times.
+            self.result.causes.append(self._cause(group, described))
+            start_at_the_fault(described, runner)
+            described.add_to(self.result)
+        return described is not None
+
     def varies(self, case: Case, before: str) -> bool:
         """Whether a known intermittent finding accounts for the outcome now and for `before`."""
         verdict, facts = self.runner.verdict(case), self.space.facts(case.params)
@@ -162,6 +171,10 @@ class CellRun:
         return before in ("pass", *(group.kind for group in groups)) and (
             verdict.outcome == "pass" or any(group.resembles(verdict) for group in groups)
         )
+
+    @property
+    def _is_of_graphs(self) -> bool:
+        return self.space.spec.name == GRAPH
 
     def _batches(self, points: Sequence[Point]) -> list[Sequence[Point]]:
         """Under a time budget the first is smaller: the first cases cover most, in any cell."""

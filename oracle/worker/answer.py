@@ -23,6 +23,7 @@ from oracle.stages.torch_private import EXPORTER, speed_up_exports
 from oracle.worker import messages
 from oracle.worker.edit import about_rewrites
 from oracle.worker.generate import generate
+from oracle.worker.graphs import about_graphs
 from oracle.worker.model import about_model
 from oracle.worker.run_route import run_route
 
@@ -39,6 +40,8 @@ def answer(request: messages.Request, progress: Callable[[messages.Step], None])
             return about_rewrites(request)
         if isinstance(request, messages.Generate):
             return generate(request)
+        if isinstance(request, messages.GraphRequest):
+            return about_graphs(request)
         if isinstance(request, messages.SplitOnnx):
             return messages.Folders([*as_tests(request.model, request.cases, request.references)])
         if isinstance(request, messages.OnnxText):

@@ -24,6 +24,7 @@ from oracle.core.product import Product
 from oracle.core.quantisation import Diagnosis, Evidence, SourceRun
 from oracle.core.verdict import Measured, Reference, Verdict
 from oracle.discovery.sources import Source
+from oracle.graphs.graph import Leaf
 
 LENGTH = struct.Struct("<Q")
 # Starts a worker's replies. A login shell may print other things first.
@@ -428,6 +429,35 @@ class Text(Struct, tag=True):
     text: str
 
 
+class DrawGraphs(Struct, tag=True):
+    # That of the spec of graphs.
+    source: Source
+    # The specs whose calls a graph may start from, each with its name.
+    specs: list[tuple[Source, str]]
+    seed: str
+    count: int
+
+
+class DrawnGraphs(Struct, tag=True):
+    cases: list[Case]
+
+
+class ExamineGraphs(Struct, tag=True):
+    source: Source
+    cases: list[Case]
+    with_nodes: bool
+
+
+class ExaminedGraph(Struct):
+    # A leaf that could stand in for each of its tensors. Empty if the graph is not valid.
+    tensors: dict[str, Leaf]
+    nodes: list[Node]
+
+
+class ExaminedGraphs(Struct, tag=True):
+    graphs: list[ExaminedGraph]
+
+
 class BadModel(Struct, tag=True):
     """The model, its inputs or the machine cannot be used."""
 
@@ -436,8 +466,17 @@ class BadModel(Struct, tag=True):
 
 WorkerRequest = Prepare | Identify | Versions | ForkRequest | Collect | EndFork
 ModelRequest = Capture | ReadInterface | Open | Measure | SaveValues | RecordValues | CutPiece
+GraphRequest = DrawGraphs | ExamineGraphs
+OnnxRequest = SplitOnnx | OnnxText
 Request = (
-    ReferenceRequest | Run | ModelRequest | Edit | WriteScript | Generate | SplitOnnx | OnnxText
+    ReferenceRequest
+    | Run
+    | ModelRequest
+    | GraphRequest
+    | OnnxRequest
+    | Edit
+    | WriteScript
+    | Generate
 )
 Reply = (
     Ready
@@ -456,6 +495,8 @@ Reply = (
     | Piece
     | Nodes
     | Edited
+    | DrawnGraphs
+    | ExaminedGraphs
     | Folders
     | Text
     | BadModel

@@ -18,7 +18,8 @@ from oracle.judge.compare import compare
 from oracle.route import MODULES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-SPECS = [entry.spec for entry in built_in() if not entry.spec.missing]
+# The spec of generated graphs draws no cases of its own.
+SPECS = [x.spec for x in built_in() if not x.spec.missing and x.spec.name != "graph"]
 each_call = pytest.mark.parametrize(
     ("spec", "source"),
     [

@@ -1,0 +1,1 @@
+"""Generate graphs. It needs torch, which says whether a graph is valid."""

@@ -1,0 +1,1 @@
+"""Small generated graphs, as text: how they are read, mutated and made smaller."""
