@@ -16,6 +16,7 @@ TF_OPS = {
     "Neg": "negative",
     "Pack": "stack",
     "PadV2": "pad",
+    "Erfc": "gelu",
     "DepthwiseConv2dNative": "depthwise_conv2d",
     "Conv2DBackpropInput": "conv2d_transpose",
     **{name: f"reduce_{name}" for name in ("Sum", "Mean", "Prod", "Max", "Min", "Any", "All")},

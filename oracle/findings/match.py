@@ -12,6 +12,7 @@ from oracle.core import conditions
 from oracle.core.case import frozen
 from oracle.core.finding import UNDECIDED
 from oracle.core.model import Node
+from oracle.core.precision import DEFAULT
 from oracle.core.verdict import Verdict
 from oracle.discovery import catalogue
 from oracle.discovery.catalogue import Entry
@@ -19,6 +20,8 @@ from oracle.discovery.names import specs_of
 from oracle.findings import known_files
 from oracle.findings.known import Known
 from oracle.generate.space import Point, Space
+from oracle.graphs.calling import GRAPH
+from oracle.graphs.reading import read_graph
 from oracle.route import Route, Stage
 
 
@@ -74,6 +77,9 @@ class Matcher:
                     continue
                 if (is_identified or len(nodes) == 1) and self._holds(each, node, is_identified):
                     found.setdefault(each.of_cause.id, each)
+        if not found and self.source == "torch":
+            kept = (x for x in self.known if (x.op, x.route) == (GRAPH, route))
+            found = {x.of_cause.id: x for x in kept if _is_graph_of(x, nodes, verdict, component)}
         # A component can have two causes in one op, and the experiments do not tell them apart.
         return (
             next(iter(found.values()), None) if component == UNDECIDED or len(found) == 1 else None
@@ -133,6 +139,22 @@ def facts_of(node: Node, precision: str) -> Point:
         facts |= {"mode": mode[1].replace("_", "-"), "antialias": bool(mode[2]) or None}
         facts |= {"size": given.get("output_size"), "scale_factor": given.get("scale_factors")}
     return facts
+
+
+def _is_graph_of(kept: Known, nodes: Sequence[Node], verdict: Verdict, component: str) -> bool:
+    """Whether these nodes have the ops and the dtypes of a kept graph, and fail as it does."""
+    graph = read_graph(kept.params["graph"])
+    if kept.kind != verdict.outcome or kept.error not in verdict.signature:
+        return False
+    ops = sorted(node.op.split(".")[1] for node in nodes if node.op.startswith("aten."))
+    dtypes = {leaf.dtype for leaf in graph.leaves.values()} - {DEFAULT}
+    # One op on floats fails for its arguments or its layout, and those are not compared.
+    is_telling = kept.of_cause.component == component and (len(ops) > 1 or bool(dtypes))
+    return (
+        (bool(kept.error) or is_telling)
+        and ops == sorted(step.op for step in graph.steps.values())
+        and dtypes <= {each.dtype for node in nodes for each in node.tensors}
+    )
 
 
 def _after_onnx(route: Route) -> Sequence[Stage]:

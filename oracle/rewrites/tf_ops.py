@@ -46,6 +46,12 @@ def select_same_padding(op: Any, x: Any, kernel: Any) -> Any:
     return getattr(tf.raw_ops, op.type)(input=x, filter=kernel, padding="VALID", **settings)
 
 
+@rewrite("tf.Erfc", cost="2 ops for one", specs="gelu")
+def erfc_by_erf(op: Any, x: Any) -> Any:
+    """One less `erf`, which ONNX has. Far out on the right it gives 0 for a tiny number."""
+    return 1 - tf.math.erf(x)
+
+
 @rewrite("tf.*", cost="two negations", specs="layer_norm_pattern", order=PATTERN_BREAKING)
 def break_tf_pattern(op: Any, *inputs: Any) -> Any:
     """Two negations of the result, which change no value and keep an optimiser from fusing the op.

@@ -16,6 +16,7 @@ WIDE = torch.tensor([[400, -1, 2, 1], [6e4, -6e4, 3e4, 5], [1e-4, 3e-4, -2e-4, 0
 SWEEP = torch.cat([WIDE.flatten(), torch.linspace(-12, 12, 97).half()])
 GAIN = torch.tensor([0.5, 2, -3]).half()
 SIGNED = torch.tensor([0.0, -0.0, 1, -1, 1e-30, -1e30, INF, -INF, math.nan])
+BYTES = torch.arange(256, dtype=torch.uint8)
 attention = F.scaled_dot_product_attention
 
 
@@ -56,6 +57,10 @@ CASES = {
     "comparison": ("explicit_cast", torch.lt, SWEEP, torch.tensor(400.1)),
     "sum of floats": ("explicit_cast", lambda x: x.sum(1, dtype=torch.float32), WIDE.abs()),
     "gelu": ("gelu_by_formula", lambda x: F.gelu(x, approximate="tanh"), SWEEP),
+    "wrapping sum": ("small_integers_widened", torch.add, BYTES, BYTES.flip(0) // 2 + 99),
+    "wrapping product": ("small_integers_widened", lambda x: x * x * -3, BYTES.view(torch.int8)),
+    "wrapping negation": ("small_integers_widened", torch.neg, BYTES.view(torch.int16)),
+    "mixed signs": ("small_integers_widened", torch.sub, BYTES, BYTES.view(torch.int8)),
     "selu": ("selu_by_elu", F.selu, SWEEP),
     "logsigmoid": ("stable_logsigmoid", F.logsigmoid, SWEEP),
     "logsigmoid of limits": ("stable_logsigmoid", F.logsigmoid, SIGNED),

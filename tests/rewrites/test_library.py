@@ -40,6 +40,8 @@ del (
     REWRITES["search_by_counting"],
     REWRITES["unsqueeze_pairs"],
 )
+# No spec draws its dtypes, so `test_edge_values.py` has it.
+del REWRITES["small_integers_widened"]
 
 
 @functools.cache

@@ -12,6 +12,7 @@ ARITHMETIC = "add sub rsub mul div pow fmod remainder floor_divide atan2 maximum
 TO_FLOAT = "sin cos tan tanh erf exp expm1 log log1p log2 log10 sigmoid sqrt rsqrt reciprocal"
 # These take a second operand of one element as it is, where float16 might not hold it.
 KEEP_A_SCALAR = ("mul", "div", "floor_divide")
+SMALL_INTEGERS = (torch.int8, torch.uint8, torch.int16)
 # Op -> the place of the argument that is a condition or an index, and not data.
 SELECTORS = {"where": 0, "masked_fill": 1, "gather": 2, "index_select": 2, "scatter": 2, "index": 1}
 
@@ -71,6 +72,26 @@ def bool_as_integer(op: Any, *args: Any, **keywords: Any) -> Any:
     if op(*args, **keywords).dtype != torch.bool:
         return NotImplemented
     return result if result.dtype == torch.bool else result != 0
+
+
+@rewrite(
+    f"aten.add sub rsub mul neg abs relu maximum minimum clamp where matmul {COMPARISONS}",
+    cost="a cast before the op, and 4 ops after it",
+    specs="graph",
+)
+def small_integers_widened(op: Any, *args: Any, **keywords: Any) -> Any:
+    """The op on 32-bit integers, wrapped as torch wraps it, where its data has 8 or 16 bits."""
+    dtypes = dtypes_of(op, args)
+    if not dtypes or not dtypes <= {*SMALL_INTEGERS}:
+        return NotImplemented
+    dtype = op(*args, **keywords).dtype
+    cast = with_data(op, args, lambda each: each.int() if torch.is_tensor(each) else each)
+    result = op(*cast, **keywords)
+    if dtype not in SMALL_INTEGERS:
+        return result
+    # A runtime's own cast may saturate.
+    limits = torch.iinfo(dtype)
+    return ((result - limits.min) % (limits.max - limits.min + 1) + limits.min).to(dtype)
 
 
 @rewrite(
