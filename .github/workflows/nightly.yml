@@ -22,6 +22,25 @@ jobs:
       - run: pip install tox
       - run: tox -e slow
 
+  graphs:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: pip install tox
+      # Fresh graphs nearly always find something new, and only a regression makes a night red.
+      - run: tox -e graphs -- --seed ${{ github.run_id }}
+        continue-on-error: true
+      - uses: actions/upload-artifact@v7
+        with:
+          name: graphs
+          path: reports/graphs
+          if-no-files-found: error
+          overwrite: true
+
   shard:
     strategy:
       fail-fast: false
