@@ -40,6 +40,8 @@ class Hunt:
             for each in matcher.known
             if (each.op, each.route) == (GRAPH, self._route)
         ]
+        # By the digest of a spec's known finding, whether the graphs that seem to have it do fail.
+        self._forecasts: dict[int, bool] = {}
         # The first of each cell.
         self._errors: dict[str, str] = {}
         self.stepped_around = 0
@@ -48,7 +50,8 @@ class Hunt:
     def run(self, graphs: Sequence[tuple[Case, list[Node]]]) -> None:
         """Each comes with its nodes."""
         started, runner = time.monotonic(), self._runner
-        cases = [case for case, nodes in graphs if not self._is_likely_to_fail(case, nodes)]
+        forecasts = {case.id: self._forecast(nodes) for case, nodes in graphs}
+        cases = [x for x, _ in graphs if not self._is_likely_to_fail(x, forecasts[x.id])]
         self.stepped_around += len(graphs) - len(cases)
         with suppress(OracleError):
             # The graph that raises this does so again below, where it costs no other its verdict.
@@ -56,6 +59,7 @@ class Hunt:
         for case in cases:
             try:
                 self._judge(case)
+                self._learn(forecasts[case.id], runner.verdict(case))
             except OracleError as error:
                 self._errors.setdefault(case.shapes, f"{error}\nNo backend is blamed for this.")
         self.seconds += time.monotonic() - started
@@ -78,20 +82,33 @@ class Hunt:
             if verdict.failed and not self._is_explained(case, verdict):
                 self._report(case)
 
-    def _is_likely_to_fail(self, case: Case, nodes: list[Node]) -> bool:
+    def _is_likely_to_fail(self, case: Case, forecast: set[int]) -> bool:
         features = _features(case.params)
-        return any(own <= features for own, _, _ in self._failing) or any(
-            self._matcher.forecast(node, self._route) for node in nodes
-        )
+        is_known = any(self._forecasts.get(each) for each in forecast)
+        return is_known or any(own <= features for own, _, _ in self._failing)
+
+    def _forecast(self, nodes: list[Node]) -> set[int]:
+        return {x.digest for node in nodes for x in self._matcher.forecast(node, self._route)}
+
+    def _learn(self, forecast: set[int], verdict: Verdict) -> None:
+        """A node tells only a part of a condition, so one graph that passes refutes a forecast."""
+        for digest in forecast:
+            if verdict.outcome == "pass":
+                self._forecasts[digest] = False
+            elif verdict.failed:
+                self._forecasts.setdefault(digest, True)
 
     def _is_explained(self, case: Case, verdict: Verdict) -> bool:
-        """An error that has been seen is not reduced again, if its words tell it from others."""
+        """An error is reduced only once, or twice if it has too few words to tell it by."""
         features = _features(case.params)
-        return any(
-            own <= features or len(error.split()) > 3
+        alike = [
+            (own, error)
             for own, kind, error in self._failing
             if kind == verdict.outcome and error in verdict.signature
-        )
+        ]
+        errors = [error for _, error in alike if error]
+        is_seen = len(errors) > 1 or any(len(each.split()) > 3 for each in errors)
+        return is_seen or any(own <= features for own, _ in alike)
 
     def _report(self, case: Case) -> None:
         minimal = self._reducer.reduce(case)

@@ -97,6 +97,8 @@ def is_valid(text):
         "return input(3, between=(-9, -2)).to(torch.uint8)",
         "return input(3) + 1, constant(3) + 1",
         "return input(batch, 2) + constant(2, 2)",
+        "return torch.squeeze(input(batch, 2), 0)",
+        "return torch.slice_scatter(input(2, dtype='int8'), input(2, between=(300, 400)))",
         "return F.scaled_dot_product_attention(input(1, 2, 4), input(1, 1, 4), input(1, 2, 4))",
     ],
 )

@@ -40,6 +40,9 @@ def try_graph(case: Case) -> dict[str, Leaf]:
     if not computed.issuperset(graph.outputs):
         return {}
     tensors = [name for name in names if torch.is_tensor(runs[0][name])]
+    # A squeeze of the batch would give another rank at size 1, which no converted graph can.
+    if any(run[name].ndim != runs[0][name].ndim for run in runs for name in tensors):
+        return {}
     return {name: _stand_in([run[name] for run in runs], name not in computed) for name in tensors}
 
 
@@ -67,6 +70,8 @@ def _is_unspecified(op: str, operands: list[Any], result: Any) -> bool:
         return any(each.ndim != 1 for each in operands[1:])
     if op == "scaled_dot_product_attention":
         return operands[1].shape[:-1] != operands[2].shape[:-1]
+    if op == "slice_scatter":
+        return _is_out_of_range(operands[1], operands[1].to(result.dtype))
     return op == "to" and _is_out_of_range(operands[0], result)
 
 
