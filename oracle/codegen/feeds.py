@@ -45,10 +45,16 @@ def value_at(value: Any, path: Sequence[Any]) -> Any:
 def feeds_of(call: Mapping[str, Any], arguments: Mapping[str, Any]) -> dict[Any, np.ndarray]:
     """By the file's names or places, in the dtypes and the memory layouts that were checked."""
     feeds = {}
-    for path, port, dtype, layout in call["inputs"]:
-        array = np.asarray(value_at(arguments, path))
+    for path, port, dtype, layout, shape, held_as in call["inputs"]:
+        array, name = np.asarray(value_at(arguments, path)), ".".join(map(str, path))
         if array.dtype.kind == "f" and np.dtype(dtype).kind != "f":
-            raise TypeError(f"{'.'.join(map(str, path))} is {array.dtype}, and must be {dtype}")
+            raise TypeError(f"{name} is {array.dtype}, and must be {dtype}")
+        # Some runtimes take any shape and any integer, and then give a wrong result.
+        sizes = zip(shape, array.shape, strict=False)
+        if array.ndim != len(shape) or any(fixed not in (None, own) for fixed, own in sizes):
+            raise ValueError(f"{name} has the shape {[*array.shape]}, and the file takes {shape}")
+        if np.dtype(held_as).kind in "iu" and (array.astype(held_as) != array).any():
+            raise ValueError(f"the file holds {name} as {held_as}, and its values do not fit")
         order = layout or list(range(array.ndim))
         if port is not None:
             feeds[port] = array.transpose(order).astype(dtype, "C").transpose(np.argsort(order))

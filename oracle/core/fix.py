@@ -18,6 +18,8 @@ class BlockerFix(Struct, kw_only=True):
     # The id and the title of its known cause, if it has one.
     cause: str = ""
     title: str = ""
+    # What that cause's entry advises.
+    advice: str = ""
     sites: list[Site]
     # What mends it, in order. Empty if nothing does.
     changes: list[Change] = []

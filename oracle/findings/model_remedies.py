@@ -103,6 +103,7 @@ class ModelRemedies:
         route = suspect.cutter.runner.executor.route.name
         if known := self.matcher.finding_among(own, verdict, route):
             fix.cause, fix.title = known.of_cause.id, known.of_cause.title
+            fix.advice = known.workaround or known.of_cause.workaround
         return fix
 
     def _mend(self, fix: BlockerFix, places: list[int], suspect: Suspect) -> bool:

@@ -13,7 +13,7 @@ from oracle.core.calling import Calling, Ports, Steps, path_text, steps_of
 from oracle.core.case import Carried
 from oracle.core.fix import Place
 from oracle.core.model import Piece
-from oracle.route import Backend
+from oracle.route import Backend, Route
 
 HEAD = '''"""Run the converted model beside this file on {label}. This needs no oracle.
 
@@ -23,7 +23,8 @@ HEAD = '''"""Run the converted model beside this file on {label}. This needs no 
 
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
-# An input has its path among the arguments, its name or place in the file, its dtype and layout.
+# An input has its path among the arguments, its name or place in the file, its dtype, its layout,
+# its shape with None for a dynamic size, and the dtype that the runtime holds it in.
 CALL = {call}
 
 '''
@@ -88,13 +89,9 @@ class RunScript:
     def _passed(self) -> list[Carried]:
         return [each for each in self._kept if self._inputs[each.input] is not None]
 
-    def text(self, backend: Backend) -> str:
-        calling, case = self._calling, self._case
-        inputs = [
-            (calling.paths[name], port, case.runs[0][name].dtype.name, case.layouts.get(name, []))
-            for name, port in self._inputs.items()
-            if name in self._own
-        ]
+    def text(self, backend: Backend, route: Route) -> str:
+        calling, open_file = self._calling, route.open_file or backend.open_file
+        inputs = [self._input(name, route) for name in self._inputs if name in self._own]
         call = {"parameters": calling.parameters, "inputs": inputs}
         call |= {
             "constants": calling.constants,
@@ -108,9 +105,9 @@ class RunScript:
         ]
         leaves = [(steps_of(path), f"results[{port!r}]") for path, port in self._results.items()]
         ending.append(f"return {_tree(leaves)}")
-        assert backend.open_file is not None
+        assert open_file is not None
         helpers = [bound_arguments, feeds_of, value_at]
-        scope = {"open_file": backend.open_file} | {each.__name__: each for each in helpers}
+        scope = {"open_file": open_file} | {each.__name__: each for each in helpers}
         needed = (
             {"numbers": "from numpy import inf, nan"}
             if "inf" in str(call) or "nan" in str(call)
@@ -128,6 +125,15 @@ class RunScript:
             ending="\n".join(f"        {each}" for each in ending),
         )
         return "\n\n".join([head, *(f"{x}\n" for x in needed.values() if x not in imports)])
+
+    def _input(self, name: str, route: Route) -> tuple[Any, ...]:
+        """Its entry in `CALL`."""
+        case, dtype = self._case, self._case.runs[0][name].dtype.name
+        dynamic = dict(case.symbols.get(name, ()))
+        sizes = zip(*(run[name].shape for run in case.runs), strict=False)
+        shape = [None if i in dynamic or len({*x}) > 1 else x[0] for i, x in enumerate(sizes)]
+        path, layout = self._calling.paths[name], case.layouts.get(name, [])
+        return path, self._inputs[name], dtype, layout, shape, route.narrows.get(dtype, dtype)
 
     @property
     def _results(self) -> dict[str, Any]:

@@ -14,7 +14,10 @@ def narrowed_inputs(whole: Piece, narrows: Mapping[str, str]) -> Iterator[str]:
     for name, array in whole.case.runs[0].items():
         narrow = np.dtype(narrows.get(array.dtype.name, array.dtype))
         if array.dtype.kind == "i" and narrow.itemsize < array.dtype.itemsize:
-            yield f"the runtime holds {name} as {narrow}, so its values must fit in that"
+            yield (
+                f"the runtime holds {name} as {narrow}, so its values must fit in that. "
+                "No larger one was judged"
+            )
 
 
 def qualified(verdict: Verdict, whole: Piece, keeps_state: bool) -> Verdict:

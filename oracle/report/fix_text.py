@@ -103,7 +103,9 @@ def _status(fix: RouteFix) -> str:
         return "mended, with honest loss" if fix.before else "honest loss"
     if fix.parts:
         return "equivalent"
-    return "mended, and equivalent" if fix.before or fix.traces_export else "equivalent as it is"
+    if fix.before or fix.traces_export:
+        return "mended, and equivalent"
+    return "rewritten, and equivalent" if fix.mended else "equivalent as it is"
 
 
 def _fields(fix: BlockerFix) -> Iterator[str]:
@@ -121,6 +123,6 @@ def _fields(fix: BlockerFix) -> Iterator[str]:
     else:
         fields["tried"] = [*dict.fromkeys(fix.tried)][:FEW_TRIES]
     fields["rejected"] = [*dict.fromkeys(fix.rejected)][:FEW_TRIES]
-    fields["next"] = [] if changes else [NO_REWRITE]
+    fields["next"] = [] if changes else [*filter(None, [fix.advice]), NO_REWRITE]
     for label, texts in fields.items():
         yield from (f"    {'' if i else label:<9}{text}" for i, text in enumerate(texts))

@@ -1,6 +1,5 @@
 """What goes into a route's folder: the model, the converted file, and their scripts."""
 
-import dataclasses
 import shutil
 from pathlib import Path
 
@@ -84,7 +83,7 @@ def _write_run_script(
 ) -> RouteFix:
     """The record changes if the model is a decoder, which then generates."""
     backend, route = check.runner.executor.backend, check.runner.executor.route
-    text = script.text(dataclasses.replace(backend, open_file=route.open_file or backend.open_file))
+    text = script.text(backend, route)
     generation = captured.generation if captured and not captured.part else None
     if generation and check.calling:
         case = check.runner.source.case

@@ -24,6 +24,7 @@ def test_the_nodes_that_fall_back_are_listed_with_their_lines(check):
 def test_fix_keeps_them_on_the_gpu(check):
     assert check(f"{MODELS}:leaves_the_gpu", "-o=ship", backends="webgpu", command="fix") == 0
     assert fix_folder.read(Path("ship/torch.onnx.webgpu")).mended and "fell back" not in check.out
+    assert "rewritten, and equivalent" in check.out
 
 
 def test_a_sine_has_the_accuracy_that_wgsl_promises(check):
@@ -44,8 +45,19 @@ def test_a_torch_model_ships_to_litert(check):
     assert check(f"{MODELS}:embeds", "-o=ship", backends="litert", command="fix") == 0
     torch.manual_seed(0)
     model, ids = device_models.embeds()
-    got = runpy.run_path("ship/torch.litert/run.py")["load"]()(ids.numpy())
-    np.testing.assert_allclose(got, model(ids).detach(), atol=1e-6)
+    run = runpy.run_path("ship/torch.litert/run.py")["load"]()
+    # The interpreter itself would resize a fixed input, and wrap an integer.
+    with pytest.raises(ValueError, match="the file takes"):
+        run(ids.repeat(1, 2).numpy())
+    with pytest.raises(ValueError, match="as int32, and its values do not fit"):
+        run(ids.numpy() + 2**32)
+    np.testing.assert_allclose(run(ids.numpy()), model(ids).detach(), atol=1e-6)
+
+
+def test_a_cause_that_no_rewrite_mends_gives_its_advice(check):
+    arguments = "-o=ship", "--dynamic=0", "--budget=10"
+    assert check(f"{MODELS}:leaves_the_gpu", *arguments, backends="litert", command="fix") == 1
+    assert "Convert with fixed sizes." in check.out
 
 
 def test_a_simplifier_is_a_stage_of_the_route(check):
