@@ -54,3 +54,7 @@ def break_the_simplifier():
         onnx.save(model, target)
 
     onnxslim.slim = slim
+
+
+def softmax():
+    return nn.Softmax(1), torch.randn(3, 8)

@@ -55,8 +55,8 @@ def test_a_torch_model_ships_to_litert(check):
 
 
 def test_a_cause_that_no_rewrite_mends_gives_its_advice(check):
-    arguments = "-o=ship", "--dynamic=0", "--budget=10"
-    assert check(f"{MODELS}:leaves_the_gpu", *arguments, backends="litert", command="fix") == 1
+    arguments = "-o=ship", "--dynamic=0"
+    assert check(f"{MODELS}:softmax", *arguments, backends="litert", command="fix") == 1
     assert "Convert with fixed sizes." in check.out
 
 
