@@ -13,6 +13,7 @@ from oracle.frameworks.sensitivity import Survey, measure
 from oracle.frameworks.torch_graph import TorchGraph, Value
 from oracle.judge import model_bound
 from oracle.judge.compare import compare
+from oracle.judge.exceptions import summary
 from oracle.spec import Spec
 from oracle.stages.torch_private import record_ops
 
@@ -25,7 +26,11 @@ def simulated_reference(spec: Spec, case: Case, natives: list[Arrays]) -> Refere
     for run, native in enumerate(natives):
         graph = _recorded(spec, case, run)
         whole = graph.whole._replace(nodes=graph.in_use())
-        expected = measure(graph, whole, case.runs[run], [*native], Survey()).expected
+        try:
+            expected = measure(graph, whole, case.runs[run], [*native], Survey()).expected
+        except RuntimeError as error:
+            # A view of a float's bytes has another shape in float64.
+            return Reference(missing=f"the graph cannot be run in float64: {summary(error)}")
         if compare(expected, [*native.values()], {}).failed:
             return Reference(missing=DISAGREES)
         reference.runs.append(expected)

@@ -131,7 +131,7 @@ ARITHMETIC = {
         "sigmoid hardsigmoid logsigmoid erf erfc softplus elu selu celu expm1 log log1p log2 log10",
         "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh atan2",
     ),
-    "gate": _ops("gelu silu swish hardswish mish fastgelu quickgelu"),
+    "gate": _ops("gelu silu swish hardswish mish fastgelu quickgelu glu"),
     "recurrence": _ops(
         "lstm gru rnn rnnrelu rnntanh lstmcell grucell rnnrelucell rnntanhcell mkldnnrnnlayer",
         "blocklstm lstmblockcell grublockcell loop scan while statelesswhile whileloop if",

@@ -179,8 +179,11 @@ class Errors:
             if kernel.samples:
                 extra = ROUNDING * max(*first.shape[self.spatial], *value.shape[self.spatial], 2)
             floor: Any = float(kernel.floor == "one")
-            if kernel.floor in ("input", "typical"):
-                floor = np.abs(first) if kernel.floor == "input" else typical(value)
+            if kernel.floor == "typical":
+                floor = typical(value)
+            if kernel.floor == "input":
+                # One half of a gated linear unit's input is the other's gate.
+                floor = np.abs(first) if first.shape == value.shape else _largest(first)
             if kernel.floor == "state":
                 states = [arguments.get(x) for x in node.inputs[1:] if x not in self.weights]
                 floor = max([1, *map(_largest, states if not node.has_body else ())])

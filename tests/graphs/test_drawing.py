@@ -98,6 +98,7 @@ def is_valid(text):
         "return input(3) + 1, constant(3) + 1",
         "return input(batch, 2) + constant(2, 2)",
         "return torch.squeeze(input(batch, 2), 0)",
+        "return F.conv_transpose2d(input(2, 3, 4), input(2, 3, 1, 1), groups=2, dilation=0)",
         "return torch.slice_scatter(input(2, dtype='int8'), input(2, between=(300, 400)))",
         "return F.scaled_dot_product_attention(input(1, 2, 4), input(1, 1, 4), input(1, 2, 4))",
     ],
@@ -114,6 +115,19 @@ def test_a_specs_call_is_recorded_op_by_op():
     space = Space(SPECS["index_put"], "torch")
     with pytest.raises(NotAGraph):
         graph_of(space.spec, build(space, space.pinned({})))
+
+
+def test_a_closed_gate_has_the_absolute_error_of_a_sigmoid():
+    case = case_of(
+        "return F.glu(torch.cat([input(4, between=(2, 3)), input(4, between=(-19, -18))]))"
+    )
+    expected = compute_reference(SPACE.spec, case, "torch", False).runs[0]
+    assert compare(expected, [np.zeros(4, "float32")], {}).outcome != "value"
+
+
+def test_a_graph_that_has_no_float64_form_is_unverified():
+    case = case_of("return input(2, 4).view(torch.uint8) & input(16, dtype='uint8')")
+    assert "float64" in compute_reference(SPACE.spec, case, "torch", False).missing
 
 
 def test_an_input_keeps_its_layout():

@@ -10,6 +10,12 @@ from checking import findings
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 MODELS = sampled_models.__file__
+# The first two are those of kept graphs.
+CAUSES = {
+    "weight_on_the_left": "coremltools-matmul-bias-weight-on-the-left",
+    "wrapping_bytes": "openvino-small-integers-saturate",
+    "exact_gelu": "tf2onnx-no-erfc",
+}
 
 
 @pytest.mark.parametrize(
@@ -29,7 +35,8 @@ MODELS = sampled_models.__file__
 def test_the_ops_are_named_and_the_shipped_file_is_right(check, model, route, ops, right):
     arguments = f"--routes={route}", "-o=ship", "--report=reports/check"
     assert check(f"{MODELS}:{model}", *arguments, backends="", command="fix") == 0
-    (blocker,) = [each.blocker for each in findings() if each.blocker]
+    ((blocker, cause),) = [(each.blocker, each.cause) for each in findings() if each.blocker]
+    assert cause == CAUSES.get(model, "")
     assert [op.removeprefix("aten.").partition(".")[0] for op in blocker.ops] == ops.split()
     source, inputs = getattr(sampled_models, model)()
     inputs = inputs if isinstance(inputs, tuple) else (inputs,)

@@ -27,7 +27,9 @@ def try_graph(case: Case) -> dict[str, Leaf]:
             name: torch.tensor(x) for name, x in (case.constants | case.laid_out(run)).items()
         }
         try:
-            runs.append(dict(zip(names, everything(**inputs), strict=True)))
+            # As for the reference. oneDNN takes some arguments that torch's own kernels refuse.
+            with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+                runs.append(dict(zip(names, everything(**inputs), strict=True)))
             is_sound = _has_one_right_result(graph, runs[-1])
         except Exception:
             return {}
