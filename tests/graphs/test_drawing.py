@@ -118,11 +118,13 @@ def test_a_specs_call_is_recorded_op_by_op():
 
 
 def test_a_closed_gate_has_the_absolute_error_of_a_sigmoid():
-    case = case_of(
-        "return F.glu(torch.cat([input(4, between=(2, 3)), input(4, between=(-19, -18))]))"
-    )
-    expected = compute_reference(SPACE.spec, case, "torch", False).runs[0]
-    assert compare(expected, [np.zeros(4, "float32")], {}).outcome != "value"
+    gates = "input(1, between=(-19, -18)), input(7)"
+    case = case_of(f"return F.glu(torch.cat([input(8, between=(2, 3)), {gates}]))")
+    expected, (got,) = compute_reference(SPACE.spec, case, "torch", False).runs[0], results(case)
+    got[0] = 0
+    assert compare(expected, [got], {}).outcome == "pass"
+    got[0] = 1e-3
+    assert compare(expected, [got], {}).outcome == "value"
 
 
 def test_a_graph_that_has_no_float64_form_is_unverified():
