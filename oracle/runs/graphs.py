@@ -5,16 +5,16 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from oracle.backends import routes
 from oracle.core.case import Case
 from oracle.core.precision import DEFAULT
 from oracle.discovery.catalogue import Entry
+from oracle.errors import OracleError
 from oracle.execute.graph_worker import GraphWorker
 from oracle.execute.options import Options
-from oracle.execute.process import OutOfTime
 from oracle.execute.store import Store
 from oracle.findings.match import Matcher
 from oracle.graphs.calling import GRAPH
@@ -33,7 +33,7 @@ ROUND, DRAWN = 32, 64
 
 
 def hunt_graphs(names: Sequence[str], options: Options, project: Path, store: Store) -> Report:
-    """`names` are routes from PyTorch. After Ctrl-C, the matrix is not `complete`."""
+    """`names` are routes from PyTorch. If it ends early, the matrix is not `complete`."""
     started, matcher = time.monotonic(), Matcher("torch", DEFAULT, project)
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     matrix = Matrix(seed=options.seed, profile=PROFILE, complete=True, started=now, cells=[])
@@ -46,10 +46,13 @@ def hunt_graphs(names: Sequence[str], options: Options, project: Path, store: St
         worker = GraphWorker(runners[0].references)
         specs = [x for x in matcher.entries if x.spec.torch and not x.spec.needs and x is not entry]
         try:
-            with suppress(OutOfTime):
-                _share_out(_rounds(worker, specs, options.seed), worker, hunts, deadline)
+            _share_out(_rounds(worker, specs, options.seed), worker, hunts, deadline)
         except KeyboardInterrupt:
             matrix.complete = False
+        except OracleError as error:
+            # What has been found by now is worth its report.
+            matrix.complete = False
+            matrix.notes.append(f"Drawing graphs failed, which is no backend's fault: {error}")
         report = Report(matrix)
         for task, hunt in zip(tasks, hunts, strict=True):
             results = hunt.results()

@@ -103,6 +103,21 @@ def test_the_command_runs_graphs_and_reports_them(engine, tmp_path, monkeypatch,
     assert "planted.export: 32 graphs in" in capsys.readouterr().out
 
 
+def test_ctrl_c_keeps_what_was_found(engine, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("oracle.runs.graphs.count", interrupt)
+    engine.faults.write_text("tanh")
+    assert (
+        main(["graphs", "--backends=planted", "--routes=planted.export", "--no-workarounds"]) == 2
+    )
+    matrix = read(Path("reports/graphs"), finished=False).matrix
+    assert not matrix.complete
+    assert "ops=tanh" in {each.condition for cell in matrix.cells for each in cell.findings}
+
+
 def test_a_fault_of_the_route_itself_breaks_the_cell_and_loses_no_other_verdict(engine):
     # That route's own code takes one output for granted.
     two, one = "x = input(3)\nreturn x + 1.0, x * 2.0", "return input(3) + 1.0"

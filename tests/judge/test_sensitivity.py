@@ -52,4 +52,5 @@ def test_faults_are_planted_under_every_error_model_and_in_every_module(monkeypa
 
     modules = {entry.spec.name: entry.path.stem for entry in built_in()}
     assert set(FAMILIES.values()) == set(MODELS)
-    assert {modules[op] for op in FAMILIES} == set(modules.values()) - SCENARIOS
+    # Faults are planted in generated graphs by `tests/graphs/test_hunt.py`.
+    assert {modules[op] for op in FAMILIES} == set(modules.values()) - SCENARIOS - {"graph"}

@@ -48,5 +48,5 @@ def test_the_ops_are_named_and_the_shipped_file_is_right(check, model, route, op
 
 
 def test_a_known_cause_is_shown_where_nothing_mends_it(check):
-    assert check(f"{MODELS}:large_quotient", "--budget=20", backends="openvino") == 1
+    assert check(f"{MODELS}:large_quotient", backends="openvino") == 1
     assert "285714285" in check.out and findings()[-1].cause == "openvino-integers-in-float"
