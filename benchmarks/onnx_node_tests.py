@@ -40,7 +40,8 @@ def has_plain_tensors(test) -> bool:
 def passes_its_test(test, outputs: list[np.ndarray]) -> bool:
     expected = test.data_sets[0][1]
     return len(outputs) == len(expected) and all(
-        got.shape == want.shape and np.allclose(got, want, test.rtol, test.atol, equal_nan=True)
+        (got.shape, got.dtype) == (want.shape, want.dtype)
+        and np.allclose(got, want, test.rtol, test.atol, equal_nan=True)
         for got, want in zip(outputs, expected, strict=True)
     )
 
