@@ -8,7 +8,7 @@ from oracle.core.placement import Placement
 from oracle.core.verdict import Verdict
 
 
-class Conversion(Struct, kw_only=True, omit_defaults=True):
+class ConversionDetails(Struct, kw_only=True, omit_defaults=True):
     """All that is known of a conversion, apart from its files."""
 
     failure: Verdict | None = None
@@ -22,7 +22,7 @@ class Conversion(Struct, kw_only=True, omit_defaults=True):
     versions: dict[str, str] = {}
 
 
-class Product(Conversion):
+class Product(ConversionDetails):
     # How many of the route's stages it has been through.
     count: int
     # By their paths within one folder. That of an empty folder ends in a slash. There are none if

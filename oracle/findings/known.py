@@ -15,7 +15,7 @@ from oracle.core.host import Host
 from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.verdict import Kind
 from oracle.findings.stored_inputs import Stored
-from oracle.generate.build import build, layouts_of
+from oracle.generate.build import build, layout, memory_layouts
 from oracle.generate.space import Point, Space
 
 
@@ -99,7 +99,7 @@ class Known(
         case = Case(
             point, {}, [{} for _ in range(1 + max(each.run or 0 for each in self.inputs))], {}
         )
-        case.layouts = layouts_of(space, point)
+        case.layouts = memory_layouts(layout(space, point))
         for each in self.inputs:
             (case.constants if each.run is None else case.runs[each.run])[each.name] = each.array()
             if each.symbols:

@@ -143,9 +143,9 @@ def facts_of(node: Node, precision: str) -> Point:
 
 def _is_graph_of(kept: Known, nodes: Sequence[Node], verdict: Verdict, component: str) -> bool:
     """Whether these nodes have the ops and the dtypes of a kept graph, and fail as it does."""
-    graph = read_graph(kept.params["graph"])
     if kept.kind != verdict.outcome or kept.error not in verdict.signature:
         return False
+    graph = read_graph(kept.params["graph"])
     ops = sorted(node.op.split(".")[1] for node in nodes if node.op.startswith("aten."))
     dtypes = {leaf.dtype for leaf in graph.leaves.values()} - {DEFAULT}
     # One op on floats fails for its arguments or its layout, and those are not compared.

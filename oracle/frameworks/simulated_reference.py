@@ -34,11 +34,9 @@ def simulated_reference(spec: Spec, case: Case, natives: list[Arrays]) -> Refere
         if compare(expected, [*native.values()], {}).failed:
             return Reference(missing=DISAGREES)
         reference.runs.append(expected)
-    return (
-        reference
-        if not (why := model_bound.why_unprovable(reference.runs))
-        else Reference(missing=why)
-    )
+    if why := model_bound.why_unprovable(reference.runs):
+        return Reference(missing=why)
+    return reference
 
 
 def nodes_of(spec: Spec, case: Case) -> list[Node]:

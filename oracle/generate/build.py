@@ -46,9 +46,10 @@ def build(space: Space, point: Point) -> Case:
     runs = [_fill(space, each, run) for run, each in enumerate(points)]
     if space.spec.carry and not symbols:
         runs += _later_calls(space, point, runs[0])
+    tensors = layout(space, point)
     constant = [
         name
-        for name, tensor in layout(space, point).items()
+        for name, tensor in tensors.items()
         if tensor.weight and point["weights"] == "constant" and name not in symbols
     ]
     if len(constant) == len(runs[0]):
@@ -58,12 +59,12 @@ def build(space: Space, point: Point) -> Case:
         {name: runs[0][name] for name in constant},
         [{name: array for name, array in run.items() if name not in constant} for run in runs],
         symbols,
-        layouts=layouts_of(space, point),
+        layouts=memory_layouts(tensors),
     )
 
 
-def layouts_of(space: Space, point: Point) -> dict[str, list[int]]:
-    return {name: [*each.layout] for name, each in layout(space, point).items() if each.layout}
+def memory_layouts(tensors: dict[str, Tensor]) -> dict[str, list[int]]:
+    return {name: [*each.layout] for name, each in tensors.items() if each.layout}
 
 
 def point_of_run(space: Space, case: Case, run: int) -> Point:

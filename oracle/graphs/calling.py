@@ -13,7 +13,7 @@ from oracle.graphs.graph import BATCH, Graph, Leaf
 from oracle.graphs.reading import read_graph
 from oracle.spec import Params, Tensor
 
-# The name of that spec.
+# The name of the spec in `cases/graph.py`.
 GRAPH = "graph"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from oracle.core import wire
-from oracle.core.product import Conversion, Product
+from oracle.core.product import ConversionDetails, Product
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.report.store import Report, decode_versioned, read
@@ -18,7 +18,7 @@ MANIFEST, EXPECTED = "pack.json", "expected.zip"
 FORMAT = 1
 
 
-class Graph(Conversion):
+class Graph(ConversionDetails):
     """One converted model, or the failure to convert it."""
 
     # The ids of its cases, in the order of its inputs and outputs.
@@ -120,5 +120,5 @@ def _require_inside(manifest: Manifest) -> None:
                 raise ValueError(f"it names a file outside the pack, {path}")
 
 
-def _details(source: Conversion) -> dict:
-    return {name: getattr(source, name) for name in Conversion.__struct_fields__}
+def _details(source: ConversionDetails) -> dict:
+    return {name: getattr(source, name) for name in ConversionDetails.__struct_fields__}

@@ -48,7 +48,7 @@ def select_same_padding(op: Any, x: Any, kernel: Any) -> Any:
 
 @rewrite("tf.Erfc", cost="2 ops for one", specs="gelu")
 def erfc_by_erf(op: Any, x: Any) -> Any:
-    """One less `erf`, which ONNX has. Far out on the right it gives 0 for a tiny number."""
+    """One minus `erf`, which ONNX has. Far out on the right it gives 0 for a tiny number."""
     return 1 - tf.math.erf(x)
 
 
