@@ -77,12 +77,12 @@ def test_each_change_gives_another_valid_graph(change):
     for _ in range(20):
         with contextlib.suppress(IndexError):
             changed.add(str(change(mutator).tidied()))
-    assert any(map(is_valid, changed - {str(graph)}))
+    assert any(map(is_valid, sorted(changed - {str(graph)})))
 
 
 def is_valid(text):
     try:
-        return bool(try_graph(case_of(text)))
+        return bool(read_graph(text).inputs and try_graph(case_of(text)))
     except ValueError:
         return False
 
