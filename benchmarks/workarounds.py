@@ -1,50 +1,55 @@
-"""The share of a report's ordinary findings on torch routes that name a verified workaround.
+"""The share of known ordinary findings for which a search finds a workaround that passes.
 
-    python benchmarks/workarounds.py REPORT [--search [OP ...]]
+    python benchmarks/workarounds.py ROUTE ... [--ops a,b] [--sample N]
 
-With --search, the workarounds are searched for anew, on each finding's stored case.
+A finding counts if its own case is an ordinary one in float32, and fails here.
 """
 
 import argparse
+import random
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 
 from oracle.backends import routes
-from oracle.discovery import catalogue
+from oracle.core.precision import DEFAULT
 from oracle.execute.options import Options
-from oracle.findings.workarounds import try_library
-from oracle.report.store import read
+from oracle.findings.match import Matcher
+from oracle.findings.workarounds import try_library, try_rewrites
+from oracle.generate.space import Space
 from oracle.runs.matrix import Engine
 from oracle.runs.plan import Task
 
 
-def main(folder: Path, search: list[str] | None) -> None:
-    report = read(folder, with_cases=search is not None)
-    entries = {each.spec.name: each for each in catalogue.built_in()}
-    counts = Counter[tuple[str, str]]()
+def main(names: list[str], ops: list[str], sample: int | None) -> None:
+    matcher, counts = Matcher("torch", DEFAULT, None), Counter[tuple[str, str]]()
+    entries = {each.spec.name: each for each in matcher.entries if not each.spec.missing}
     with closing(Engine(Options(fast=True), [], None)) as engine:
-        for cell in report.matrix.cells:
-            if not cell.route.startswith("torch.") or (search and cell.op not in search):
-                continue
-            for finding in (each for each in cell.findings if each.ordinary):
-                tried = finding.workarounds
-                if search is not None:
-                    task = Task(entries[cell.op], *routes()[cell.route], cell.shapes, cell.dtype)
-                    tried = try_library(engine.runner(task), [report.case(finding.case.id)])
+        for name in names:
+            own = [x for x in matcher.known if (x.route, x.precision) == (name, DEFAULT)]
+            own = [x for x in own if x.op in (ops or entries)]
+            for known in random.Random(0).sample(own, min(sample, len(own))) if sample else own:
+                backend, route = routes()[name]
+                case = known.case(space := Space(entries[known.op].spec, route.source))
+                runner = engine.runner(
+                    Task(entries[known.op], backend, route, case.shapes, DEFAULT)
+                )
+                if runner.edge(case) or not runner.verdict(case).failed:
+                    continue
+                tried = try_rewrites(runner, space, [case]) + try_library(runner, [case])
                 found = next((each for each in tried if each.passed == each.tried), None)
                 kind = "none" if not found else "another route" if found.route else "a rewrite"
-                counts[cell.route, kind] += 1
-                print(f"{cell.name} {finding.cause}: {found.name if found else 'NONE'}", flush=True)
-    for (route, kind), count in sorted(counts.items()):
-        print(f"{route:<24} {kind:<14} {count}")
+                counts[name, kind] += 1
+                print(name, known.op, known.cause, found.name if found else "NONE", flush=True)
+    for (name, kind), count in sorted(counts.items()):
+        print(f"{name:<24} {kind:<14} {count}")
     helped = sum(count for (_, kind), count in counts.items() if kind != "none")
-    print(f"{helped} of {counts.total()} name a verified workaround")
+    print(f"{helped} of {counts.total()} have a workaround that passes")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("report", type=Path)
-    parser.add_argument("--search", nargs="*", metavar="OP")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("routes", nargs="+")
+    parser.add_argument("--ops", default="", help="only these, separated by commas")
+    parser.add_argument("--sample", type=int, help="so many of each route's known findings")
     arguments = parser.parse_args()
-    main(arguments.report, arguments.search)
+    main(arguments.routes, arguments.ops.replace(",", " ").split(), arguments.sample)

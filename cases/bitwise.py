@@ -4,7 +4,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor
 
-from .strategies import Fields, broadcast, indices, is_number, tensor
+from .strategies import Fields, broadcast, indices, is_number, small_integers, tensor
 
 INTEGERS = ("int32", "int64", "uint8")
 
@@ -24,7 +24,12 @@ def bits(dtypes: tuple[str, ...], fill: Any = None, **options: Any) -> Fields:
         "other_shape": lambda p: ("same", "row", "column") if p.scalar is None else ("same",),
         "width": range(1, 9),
     }
-    return {"params": params, "inputs": inputs, "dynamic": ("width",)}
+    return {
+        "params": params,
+        "inputs": inputs,
+        "dynamic": ("width",),
+        "rare": small_integers(dtypes),
+    }
 
 
 def shift_torch(torch: Any, p: Params, x: Any, other: Any = None) -> Any:

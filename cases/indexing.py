@@ -19,6 +19,7 @@ from .strategies import (
     resized,
     shape,
     tensor,
+    with_a_whole_axis,
     with_inputs,
 )
 
@@ -26,6 +27,14 @@ from .strategies import (
 def index_of(p: Params, shaped: tuple[int, ...], negative: bool = False) -> Tensor:
     size = fewest(p, p.dim) if p.weights == "constant" else shape(p)[p.dim]
     return Tensor(shaped, p.index_dtype, weight=True, fill=indices(-size * negative, size))
+
+
+def indexed(fields: Fields, more: Any, name: str = "index", is_flat: bool = False) -> Fields:
+    """With further inputs, of which `name` indexes `dim`. Unless it is flat, it has x's rank."""
+    fields = with_inputs(fields, more)
+    return with_a_whole_axis(
+        fields, name, lambda p: shape(p)[p.dim], lambda p: 0 if is_flat else p.dim
+    )
 
 
 def before(p: Params) -> tuple[slice, ...]:
@@ -129,7 +138,7 @@ select = Spec(
 
 index = Spec(
     "index",
-    **with_inputs(
+    **indexed(
         along(
             EVERY,
             least=1,
@@ -139,6 +148,8 @@ index = Spec(
             multiple=(False, True),
         ),
         advanced,
+        "first",
+        is_flat=True,
     ),
     torch=index_torch,
     tf=Call(
@@ -150,9 +161,10 @@ index = Spec(
 
 index_select = Spec(
     "index_select",
-    **with_inputs(
+    **indexed(
         along(EVERY, least=1, **INDEX, count=(3, 1, 5)),
         lambda p: {"index": index_of(p, (p.count,))},
+        is_flat=True,
     ),
     torch=lambda torch, p, x, index: torch.index_select(x, p.dim, index),
     tf=lambda tf, p, x, index: tf.gather(x, index, axis=p.dim),
@@ -161,7 +173,7 @@ index_select = Spec(
 
 gather = Spec(
     "gather",
-    **with_inputs(along(EVERY, least=1, **COUNTED, narrow=(False, True)), gathered),
+    **indexed(along(EVERY, least=1, **COUNTED, narrow=(False, True)), gathered),
     torch=lambda torch, p, x, index: torch.gather(x, p.dim, index),
     tf=Call(
         lambda tf, p, x, index: tf.gather(x, index, axis=p.rank - 1, batch_dims=p.rank - 1),
@@ -172,9 +184,7 @@ gather = Spec(
 
 scatter = Spec(
     "scatter",
-    **with_inputs(
-        along(EVERY, least=lambda p: p.count, **COUNTED, value=(None, 1)), scattered_once
-    ),
+    **indexed(along(EVERY, least=lambda p: p.count, **COUNTED, value=(None, 1)), scattered_once),
     torch=lambda torch, p, x, index, source=None: torch.scatter(
         x, p.dim, index, source if p.value is None else p.value
     ),
@@ -187,7 +197,7 @@ scatter = Spec(
 
 scatter_add = Spec(
     "scatter_add",
-    **with_inputs(along(NUMBERS, least=1, **COUNTED, spare=(0, 2)), scattered),
+    **indexed(along(NUMBERS, least=1, **COUNTED, spare=(0, 2)), scattered),
     torch=lambda torch, p, x, index, source: torch.scatter_add(x, p.dim, index, source),
     tf=Call(
         lambda tf, p, x, index, source: tf.tensor_scatter_nd_add(x, index[:, None], source),
@@ -198,7 +208,7 @@ scatter_add = Spec(
 
 scatter_reduce = Spec(
     "scatter_reduce",
-    **with_inputs(
+    **indexed(
         along(
             NUMBERS,
             least=1,

@@ -11,6 +11,11 @@ from .strategies import magnitudes
 LAYERS: dict[str, Any] = {}
 
 
+def by_name(weights: dict[str, Any]) -> list[Any]:
+    """A call gets its constants after its other inputs, whatever their declared order."""
+    return [weights[name] for name in sorted(weights)]
+
+
 def call(tf: Any, name: str, options: dict[str, Any], inputs: list[Any], weights: Any = ()) -> Any:
     """The layer's result, with `weights` in place of its variables."""
     shapes = [(None, *each.shape[1:]) for each in inputs]
@@ -70,7 +75,7 @@ def norm_numpy(np: Any, p: Params, x: Any, w0: Any, w1: Any, w2: Any = None, w3:
 
 def attention(tf: Any, p: Params, x: Any, other: Any, **w: Any) -> Any:
     options = {"num_heads": p.heads, "key_dim": 2, "use_bias": False}
-    return call(tf, "MultiHeadAttention", options, [x, other], w.values())
+    return call(tf, "MultiHeadAttention", options, [x, other], by_name(w))
 
 
 # Layers without weights, on an image, and their arguments.
@@ -108,7 +113,7 @@ keras_dense = Spec(
         "Dense",
         {"units": 4, "activation": p.activation, "use_bias": p.use_bias},
         [x],
-        w.values(),
+        by_name(w),
     ),
     error=lambda p: "saturating" if p.activation else "sum_of_products",
 )
@@ -125,7 +130,7 @@ keras_convolution = Spec(
         "width": (5, 6),
     },
     inputs=convolved,
-    tf=lambda tf, p, x, **w: call(tf, p.layer, conv_options(p), [x], w.values()),
+    tf=lambda tf, p, x, **w: call(tf, p.layer, conv_options(p), [x], by_name(w)),
     error="sum_of_products",
 )
 
@@ -139,7 +144,7 @@ keras_normalization = Spec(
         "width": (3, 1),
     },
     inputs=normalised,
-    tf=lambda tf, p, x, **w: call(tf, p.layer, norm_options(p), [x], w.values()),
+    tf=lambda tf, p, x, **w: call(tf, p.layer, norm_options(p), [x], by_name(w)),
     numpy=norm_numpy,
     error=lambda p: "formula" if p.layer == "BatchNormalization" else "normalization",
 )

@@ -5,7 +5,18 @@ from typing import Any
 from oracle import Call, Params, Spec, Tensor, given
 
 from .fills import MASKED, masked
-from .strategies import FLOATS, NUMBERS, PROMOTED, Fields, changed, indices, is_float, shape, tensor
+from .strategies import (
+    FLOATS,
+    NUMBERS,
+    PROMOTED,
+    Fields,
+    changed,
+    indices,
+    is_float,
+    shape,
+    small_integers,
+    tensor,
+)
 
 # Batch, rows, inner and columns, as an einsum would name them.
 SIZES = {"rows": range(1, 5), "inner": (1, 2, 5, 64), "columns": range(1, 5)}
@@ -26,7 +37,8 @@ def factors(p: Params, written: str) -> dict[str, Tensor]:
 
 
 def product(inputs: Any, dtypes: tuple[str, ...] = NUMBERS, **options: Any) -> Fields:
-    return {"params": {"dtype": dtypes, **options, **SIZES}, "inputs": inputs, "dynamic": ("rows",)}
+    params, rare = {"dtype": dtypes, **options, **SIZES}, small_integers(dtypes)
+    return {"params": params, "inputs": inputs, "dynamic": ("rows",), "rare": rare}
 
 
 def attended(p: Params) -> dict[str, Tensor | None]:

@@ -4,7 +4,18 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
-from .strategies import EVERY, Fields, along, changed, is_float, resized, shape, tensor, with_inputs
+from .strategies import (
+    EVERY,
+    Fields,
+    along,
+    changed,
+    is_float,
+    resized,
+    shape,
+    small_integers,
+    tensor,
+    with_inputs,
+)
 
 
 def targets(p: Params) -> tuple[Any, ...]:
@@ -89,6 +100,7 @@ permute = Spec(
 squeeze = Spec(
     "squeeze",
     params={"dtype": EVERY, "dim": squeezable, "width": range(1, 5)},
+    rare=small_integers(EVERY),
     inputs=squeezed,
     dynamic=("width",),
     torch=lambda torch, p, x: torch.squeeze(x, **given(dim=p.dim)),
@@ -107,6 +119,7 @@ unsqueeze = Spec(
 expand = Spec(
     "expand",
     params={"dtype": EVERY, "leading": ((), (1,), (2,)), "size": (3, 1, -1), "width": range(1, 5)},
+    rare=small_integers(EVERY),
     inputs=lambda p: {"x": Tensor((p.batch, 1, p.width), p.dtype)},
     dynamic=("width",),
     torch=lambda torch, p, x: x.expand(*p.leading, -1, p.size, -1),

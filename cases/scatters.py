@@ -14,7 +14,9 @@ from .strategies import (
     indices,
     resized,
     shape,
+    small_integers,
     tensor,
+    with_a_whole_axis,
     with_inputs,
 )
 
@@ -61,9 +63,8 @@ def mask_and_source(p: Params) -> dict[str, Tensor | None]:
     }
 
 
-index_put = Spec(
-    "index_put",
-    params={
+PUT = {
+    "params": {
         "dtype": NUMBERS,
         "accumulate": (None, True),
         "indices": (1, 2),
@@ -71,7 +72,13 @@ index_put = Spec(
         "broadcast": (False, True),
         "count": (3, 1, 4, 0),
     },
-    inputs=put,
+    "inputs": put,
+    "rare": small_integers(NUMBERS),
+}
+
+index_put = Spec(
+    "index_put",
+    **with_a_whole_axis(PUT, "first", lambda p: LENGTH, lambda p: 0),
     torch=lambda torch, p, x, first, update, second=None: x.index_put(
         (first, second)[: p.indices], update, **given(accumulate=p.accumulate)
     ),

@@ -1,9 +1,10 @@
 """Parameters and inputs that many ops share. Each function gives arguments for a `Spec`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from oracle import Params, Tensor, given
+from oracle import Params, Rare, Tensor, given
 
 FLOATS = ("float",)
 # For ops that promote an integer to a float.
@@ -16,6 +17,19 @@ IDENTITIES = (0, 1, 1.0, 1e-8, 1.000005)
 
 Fields = dict[str, Any]
 Least = int | Callable[[Params], int]
+
+
+def small_integers(dtypes: tuple[str, ...]) -> tuple[Rare, ...]:
+    """Integers of 8 and 16 bits, whose arithmetic overflows, for an op that takes wider ones."""
+    others = tuple(each for each in ("uint8", "int8", "int16") if each not in dtypes)
+    return (Rare("dtype", others, only=holds_its_numbers),) if "int64" in dtypes else ()
+
+
+def holds_its_numbers(p: Params) -> bool:
+    """torch wraps some negative numbers that meet a uint8, and promises nothing of that."""
+    names = ("scalar", "alpha", "beta", "min", "max", "min_val", "max_val", "value", "start")
+    numbers = [x for x in added(p, *names).values() if isinstance(x, int | float)]
+    return p.dtype != "uint8" or min(numbers, default=0) >= 0
 
 
 def shape(p: Params) -> tuple[int, ...]:
@@ -57,6 +71,7 @@ def tensor(
         "params": {"dtype": dtypes, "rank": ranks, **options, **sizes},
         "inputs": lambda p: {"x": Tensor(shape(p), p.dtype, fill=fill)},
         "dynamic": ("width",),
+        "rare": small_integers(dtypes),
     }
 
 
@@ -98,7 +113,7 @@ def along(
         "height": sizes(3),
         "width": sizes(8),
     }
-    return tensor(fill=fill) | {"params": params, "traits": {"axis": axis_kind}}
+    return tensor(dtypes, fill=fill) | {"params": params, "traits": {"axis": axis_kind}}
 
 
 def added(p: Params, *names: str) -> dict[str, Any]:
@@ -112,6 +127,33 @@ def changed(fields: Fields, **new: Any) -> Fields:
 
 def with_inputs(fields: Fields, more: Callable[[Params], dict[str, Tensor | None]]) -> Fields:
     return fields | {"inputs": lambda p: fields["inputs"](p) | more(p)}
+
+
+def with_a_whole_axis(
+    fields: Fields, index: str, size: Callable[[Params], int], axis: Callable[[Params], int]
+) -> Fields:
+    """Rarely, `index` is a constant that names every place of an axis, as an optimiser likes.
+
+    `size` gives that axis's size, and `axis` gives the axis of the index that runs along it.
+    """
+
+    def inputs(p: Params) -> dict[str, Tensor | None]:
+        if not added(p, "whole_axis"):
+            return fields["inputs"](p)
+        count = size(p)
+        tensors = fields["inputs"](Params(**vars(p) | {"count": count, "index_shape": (count,)}))
+
+        def fill(draw: Any) -> Any:
+            keys = draw.rng.random(draw.values.shape) * (p.whole_axis == "shuffled")
+            return keys.argsort(axis(p), kind="stable")
+
+        return tensors | {index: replace(tensors[index], fill=fill)}
+
+    def is_constant(p: Params) -> bool:
+        return (p.weights, p.dynamic) == ("constant", "static")
+
+    rare = Rare("whole_axis", ("in order", "shuffled"), only=is_constant)
+    return fields | {"inputs": inputs, "rare": (*fields.get("rare", ()), rare)}
 
 
 def operands(
@@ -134,8 +176,8 @@ def operands(
     def other_shapes(p: Params) -> tuple[str, ...]:
         if p.scalar is not None:
             return ("same",)
-        # torch casts a 0-d int64 to the other tensor's int32, which may wrap it to zero.
-        wraps = (p.dtype, p.other_dtype) == ("int32", "int64")
+        # torch casts a 0-d int64 to the other tensor's narrower integer, which may wrap it to zero.
+        wraps = p.dtype not in ("float", "int64", "bool") and p.other_dtype == "int64"
         return ("same", "row", "column", "higher", *(() if wraps else ("scalar",)))
 
     def inputs(p: Params) -> dict[str, Tensor | None]:
@@ -154,7 +196,8 @@ def operands(
         "width": range(1, 9),
     }
     traits = {"integer_operands": is_integer, "mixed_operands": is_mixed}
-    return {"params": params, "inputs": inputs, "dynamic": ("width",), "traits": traits}
+    fields = {"params": params, "inputs": inputs, "dynamic": ("width",), "traits": traits}
+    return fields | {"rare": small_integers(dtypes)}
 
 
 def broadcast(p: Params, kind: str) -> tuple[int, ...]:

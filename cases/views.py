@@ -114,3 +114,49 @@ repeat_interleave = Spec(
     tf=lambda tf, p, x: tf.repeat(x, p.repeats, p.dim),
     error="exact",
 )
+
+
+def bits_of_floats(draw: Any) -> Any:
+    """Any other bits might be a NaN, or too small for a runtime to keep."""
+    *rows, count = draw.values.shape
+    floats = draw.rng.standard_normal((*rows, count * draw.values.itemsize // 4))
+    return floats.astype("float32").view(draw.values.dtype)
+
+
+def viewed(p: Params) -> dict[str, Tensor]:
+    source, target = p.dtypes
+    fill = bits_of_floats if target == "float32" else None
+    # Eight elements of any dtype are a whole number of any other's.
+    return {
+        "x": Tensor((p.batch, 8 * p.width), "float" if source == "float32" else source, fill=fill)
+    }
+
+
+def view_torch(torch: Any, p: Params, x: Any) -> Any:
+    # The reference is computed from float64 inputs, which have other bits.
+    return (x.float() if x.dtype == torch.float64 else x).view(getattr(torch, p.dtypes[1]))
+
+
+def view_tf(tf: Any, p: Params, x: Any) -> Any:
+    return tf.bitcast(tf.cast(x, p.dtypes[0]), p.dtypes[1])
+
+
+view_dtype = Spec(
+    "view_dtype",
+    params={
+        "batch": (1, 2, 3),
+        "dtypes": (
+            *(("float32", "int32"), ("int32", "float32"), ("uint8", "int8"), ("int8", "uint8")),
+            *(("float32", "uint8"), ("int32", "int16"), ("int16", "int32"), ("uint8", "float32")),
+        ),
+        "width": range(1, 4),
+        "values": ("ramp", "normal", "large"),
+    },
+    inputs=viewed,
+    torch=Call(view_torch, only=lambda p: p.precision == "float32"),
+    # Between two sizes, TensorFlow adds or drops an axis.
+    tf=Call(
+        view_tf, only=lambda p: p.precision == "float32" and len({x[-1] for x in p.dtypes}) == 1
+    ),
+    error="exact",
+)

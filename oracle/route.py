@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -349,6 +349,16 @@ def needs_of(stages: Sequence[Stage]) -> list[str]:
     return list(dict.fromkeys(module for stage in stages for module in stage.needs))
 
 
+class Remedy(NamedTuple):
+    """A setting that is tried where a conversion fails with these words."""
+
+    error: str
+    setting: str
+    value: str
+    # What it changes, as a sentence.
+    summary: str
+
+
 @dataclass(frozen=True)
 class Backend:
     name: str
@@ -363,6 +373,7 @@ class Backend:
     aliases: tuple[str, ...] = ()
     # The settings that its stages read, besides `setup`.
     settings: tuple[str, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
     # What `Job.fast` changes, for the report.
     fast_note: str = ""
     # For a runtime that prints why it failed: a pattern for that line. Its group is the reason.

@@ -58,6 +58,18 @@ class Call:
         return self.only is None or bool(self.only(p))
 
 
+@dataclass(frozen=True)
+class Rare:
+    """Further choices for a parameter, which get cases of their own in the larger profiles."""
+
+    # If the spec does not declare it, only those cases have it.
+    name: str
+    choices: Sequence[Any]
+    _: KW_ONLY
+    # The cases in which such a choice has one right result.
+    only: Callable[[Params], object] | None = None
+
+
 CallLike = Call | Callable[..., Any]
 
 
@@ -86,6 +98,7 @@ class Spec:
     int4: bool | Mapping[str, Choices] = False
     # An input -> the place of the output that it gets in the next call. It needs `numpy`.
     carry: Mapping[str, int] = field(default_factory=dict)
+    rare: Sequence[Rare] = ()
     # The modules that its calls import. Without them it is not run.
     needs: Sequence[str] = ()
     # The file and line that made it, which tell a second import of a spec from a namesake.
@@ -121,6 +134,8 @@ class Spec:
             return "a name has only letters, digits and underscores"
         if isinstance(self.needs, str) or not all(str(each).isidentifier() for each in self.needs):
             return 'needs is a list of top-level modules, such as ["torchvision"]'
+        if not isinstance(self.rare, Sequence) or not all(isinstance(x, Rare) for x in self.rare):
+            return 'rare is a list such as [Rare("dtype", ("int8", "uint8"))]'
         if self.carry and self.numpy is None:
             return "with carry it needs a numpy call, which computes the state of each call"
         if self.torch is None and self.tf is None:

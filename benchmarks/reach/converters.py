@@ -1,15 +1,12 @@
 """The share of each converter's op handlers, and of each optimiser's rules, that cases reach.
 
 Each spec's static cases are converted, and not run: `--examples` of them, chosen as a cell's are.
-So are the patterns that `oracle graphs` starts from, and `--graphs` generated graphs.
 """
 
 import argparse
 import contextlib
-import itertools
 import multiprocessing
 import os
-import random
 import tempfile
 from collections.abc import Sequence
 
@@ -20,17 +17,10 @@ from oracle import Spec
 from oracle.backends import routes
 from oracle.core.case import Case
 from oracle.discovery.catalogue import built_in
-from oracle.execute.case_runner import SMALL_PACK, chunks
-from oracle.frameworks.generating.drawing import Drawing
-from oracle.frameworks.generating.trial import try_graph
 from oracle.generate.build import build
 from oracle.generate.coverage import select
 from oracle.generate.points import candidates
 from oracle.generate.space import Space
-from oracle.graphs.calling import GRAPH
-from oracle.graphs.mutations import with_a_dynamic_batch
-from oracle.graphs.patterns import patterns
-from oracle.graphs.points import point_of
 from oracle.route import Job
 
 # A route -> the last of its stages that has a handler or a rule.
@@ -46,18 +36,6 @@ ROUTES = {
 # Specs for one process. A converter that crashes loses only these.
 SHARE = 12
 Reaches = dict[str, handlers.Reach]
-
-
-def graph_cases(space: Space, count: int) -> list[Case]:
-    """Each pattern with fixed sizes and with a dynamic batch, and then mutated ones."""
-    cases = []
-    for graph in patterns().values():
-        dynamic, batch = with_a_dynamic_batch(graph)
-        points = (
-            point_of(space, x, {"values": "normal", "batch": batch}) for x in (graph, dynamic)
-        )
-        cases += filter(try_graph, (build(space, point) for point in points))
-    return [*cases, *itertools.islice(Drawing(space, [], random.Random(0)).cases(), count)]
 
 
 def cases_of(spec: Spec, source: str, count: int) -> list[Case]:
@@ -83,23 +61,12 @@ def convert(spec: Spec, name: str, cases: list[Case]) -> None:
             convert(spec, name, [case])
 
 
-def convert_graphs(spec: Spec, args: argparse.Namespace) -> None:
-    cases = graph_cases(Space(spec, "torch"), args.graphs)
-    for name in args.routes.split(","):
-        for pack in chunks(cases, SMALL_PACK) if routes()[name][1].source == "torch" else ():
-            convert(spec, name, [*pack])
-
-
 def convert_all(
     specs: Sequence[Spec], args: argparse.Namespace, reaches: Reaches, pipe: object
 ) -> None:
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     for spec in specs:
-        if spec.name == GRAPH:
-            convert_graphs(spec, args)
-            pipe.send(reaches)
-            continue
         cases = {
             each: cases_of(spec, each, args.examples) for each in ("torch", "tf") if spec.call(each)
         }
@@ -112,7 +79,6 @@ def convert_all(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--examples", type=int, default=3)
-    parser.add_argument("--graphs", type=int, default=0)
     parser.add_argument("--ops", help="only these, separated by commas")
     parser.add_argument("--routes", default=",".join(ROUTES))
     parser.add_argument("--missed", action="store_true", help="also name what was not reached")

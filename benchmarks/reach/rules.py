@@ -15,7 +15,8 @@ def onnxscript() -> Reach:
     reach = Reach()
 
     def watch(place: int, rule: Any) -> None:
-        name, attempt = f"{place} {rule.name}", rule.try_rewrite
+        # A rule that is a function has no name, and one that commutes is there twice.
+        name, attempt = rule.name or f"unnamed {place}", rule.try_rewrite
         reach.registered.add(name)
 
         def noted(*args: Any, **kwargs: Any) -> Any:

@@ -31,7 +31,7 @@ from oracle.backends.coreml_state import (
 )
 from oracle.core.calling import Ports
 from oracle.errors import unknown
-from oracle.route import Backend, Job, Kept, Lowering, NoOutput, Route, Runner, Stage
+from oracle.route import Backend, Job, Kept, Lowering, NoOutput, Remedy, Route, Runner, Stage
 from oracle.stages import tf_model, torch_model
 from oracle.stages.quantiser import in_blocks, kept_in_float32
 
@@ -114,6 +114,11 @@ def _declared_dtypes(job: Job) -> dict[str, str]:
     return _fed_dtypes(job) | {f.name: "bool" for f in job.feeds if f.example.dtype == bool}
 
 
+def _declared_shapes(job: Job) -> dict[str, Any]:
+    as_vectors = job.settings.get("scalars") == "vectors"
+    return {name: [1] if as_vectors and not shape else shape for name, shape in job.shapes.items()}
+
+
 def _convert(frontend: Frontend) -> Stage:
     def run(program: Any, job: Job) -> Any:
         import coremltools as ct
@@ -144,7 +149,7 @@ def _convert(frontend: Frontend) -> Stage:
             dtypes = _declared_dtypes(job)
             options["inputs"] = [
                 ct.TensorType(name, [ranges.get(n, n) for n in shape], np.dtype(dtypes[name]).type)
-                for name, shape in job.shapes.items()
+                for name, shape in _declared_shapes(job).items()
                 if name in _passed(job, frontend)
             ]
         if _state(job, frontend) and frontend == "traced":
@@ -209,6 +214,8 @@ def _note_emitted(converted: Any, job: Job) -> None:
 def _checked(settings: Mapping[str, Any], targets: Collection[str]) -> Mapping[str, Any]:
     if settings.get("target", DEFAULT_TARGET) not in targets:
         raise ValueError(unknown("Core ML target", settings["target"], targets))
+    if settings.get("scalars", "vectors") != "vectors":
+        raise ValueError(unknown("form of scalars", settings["scalars"], ["vectors"]))
     return settings
 
 
@@ -407,7 +414,12 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[coreml]",
     label=lambda: "Core ML" if NATIVE else "Core ML (converter, MIL interpreted)",
     aliases=("coremltools",),
-    settings=("target", "float32", "scheme"),
+    settings=("target", "scalars", "float32", "scheme"),
+    remedies=(
+        Remedy(
+            "Rank-0", "scalars", "vectors", "An input of rank 0 is declared with the shape (1,)."
+        ),
+    ),
     open_file=_open_file,
     suffixes=(".mlpackage", ".mlmodel"),
     usual_precision="float16",

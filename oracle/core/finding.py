@@ -41,11 +41,17 @@ class Workaround(Struct):
     limits: str = ""
     # The route that it was run on, if that is not the finding's own.
     route: str = ""
+    # A setting of the backend, such as "coreml.scalars=vectors", if that is the workaround.
+    setting: str = ""
 
     @property
     def name(self) -> str:
-        parts = {"route": self.route, "rewrite": self.rewrite}
+        parts = {"route": self.route, "rewrite": self.rewrite, "setting": self.setting}
         return " with ".join(f"the {kind} {name}" for kind, name in parts.items() if name)
+
+    @property
+    def short_name(self) -> str:
+        return " with ".join(filter(None, [self.route, self.rewrite, self.setting]))
 
 
 class Blocker(Struct, kw_only=True):

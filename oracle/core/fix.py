@@ -29,6 +29,8 @@ class BlockerFix(Struct, kw_only=True):
     # Each remedy that was tried in vain, and each that differs from the op, with the reasons.
     tried: list[str] = []
     rejected: list[str] = []
+    # If nothing mends it: each rewrite of its ops that does not apply, with the reason.
+    declined: list[str] = []
 
 
 class Place(Struct, omit_defaults=True):

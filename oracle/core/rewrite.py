@@ -1,5 +1,6 @@
 """A rewrite: another way to say an op. `oracle` exports it, so it imports no library."""
 
+import ast
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,25 @@ OTHER_GRAPHS = ("tf", "onnx")
 SUFFIXES = {"torch": ".pt2", "tf": ".pb", "onnx": ".onnx"}
 # From the cheapest kind of remedy to the dearest.
 REMOVAL, DECOMPOSITION, LIBRARY = 1, 2, 3
+
+
+class Declined(Exception):
+    """A rewrite does not apply. The message says why."""
+
+
+def require(condition: object, why: str) -> None:
+    """In a rewrite: unless the condition holds, it does not apply, and `why` is the reason."""
+    if not condition:
+        raise Declined(why)
+
+
+def unless_declined(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of a function that runs a rewrite, or None if that does not apply."""
+    try:
+        result = function(*arguments)
+    except Declined:
+        return None
+    return None if result is NotImplemented else result
 
 
 @dataclass(frozen=True)
@@ -25,6 +45,8 @@ class Rewrite:
     error: str
     on_node: bool
     order: int
+    # The op's arguments as a pattern, if the rewrite spans the nodes that make them.
+    reads: str
 
     @property
     def name(self) -> str:
@@ -40,6 +62,16 @@ class Rewrite:
         """What it does, and where it applies."""
         return " ".join((inspect.getdoc(self.function) or "").split())
 
+    def why_not(self, attempt: Callable[[], Any]) -> str:
+        """Empty if it applies. `attempt` runs it on one node."""
+        try:
+            if attempt() is not NotImplemented:
+                return ""
+        except Declined as declined:
+            if str(declined):
+                return str(declined)
+        return f"it is outside its limits. {self.summary}".strip()
+
     def takes(self, op: str) -> bool:
         parts = op.split(".")
         return not {op, ".".join(parts[:2]), f"{parts[0]}.*", "*.*"}.isdisjoint(self.ops)
@@ -48,6 +80,7 @@ class Rewrite:
 def rewrite(
     ops: str,
     *,
+    reads: str = "",
     cost: str = "",
     specs: str = "",
     error: str = "",
@@ -56,9 +89,10 @@ def rewrite(
 ) -> Callable[[Callable[..., Any]], Rewrite]:
     """Decorate `function(op, *args, **kwargs)`, which returns what the op would.
 
-    It returns `NotImplemented` where it does not apply, and its docstring says where that is.
+    Where it does not apply, it says why with `require`, or it returns `NotImplemented`.
     `ops` has names such as "aten.grid_sampler", "mylib.op", "tf.Conv2D" or "onnx.Conv". After
     the first, a name may leave out that prefix.
+    With `reads`, such as "matmul(weight, x), bias", it gets those names in place of the arguments.
     With `on_node`, the function gets a `torch.fx.Node` before
     anything is traced, and returns a function to call in its place, and that one's arguments.
     """
@@ -68,7 +102,21 @@ def rewrite(
         raise ValueError(
             f'rewrite takes ops such as "aten.gather", "tf.Conv2D" or "onnx.Conv", not {ops!r}'
         )
+    if reads and (on_node or not _is_a_pattern(reads)):
+        raise ValueError(
+            f'reads takes arguments such as "matmul(weight, x), bias", without on_node: {reads!r}'
+        )
     full = tuple(f"{graph}.{name.removeprefix(f'{graph}.')}" for name in names)
     return lambda function: Rewrite(
-        function, full, cost, tuple(specs.split()), error, on_node, order
+        function, full, cost, tuple(specs.split()), error, on_node, order, reads
     )
+
+
+def _is_a_pattern(reads: str) -> bool:
+    try:
+        parts = [*ast.walk(ast.parse(f"op({reads})", mode="eval").body)]
+    except SyntaxError:
+        return False
+    calls = [each for each in parts if isinstance(each, ast.Call)]
+    is_plain = all(isinstance(each, ast.Call | ast.Name | ast.Load) for each in parts)
+    return is_plain and all(isinstance(each.func, ast.Name) for each in calls)

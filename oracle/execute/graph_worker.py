@@ -16,10 +16,11 @@ class GraphWorker:
     # Those of the spec of graphs.
     references: References
 
-    def draw(self, specs: Sequence[Entry], seed: str, count: int) -> list[Case]:
+    def draw(self, specs: Sequence[Entry], seed: str, count: int, first: list[str]) -> list[Case]:
         """Empty if one of the graphs that were tried has crashed torch itself."""
         named = [(each.source, each.spec.name) for each in specs]
-        reply = self._ask(messages.DrawGraphs(self.references.entry.source, named, seed, count))
+        source = self.references.entry.source
+        reply = self._ask(messages.DrawGraphs(source, named, seed, count, first))
         return reply.cases if reply else []
 
     def examine(self, cases: list[Case], with_nodes: bool = False) -> list[messages.ExaminedGraph]:

@@ -11,6 +11,7 @@ from oracle.core.change import Change, Reached, Site
 from oracle.core.experiment import Experiment
 from oracle.core.fix import BlockerFix
 from oracle.execute.model_runner import ModelRunner
+from oracle.route import Remedy
 from oracle.worker import messages
 
 
@@ -58,6 +59,11 @@ class Candidate:
             edited=edited,
             mended=(*mended,),
         )
+
+    def with_setting(self, remedy: Remedy) -> "Candidate":
+        settings = {**self.settings, remedy.setting: remedy.value}
+        told = f"{remedy.setting}={remedy.value}, as in convert.py. {remedy.summary}"
+        return dataclasses.replace(self, settings=settings, told=(*self.told, told))
 
     def without_optimiser(self, package: str, stage_number: int) -> "Candidate":
         told = f"the optimiser of {package} is off, as in convert.py"

@@ -13,6 +13,7 @@ from oracle.findings.infer import ConditionEvidence, incidental, infer
 from oracle.findings.known import Known
 from oracle.findings.shrink import shrink
 from oracle.generate.build import point_of_run
+from oracle.generate.rare import space_of
 from oracle.generate.space import Point, Space
 
 # Shrinking one case stops after this many runs or crashes, to leave budget for its condition.
@@ -149,9 +150,10 @@ class Explainer:
                 return False
             return bool(same(other, self.runner.verdict(other, alone=True)))
 
-        minimal = shrink(self.space, case, fails, self._shrinking_ends())
+        space = space_of(self.space, case.params)
+        minimal = shrink(space, case, fails, self._shrinking_ends())
         try:
-            evidence = infer(self.space, minimal, classify)
+            evidence = infer(space, minimal, classify)
         except OutOfBudget:
             # A condition from half of the evidence would claim too much.
             self._unexplained(minimal, verdict)

@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oracle.core.case import Case
-from oracle.core.conditions import Clauses, holds
+from oracle.core.conditions import Clauses, holds, spell
 from oracle.findings.fit import fit
 from oracle.generate.build import build, meaningful
 from oracle.generate.points import candidates
+from oracle.generate.rare import choices_of
 from oracle.generate.space import Point, Space
 
 FRESH = 8
@@ -28,9 +29,12 @@ class ConditionEvidence:
     passing: list[Point] = field(default_factory=list)
     # Fresh cases inside the condition: (failed, tried).
     checked: tuple[int, int] = (0, 0)
+    # The parameter whose rare choice it needs, if it does, and those of its choices that fail.
+    rare: dict[str, list[Any]] = field(default_factory=dict)
 
     def clauses(self) -> Clauses:
-        return fit(self.required, self.failing, self.passing, self.space.sizes)
+        fitted = fit(self.required, self.failing, self.passing, self.space.sizes)
+        return {name: {"in": spell(listed)} for name, listed in self.rare.items()} | fitted
 
 
 def incidental(space: Space) -> set[str]:
@@ -82,7 +86,25 @@ def infer(space: Space, minimal: Case, classify: Classify) -> ConditionEvidence:
     clauses = evidence.clauses()
     told = [fails for point, fails in zip(fresh, results, strict=True) if inside(point)]
     evidence.checked = (told.count(True), told.count(True) + told.count(False))
+    evidence.rare = _rare_choices(space, base, classify)
     return evidence
+
+
+def _rare_choices(space: Space, base: Point, classify: Classify) -> dict[str, list[Any]]:
+    """Empty unless the points of this space have a rare choice, and the fault needs it."""
+    if not space.rare:
+        return {}
+
+    def fails(other: Space) -> bool:
+        point = other.nearest(base)
+        is_valid = other.covers(point) and meaningful(other, point)
+        return is_valid and bool(classify([build(other, point)])[0])
+
+    if fails(space.usual):
+        return {}
+    name, value = space.rare
+    siblings = [x for x in choices_of(space.usual) if x[0] == name and x[1] != value]
+    return {name: [value, *(x[1] for x in siblings if fails(replace(space, rare=x)))]}
 
 
 def _others(space: Space, name: str, base: Point) -> Sequence[Any]:

@@ -115,9 +115,10 @@ def _check(known: Known, specs: Mapping[str, Spec], whole: bool, installed: bool
         specs[known.op], route.source, False, known.precision, route.schemes(known.precision)
     )
     known.op = space.spec.name
-    known.condition = conditions.parse(known.condition, [*space.declared, *space.spec.traits])
-    for name in known.params.keys() - space.declared.keys():
-        raise ValueError(unknown("parameter", name, space.declared))
+    names = [*space.declared, *sorted(space.further)]
+    known.condition = conditions.parse(known.condition, [*names, *space.spec.traits])
+    for name in known.params.keys() - names:
+        raise ValueError(unknown("parameter", name, names))
     if not conditions.holds(known.condition, space.facts(known.point(space))):
         raise ValueError("its own case is outside its condition")
 

@@ -19,8 +19,12 @@ from oracle.stages.torch_model import EXPORT
 from oracle.worker import messages
 
 # Rewritten graphs that are converted for one finding on one route.
-TRIES = 3
-FUNCTIONAL = "Export the model, call `run_decompositions({})`, and convert the `module()` of that."
+TRIES = 5
+# How to get the form of a model that rewrites start from.
+PLAIN_FORMS = {
+    "torch": "Export the model, call `run_decompositions({})`, and convert the `module()` of that.",
+    "tf": "Freeze the function with `convert_variables_to_constants_v2`, and convert that.",
+}
 
 
 @dataclass
@@ -37,13 +41,20 @@ class LibraryWorkarounds:
     seconds: float = 15
 
     def find(self, failure: Verdict) -> list[Workaround]:
-        """The first that passes: a rewrite, another route, or both. Empty if none does."""
+        """The first that passes: a setting, a rewrite, another route, or both of those."""
         # Another machine cannot read the rewritten file, and another route may be broken.
         with (
             tempfile.TemporaryDirectory(prefix="oracle-") as folder,
             suppress(OracleError, OutOfBudget),
         ):
             executor = self.executor
+            for remedy in (x for x in executor.backend.remedies if x.error in failure.message):
+                overrides = {**executor.overrides, remedy.setting: remedy.value}
+                setting = f"{executor.backend.name}.{remedy.setting}={remedy.value}"
+                if passed := self._passed(dataclasses.replace(executor, overrides=overrides))[1]:
+                    return [
+                        Workaround("", len(self.failing), passed, "", remedy.summary, "", setting)
+                    ]
             rewriter = Rewriter(
                 executor.pool,
                 self.source,
@@ -56,14 +67,19 @@ class LibraryWorkarounds:
             if found := self._rewritten(executor, rewriter, start, failure):
                 return [found]
             for other in self._other_routes():
-                verdicts = [self._run(other, self.subject, 0)]
-                if verdicts[0].outcome == "pass":
-                    verdicts += [self._run(other, self.subject, i) for i in self._later]
-                    passed = sum(each.outcome == "pass" for each in verdicts)
-                    return [Workaround("", len(verdicts), passed, route=other.route.name)]
-                if found := self._rewritten(other, rewriter, start, verdicts[0]):
+                verdict, passed = self._passed(other)
+                if passed:
+                    return [Workaround("", len(self.failing), passed, route=other.route.name)]
+                if found := self._rewritten(other, rewriter, start, verdict):
                     return [found]
         return []
+
+    def _passed(self, executor: Executor) -> tuple[Verdict, int]:
+        """The verdict on the first case as it is. If that passes, how many of the cases do."""
+        if (first := self._run(executor, self.subject, 0)).outcome != "pass":
+            return first, 0
+        later = [self._run(executor, self.subject, place) for place in self._later]
+        return first, 1 + sum(each.outcome == "pass" for each in later)
 
     @property
     def _later(self) -> range:
@@ -91,9 +107,12 @@ class LibraryWorkarounds:
             return self._run(executor, messages.ModelFile(attempt.edited.file), 0)
 
         search = RemedySearch(rewriter, *self.failing[0], run, decomposes_last=True)
-        found = search.first(start, failure, TRIES)
-        if not found and self.source == "torch" and EXPORT not in executor.route.stages:
-            # A tracer loses writes through a view, and the functional form has none.
+        # A refusal is of one op, whatever its neighbours are.
+        is_pattern = start.nodes > 1 and failure.outcome != "unsupported"
+        found = search.first(start, failure, TRIES, is_pattern)
+        if not found and self.source in PLAIN_FORMS and EXPORT not in executor.route.stages:
+            # A tracer loses writes through a view, and the functional form has none. A frozen
+            # graph of TensorFlow's has no calls of functions.
             found = Attempt([], start, failure)
             found.verdict = run(found)
         if not (found and found.passed):
@@ -105,7 +124,8 @@ class LibraryWorkarounds:
             len(self.failing),
             passed,
             "\n\n".join(each.code for each in changes),
-            " ".join(f"{each.summary} Cost: {each.cost}." for each in changes) or FUNCTIONAL,
+            " ".join(f"{each.summary} Cost: {each.cost}." for each in changes)
+            or PLAIN_FORMS[self.source],
             "" if executor is self.executor else executor.route.name,
         )
 

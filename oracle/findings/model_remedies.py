@@ -140,6 +140,9 @@ class ModelRemedies:
             fix.ops = [first.op] if first.order == PATTERN_BREAKING else ops
             fix.changes, fix.nodes = found.changes, found.edited.nodes - start.nodes
             fix.seconds = found.edited.seconds - start.seconds
+        offered = {each.rewrite for each in start.options}
+        reasons = [pair for op in ops for pair in start.declined.get(op, {}).items()]
+        fix.declined = [f"{x}: {why}" for x, why in reasons if x not in offered and not found]
         return bool(found)
 
 

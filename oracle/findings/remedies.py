@@ -15,6 +15,8 @@ from oracle.worker import messages
 
 # The most changes, one on top of another.
 DEPTH = 4
+# The fewest ops of a pattern that are parted from their neighbours, each in turn.
+BREAKERS = 6
 
 
 @dataclass
@@ -56,12 +58,11 @@ class RemedySearch:
     ) -> Attempt | None:
         """The first that passes. `start` is the graph with no change.
 
-        Nodes that fail only together, as a pattern, get as many tries again at breaking that.
+        Nodes that fail only together, as a pattern, get further tries at breaking that.
         """
         attempts = itertools.islice(self._attempts(start, failure), tries)
-        breakers = itertools.islice(
-            self._pattern_breakers(start, failure), tries if is_pattern else 0
-        )
+        most = max(tries, BREAKERS) if is_pattern else 0
+        breakers = itertools.islice(self._pattern_breakers(start, failure), most)
         for attempt in itertools.chain(attempts, breakers):
             if attempt.passed:
                 return attempt

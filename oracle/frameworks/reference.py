@@ -13,6 +13,8 @@ from oracle.core.precision import DEFAULT, precision_of
 from oracle.core.tree import leaves
 from oracle.core.verdict import Expected, Reference
 from oracle.errors import OracleError, unknown
+from oracle.generate.rare import space_of
+from oracle.generate.space import Space
 from oracle.judge import exceptions
 from oracle.judge.compare import compare
 from oracle.judge.error_models import MODELS, SIMULATED, Allowance, Inputs, Problem
@@ -27,6 +29,16 @@ class ShapesDisagree(Exception):
 
 
 def compute_reference(spec: Spec, case: Case, source: str, eager: bool) -> Reference:
+    try:
+        return _reference(spec, case, source, eager)
+    except Exception as error:
+        if not space_of(Space(spec, source), case.params).rare:
+            raise
+        # The spec was not written for that choice, so this is no fault of its own.
+        return Reference(missing=f"the spec does not take it: {exceptions.summary(error)}")
+
+
+def _reference(spec: Spec, case: Case, source: str, eager: bool) -> Reference:
     if spec.error_model(case.p) == SIMULATED and source == "torch":
         # It imports torch, which a worker for TensorFlow may lack.
         from oracle.frameworks.simulated_reference import simulated_reference
@@ -37,7 +49,7 @@ def compute_reference(spec: Spec, case: Case, source: str, eager: bool) -> Refer
     result = Reference()
     for run in range(len(case.runs)):
         try:
-            native = _source(spec, case, source)(case.inputs(run))
+            native = _source(spec, case, source)(case.laid_out(run) | case.constants)
         except Exception as error:
             if not exceptions.is_missing_kernel(error):
                 raise
@@ -58,7 +70,7 @@ def compute_reference(spec: Spec, case: Case, source: str, eager: bool) -> Refer
 def _expect(
     spec: Spec, case: Case, run: int, source: str, eager: bool, native: dict[str, np.ndarray]
 ) -> tuple[list[Expected], str]:
-    wide = in_float64(case.inputs(run))
+    wide = in_float64(case.laid_out(run) | case.constants)
     evaluate, name = _evaluator(spec, case, source, eager, wide)
     values = evaluate(wide)
     if set(values) != set(native):

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from oracle.core.case import Case, in_float64
 from oracle.core.casting import rounded_to
 from oracle.core.precision import DEFAULT, Precision, precision_of
 from oracle.errors import OracleError
+from oracle.generate.layouts import order_of
 from oracle.generate.quantised import can_be_quantised
-from oracle.generate.space import Point, Space
+from oracle.generate.space import CONSTANT_INPUT, INPUT_LAYOUT, Point, Space
 from oracle.generate.values import draw
 from oracle.spec import Params, Tensor
 
@@ -26,6 +28,10 @@ def layout(space: Space, point: Point) -> dict[str, Tensor]:
     tensors = {name: tensor for name, tensor in declared.items() if tensor is not None}
     if not all(isinstance(tensor, Tensor) for tensor in tensors.values()):
         raise OracleError("`inputs` must return a dict of Tensor")
+    if INPUT_LAYOUT in point and INPUT_LAYOUT in space.further:
+        for name, tensor in tensors.items():
+            order = tensor.layout or order_of(point[INPUT_LAYOUT], tensor.shape)
+            tensors[name] = replace(tensor, layout=order)
     return tensors
 
 
@@ -34,6 +40,8 @@ def meaningful(space: Space, point: Point) -> bool:
     if point["dynamic"] != "static" and not _symbols(space, point):
         return False
     if space.schemes and not can_be_quantised(space.spec, point):
+        return False
+    if space.rare and not _shows_its_rare_choice(space, point):
         return False
     return point["precision"] == DEFAULT or any(
         tensor.dtype == "float" for tensor in layout(space, point).values()
@@ -47,11 +55,7 @@ def build(space: Space, point: Point) -> Case:
     if space.spec.carry and not symbols:
         runs += _later_calls(space, point, runs[0])
     tensors = layout(space, point)
-    constant = [
-        name
-        for name, tensor in tensors.items()
-        if tensor.weight and point["weights"] == "constant" and name not in symbols
-    ]
+    constant = [name for name in _constants(space, point) if name not in symbols]
     if len(constant) == len(runs[0]):
         raise OracleError("a case needs at least one input that is not a weight")
     return Case(
@@ -61,6 +65,29 @@ def build(space: Space, point: Point) -> Case:
         symbols,
         layouts=memory_layouts(tensors),
     )
+
+
+def _constants(space: Space, point: Point) -> list[str]:
+    named = point.get(CONSTANT_INPUT) if CONSTANT_INPUT in space.further else None
+    return [
+        name
+        for name, tensor in layout(space, point).items()
+        if name == named or (tensor.weight and point["weights"] == "constant")
+    ]
+
+
+def _shows_its_rare_choice(space: Space, point: Point) -> bool:
+    assert space.rare is not None
+    (name, value), tensors = space.rare, layout(space, point)
+    runtime = [tensors[each] for each in tensors.keys() - _constants(space, point)]
+    if name == INPUT_LAYOUT:
+        return any(each.layout for each in runtime)
+    if name == CONSTANT_INPUT:
+        # A spec's only weight is its only constant in the usual cases.
+        others = [each for other, each in tensors.items() if each.weight and other != value]
+        is_new = value in tensors and (bool(others) or not tensors[value].weight)
+        return is_new and bool(runtime) and point["weights"] != "constant"
+    return name not in space.usual.sizes or any(0 in each.shape for each in runtime)
 
 
 def memory_layouts(tensors: dict[str, Tensor]) -> dict[str, list[int]]:

@@ -1,8 +1,9 @@
 """A spec's parameter space: every parameter has a short list of choices, simplest first."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,8 @@ from oracle.spec import Choices, Params, Spec
 # "batch" makes the batch symbolic; "sizes" also the parameters that `Spec.dynamic` names.
 DYNAMIC = ("static", "batch", "sizes")
 SEEDS = range(256)
+# Only a rare case has one of these: its inputs' order in memory, or an input that is a constant.
+INPUT_LAYOUT, CONSTANT_INPUT = "input_layout", "constant_input"
 
 Point = dict[str, Any]
 Pick = Callable[[str, Sequence[Any]], Any]
@@ -40,6 +43,8 @@ class Space:
     # That of its cell; and if that is quantised, the route's ways to quantise.
     precision: str = DEFAULT
     schemes: tuple[str, ...] = ()
+    # A parameter, and the rare choice that it has in every point.
+    rare: tuple[str, Any] | None = None
 
     @cached_property
     def declared(self) -> dict[str, Choices]:
@@ -55,13 +60,37 @@ class Space:
             "values": own.get("values", self._styles),
             "seed": SEEDS,
         }
+        if self.rare:
+            floats[self.rare[0]] = self.rare[1:]
         if not self.schemes:
             return floats
         return quantised.declared(self.spec, floats, self.precision, self.schemes)
 
+    @cached_property
+    def further(self) -> set[str]:
+        """The parameters that only a rare case has."""
+        names = {INPUT_LAYOUT, CONSTANT_INPUT, *(each.name for each in self.spec.rare)}
+        return names - self.spec.params.keys()
+
+    @cached_property
+    def usual(self) -> "Space":
+        return replace(self, rare=None)
+
+    def has(self, name: str, point: Mapping[str, Any]) -> bool:
+        """Whether the point's value of that parameter is one of its choices."""
+        earlier = dict(itertools.takewhile(lambda pair: pair[0] != name, point.items()))
+        return position(self.choices(name, self.pinned(earlier)), point[name]) is not None
+
+    def has_the_parameters(self, params: Mapping[str, Any]) -> bool:
+        """A spec may have gained or lost one since a case was stored."""
+        return params.keys() - self.further == self.declared.keys() - self.further
+
     def choices(self, name: str, point: Mapping[str, Any]) -> Sequence[Any]:
         """What `name` may be, given the parameters declared before it."""
         declared = self.declared[name]
+        if self.rare and point.get(emptied := self.rare[0]) == 0 and emptied in self.usual.sizes:
+            # The choices of later parameters were not written for a size of 0.
+            point = {**point, emptied: self.usual.choices(emptied, point)[0]}
         choices = declared(Params(**point)) if callable(declared) else declared
         if not choices:
             raise OracleError(f"parameter {name!r} has no choices when {dict(point)}")
@@ -96,11 +125,16 @@ class Space:
 
     def pinned(self, fixed: Mapping[str, Any]) -> Point:
         """`fixed` as it is, even outside the choices, and the simplest choice for the rest."""
-        return self.walk(lambda name, choices: fixed.get(name, choices[0]))
+        point: Point = {}
+        for name in self.declared:
+            point[name] = frozen(fixed[name] if name in fixed else self.choices(name, point)[0])
+        return point | {name: value for name, value in fixed.items() if name in self.further}
 
     def covers(self, point: Point, rewrite: str = "") -> bool:
         call = self.spec.call(self.source, rewrite)
-        return call is not None and call.covers(Params(**point))
+        limits = [x.only for x in self.spec.rare if x.only and x.name in (self.rare or ())[:1]]
+        p = Params(**point)
+        return call is not None and call.covers(p) and all(only(p) for only in limits)
 
     @cached_property
     def sizes(self) -> frozenset[str]:

@@ -69,4 +69,7 @@ def _integers(style: str, count: int, info: np.iinfo, rng: np.random.Generator) 
         edges = [n for n in (info.min, info.max, 0, 1, -1, *odd) if info.min <= n <= info.max]
         return rng.choice(np.array(edges, info.dtype), count)
     reach = {"tiny": 1, "ties": 2, "integers": 4, "large": 1000}.get(style, 9)
+    if style == "large" and info.bits <= 16:
+        # So that a sum overflows.
+        reach = 2**info.bits
     return rng.integers(max(-reach, info.min), min(reach, info.max) + 1, count)

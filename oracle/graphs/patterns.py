@@ -17,3 +17,9 @@ def patterns() -> dict[str, Graph]:
         for file in sorted(folder.iterdir(), key=lambda each: each.name)
         for name, text in tomllib.loads(file.read_text("utf-8")).items()
     }
+
+
+@functools.cache
+def rules() -> dict[str, dict[str, list[str]]]:
+    """An optimiser's package -> one of its rules -> the patterns on which that rule fires."""
+    return tomllib.loads((files("oracle.cases") / "rules.toml").read_text("utf-8"))

@@ -122,6 +122,7 @@ def _fields(fix: BlockerFix) -> Iterator[str]:
         fields["cost"] = ["; ".join([cost, *costs])]
     else:
         fields["tried"] = [*dict.fromkeys(fix.tried)][:FEW_TRIES]
+        fields["declined"] = fix.declined[:FEW_TRIES]
     fields["rejected"] = [*dict.fromkeys(fix.rejected)][:FEW_TRIES]
     fields["next"] = [] if changes else [*filter(None, [fix.advice]), NO_REWRITE]
     for label, texts in fields.items():

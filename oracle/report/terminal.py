@@ -128,7 +128,7 @@ def _cell_notes(cells: list[Cell], few: bool) -> Iterator[str]:
 
 def _helping(cell: Cell) -> list[str]:
     tries = [each for finding in cell.findings for each in finding.workarounds]
-    names = [(" with ".join(filter(None, [w.route, w.rewrite])), w.passed < w.tried) for w in tries]
+    names = [(w.short_name, w.passed < w.tried) for w in tries]
     return sorted({name for name, _ in names} - {name for name, fails in names if fails})
 
 

@@ -17,6 +17,8 @@ from oracle.stages.onnx_files import with_shapes
 Changes = Sequence[tuple[Rewrite, Sequence[str]]]
 # Called with the place of a change, and each node that it replaces.
 Note = Callable[[int, Site], None]
+# A node's op, its signature, and a function that says why a rewrite does not apply to it.
+Place = tuple[str, str, Callable[[Rewrite], str]]
 
 
 class Editor(abc.ABC):
@@ -30,8 +32,8 @@ class Editor(abc.ABC):
     def write(self, model: Any, file: str, inputs: list[str]) -> None: ...
 
     @abc.abstractmethod
-    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
-        """For each: its op, its signature, and a test of whether a rewrite applies to it."""
+    def nodes(self, model: Any) -> Iterator[Place]:
+        """Those that a rewrite could be for."""
 
     @abc.abstractmethod
     def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
@@ -47,7 +49,7 @@ class TorchEditor(Editor):
     def write(self, model: Any, file: str, inputs: list[str]) -> None:
         torch_export.save(model, file, inputs)
 
-    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
+    def nodes(self, model: Any) -> Iterator[Place]:
         from oracle.rewrites.torch_program import call_of, graphs_of
 
         for part in graphs_of(model.module(check_guards=False)):
@@ -57,10 +59,10 @@ class TorchEditor(Editor):
                     "map_impl",
                 ):
 
-                    def applies(rewrite: Rewrite, node: Any = node) -> bool:
-                        return self._on_node(rewrite)(node) is not NotImplemented
+                    def why_not(rewrite: Rewrite, node: Any = node) -> str:
+                        return rewrite.why_not(lambda: self._on_node(rewrite)(node))
 
-                    yield str(node.target), call_of(node), applies
+                    yield str(node.target), call_of(node), why_not
 
     def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         from oracle.rewrites.torch_program import functional, rewrite_program
@@ -77,7 +79,9 @@ class TorchEditor(Editor):
     def _on_node(rewrite: Rewrite) -> Callable[[Any], Any]:
         from oracle.rewrites.torch_program import on_arguments
 
-        return rewrite.function if rewrite.on_node else on_arguments(rewrite.function)
+        if rewrite.on_node:
+            return rewrite.function
+        return on_arguments(rewrite.function, rewrite.reads)
 
 
 class TfEditor(Editor):
@@ -91,16 +95,17 @@ class TfEditor(Editor):
     def write(self, model: Any, file: str, inputs: list[str]) -> None:
         Path(file).write_bytes(model.SerializeToString())
 
-    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
-        from oracle.rewrites.tf_graph import operations_of, replacement_nodes
+    def nodes(self, model: Any) -> Iterator[Place]:
+        from oracle.rewrites.tf_graph import can_be_rewritten, operations_of, replacement_nodes
 
         for op in operations_of(model):
-            if op.type not in ("Const", "Placeholder", "Identity"):
+            if can_be_rewritten(op):
 
-                def applies(rewrite: Rewrite, op: Any = op) -> bool:
-                    return bool(replacement_nodes(op, rewrite.function))
+                def why_not(rewrite: Rewrite, op: Any = op) -> str:
+                    given = op, rewrite.function, rewrite.reads, "trial"
+                    return rewrite.why_not(lambda: replacement_nodes(*given))
 
-                yield f"tf.{op.type}", f"tf.{op.type}", applies
+                yield f"tf.{op.type}", f"tf.{op.type}", why_not
 
     def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         from oracle.rewrites.tf_graph import rewrite_graph
@@ -109,7 +114,9 @@ class TfEditor(Editor):
             name = op.name.removeprefix("model/")
             note(place, Site(name, name.rpartition("/")[0], ""))
 
-        return rewrite_graph(model, [(each.function, calls) for each, calls in changes], on_op, log)
+        return rewrite_graph(
+            model, [(each.function, calls, each.reads) for each, calls in changes], on_op, log
+        )
 
 
 class OnnxEditor(Editor):
@@ -125,18 +132,19 @@ class OnnxEditor(Editor):
 
         save_model(model, file)
 
-    def nodes(self, model: Any) -> Iterator[tuple[str, str, Callable[[Rewrite], bool]]]:
+    def nodes(self, model: Any) -> Iterator[Place]:
         from oracle.rewrites.onnx_model import graphs_in, replacement_nodes
 
-        def applies(graphs: Any, node: Any, rewrite: Rewrite) -> bool:
-            return bool(replacement_nodes(model, graphs, node, rewrite.function))
+        def why_not(graphs: Any, node: Any, rewrite: Rewrite) -> str:
+            given = model, graphs, node, rewrite.function, rewrite.reads
+            return rewrite.why_not(lambda: replacement_nodes(*given))
 
         model = with_shapes(model)
         for graphs in graphs_in(model.graph):
             for node in graphs[0].node:
                 if node.op_type not in ("Constant", "Identity"):
                     op = f"onnx.{node.op_type}"
-                    yield op, op, functools.partial(applies, graphs, node)
+                    yield op, op, functools.partial(why_not, graphs, node)
 
     def apply(self, model: Any, changes: Changes, note: Note, log: Log | None = None) -> Any:
         from oracle.frameworks.onnx_graph import node_of
@@ -147,7 +155,7 @@ class OnnxEditor(Editor):
             note(place, Site(node.name, node.module, node.line))
 
         return rewrite_model(
-            model, [(each.function, calls) for each, calls in changes], on_node, log
+            model, [(each.function, calls, each.reads) for each, calls in changes], on_node, log
         )
 
 

@@ -8,12 +8,12 @@ from oracle.core.rewrite import Rewrite
 from oracle.discovery.sources import Source, defined_in
 from oracle.errors import UsageError
 from oracle.judge.exceptions import summary
-from oracle.rewrites import aten
+from oracle.rewrites import aten, tf
 
 # By the kind of graph. Each imports its framework, so only one kind is loaded.
 MODULES = {
     "aten": [each.name for each in pkgutil.iter_modules(aten.__path__, f"{aten.__name__}.")],
-    "tf": ["oracle.rewrites.tf_ops"],
+    "tf": [each.name for each in pkgutil.iter_modules(tf.__path__, f"{tf.__name__}.")],
     "onnx": ["oracle.rewrites.onnx_ops"],
 }
 

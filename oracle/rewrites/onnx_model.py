@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import onnx
 
+from oracle.core.rewrite import unless_declined
 from oracle.rewrites.applied import Log
+from oracle.rewrites.matching import operands_of
 from oracle.stages.onnx_files import save_onnx, with_shapes
 
 
@@ -53,6 +55,11 @@ class Op:
         nodes = [each for graph in self._graphs for each in graph.node if name in each.output]
         return any(x.op_type == "Constant" for x in nodes) or bool(self._named(name, "initializer"))
 
+    def producer(self, name: str) -> tuple[str, list[str]]:
+        """The type and the inputs of the node that makes it. No node makes an input or a weight."""
+        nodes = [each for graph in self._graphs for each in graph.node if name in each.output]
+        return (nodes[0].op_type, list(nodes[0].input)) if nodes else ("", [])
+
     def _named(self, name: str, *fields: str) -> list[Any]:
         lists = [getattr(graph, field) for graph in self._graphs for field in fields]
         return [each for listed in lists for each in listed if each.name == name]
@@ -68,13 +75,14 @@ def graphs_in(*graphs: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def replacement_nodes(
-    model: Any, graphs: Sequence[Any], node: Any, rewrite: Callable[..., Any]
-) -> list[Any]:
-    """Nodes that compute the node's outputs. Empty if the rewrite does not apply."""
+    model: Any, graphs: Sequence[Any], node: Any, rewrite: Callable[..., Any], reads: str
+) -> Any:
+    """Nodes that compute the node's outputs."""
     opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-    result = rewrite(op := Op(node, graphs, opset), *node.input)
+    op = Op(node, graphs, opset)
+    result = rewrite(op, *operands_of(reads, node.input, op.producer))
     if result is NotImplemented:
-        return []
+        return result
     results = [result] if isinstance(result, str) else result
     pairs = zip(results, node.output, strict=True)
     return op.nodes + [onnx.helper.make_node("Identity", [new], [old]) for new, old in pairs]
@@ -82,11 +90,11 @@ def replacement_nodes(
 
 def rewrite_model(
     model: Any,
-    changes: Sequence[tuple[Callable[..., Any], Sequence[str]]],
+    changes: Sequence[tuple[Callable[..., Any], Sequence[str], str]],
     note: Callable[[int, Any], None] = lambda change, node: None,
     log: Log | None = None,
 ) -> Any:
-    """Each change is a rewrite, and the ops that it is for. Returns a new model."""
+    """Each change is a rewrite, the ops that it is for, and its pattern. Returns a new model."""
     model, is_changed = with_shapes(model), False
     log = {} if log is None else log
     for graphs in graphs_in(model.graph):
@@ -96,8 +104,9 @@ def rewrite_model(
             op, is_new = f"onnx.{node.op_type}", "_rewritten_" in node.name
             if not is_new:
                 log.setdefault(op, {}).setdefault(node.output[0], False)
-            for place, (rewrite, calls) in enumerate([] if is_new else changes):
-                if op in calls and (found := replacement_nodes(model, graphs, node, rewrite)):
+            for place, (rewrite, calls, reads) in enumerate([] if is_new else changes):
+                given = model, graphs, node, rewrite, reads
+                if op in calls and (found := unless_declined(replacement_nodes, *given)):
                     note(place, node)
                     log[op][node.output[0]] = is_changed = True
                     break

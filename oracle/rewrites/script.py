@@ -85,9 +85,7 @@ def fix_script(
     for changes in rounds:
         listed.append("    [")
         for change in changes:
-            is_plain = rewrites[change.rewrite].on_node or not adapter
-            function = change.rewrite if is_plain else f"on_arguments({change.rewrite})"
-            listed.append(f"        ({function}, {list(change.calls)!r}),")
+            listed.append(f"        ({_listed(rewrites[change.rewrite], list(change.calls))}),")
         listed.append("    ],")
     imports = [text for text in needed.values() if text.startswith(("import ", "from "))]
     parts = [text for text in needed.values() if text not in imports]
@@ -96,6 +94,15 @@ def fix_script(
     parts += ["\n".join([*listed, "]", EXPECTED, *expected, "]"])]
     parts += [template.fix, MAIN + template.main]
     return "\n\n\n".join(["\n".join([HEAD, *sorted(imports)]), *parts]) + "\n"
+
+
+def _listed(rewrite: Rewrite, calls: list[str]) -> str:
+    """A change, as the function that applies those of its kind of graph takes it."""
+    if rewrite.graph != "aten":
+        return f"{rewrite.name}, {calls!r}, {rewrite.reads!r}"
+    if rewrite.on_node:
+        return f"{rewrite.name}, {calls!r}"
+    return f"on_arguments({rewrite.name}, {rewrite.reads!r}), {calls!r}"
 
 
 def _expected(changes: Sequence[Change], reached: Reached | None) -> Expected:

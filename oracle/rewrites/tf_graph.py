@@ -5,9 +5,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from oracle.core.rewrite import unless_declined
 from oracle.rewrites.applied import Expected, Log, apply_rounds
+from oracle.rewrites.matching import operands_of
 
-Changes = Sequence[tuple[Callable[..., Any], Sequence[str]]]
+# Each has a rewrite, the ops that it is for, and its pattern if it spans several.
+Changes = Sequence[tuple[Callable[..., Any], Sequence[str], str]]
+# A rewrite can read the value of a constant of at most so many elements.
+SMALL = 4096
 
 
 def operations_of(definition: Any) -> list[Any]:
@@ -17,15 +22,33 @@ def operations_of(definition: Any) -> list[Any]:
     return graph.get_operations()
 
 
-def replacement_nodes(op: Any, rewrite: Callable[..., Any]) -> list[Any]:
-    """Nodes that give the op's outputs under its name. Empty if the rewrite does not apply."""
-    with tf.Graph().as_default() as graph, graph.name_scope(f"{op.name}_rewritten"):
-        feeds = [tf.compat.v1.placeholder(each.dtype, each.shape) for each in op.inputs]
+def can_be_rewritten(op: Any) -> bool:
+    # An input that is returned as it is has no other op that a rewrite could change.
+    is_a_result = op.type == "Identity" and not op.outputs[0].consumers()
+    return is_a_result or op.type not in ("Const", "Placeholder", "Identity")
+
+
+def stand_in(tensor: Any) -> Any:
+    """For a tensor of the model, in the graph that a rewrite builds."""
+    count = tensor.shape.num_elements()
+    is_small = count is not None and count <= SMALL and tensor.dtype != tf.variant
+    value = tf.get_static_value(tensor) if is_small else None
+    if value is None:
+        return tf.compat.v1.placeholder(tensor.dtype, tensor.shape)
+    return tf.constant(value, tensor.dtype)
+
+
+def replacement_nodes(op: Any, rewrite: Callable[..., Any], reads: str, scope: str) -> Any:
+    """Nodes that give the op's outputs under its name, with the others named within `scope`."""
+    operands = operands_of(reads, op.inputs, lambda tensor: (tensor.op.type, tensor.op.inputs))
+    with tf.Graph().as_default() as graph, graph.name_scope(scope):
+        feeds = [*map(stand_in, operands)]
         result = rewrite(op, *feeds)
         if result is NotImplemented:
-            return []
+            return result
         last = (tf.identity_n(result)[0] if len(op.outputs) > 1 else tf.identity(result)).op
-    sources = {feed.op.name: own.name for feed, own in zip(feeds, op.inputs, strict=True)}
+    pairs = zip(feeds, operands, strict=True)
+    sources = {feed.op.name: own.name for feed, own in pairs if feed.op.type == "Placeholder"}
     nodes = [each for each in graph.as_graph_def().node if each.name not in sources]
     for node in nodes:
         node.input[:] = [sources.get(name, name) for name in node.input]
@@ -38,18 +61,24 @@ def rewrite_graph(
     changes: Changes,
     note: Callable[[int, Any], None] = lambda change, op: None,
     log: Log | None = None,
+    waiting: set[str] | None = None,
 ) -> Any:
-    """Each change is a rewrite, and the ops that it is for. Returns a new `GraphDef`."""
+    """Returns a new `GraphDef`. Only the ops that `waiting` names are changed, if it is given."""
     replaced: dict[str, list[Any]] = {}
     log = {} if log is None else log
+    names = {each.name for each in definition.node}
+    waiting = names if waiting is None else waiting
     # By name, since two traces of one model may list their ops in different orders.
     for op in sorted(operations_of(definition), key=lambda each: each.name):
-        if "_rewritten/" in op.name:
+        if op.name not in waiting or not can_be_rewritten(op):
             continue
-        kind = f"tf.{op.type}"
+        kind, scope = f"tf.{op.type}", f"rewritten_{len(names)}/{op.name}"
         log.setdefault(kind, {}).setdefault(op.name, False)
-        for place, (rewrite, calls) in enumerate(changes):
-            if kind in calls and (nodes := replacement_nodes(op, rewrite)):
+        for place, (rewrite, calls, reads) in enumerate(changes):
+            is_meant = kind in calls
+            if is_meant and (
+                nodes := unless_declined(replacement_nodes, op, rewrite, reads, scope)
+            ):
                 replaced[op.name], log[kind][op.name] = nodes, True
                 note(place, op)
                 break
@@ -65,7 +94,7 @@ def rewrite_graph(
         node=nodes, versions=definition.versions, library=definition.library
     )
     # More shapes may be known now, so the changes may apply to more ops.
-    return rewrite_graph(result, changes, note, log)
+    return rewrite_graph(result, changes, note, log, waiting - replaced.keys())
 
 
 def names_read(nodes: Any) -> set[str]:

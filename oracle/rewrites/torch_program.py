@@ -6,7 +6,9 @@ from typing import Any
 
 import torch
 
+from oracle.core.rewrite import unless_declined
 from oracle.rewrites.applied import Log
+from oracle.rewrites.matching import operands_of
 from oracle.rewrites.torch_reexport import decomposed_by, export_again
 
 # Given a node, a function to call in its place and that one's arguments; or else NotImplemented.
@@ -79,16 +81,27 @@ def call_of(node: Any) -> str:
     return f"{node.target}({', '.join(types)})"
 
 
-def on_arguments(rewrite: Callable[..., Any]) -> OnNode:
-    """For a rewrite that takes the op and its arguments."""
+def producer_of(value: Any) -> tuple[str, list[Any]]:
+    """A node's op, and all the arguments of its schema, with the defaults of those it omits."""
+    if not hasattr(getattr(value, "target", None), "overloadpacket"):
+        return "", []
+    given = value.normalized_arguments(value.graph.owning_module, normalize_to_only_use_kwargs=True)
+    return str(value.target).split(".")[1], [*given.kwargs.values()]
+
+
+def on_arguments(rewrite: Callable[..., Any], reads: str = "") -> OnNode:
+    """For a rewrite that takes the op and its arguments, or the operands that `reads` names."""
 
     def on_node(node: Any) -> Any:
-        op, (args, keywords) = node.target, examples_of((node.args, node.kwargs))
+        op, given = node.target, (node.args, node.kwargs)
+        if reads:
+            given = tuple(operands_of(reads, producer_of(node)[1], producer_of)), {}
+        args, keywords = examples_of(given)
         known = [each.meta.get("val") for each in node.graph.nodes if each.op == "placeholder"]
         with next(filter(torch.is_tensor, known)).fake_mode:
             if rewrite(op, *args, **keywords) is NotImplemented:
                 return NotImplemented
-        return lambda args, keywords: rewrite(op, *args, **keywords), (node.args, node.kwargs)
+        return lambda args, keywords: rewrite(op, *args, **keywords), given
 
     return on_node
 
@@ -112,7 +125,7 @@ def rewrite_program(
             log.setdefault(op, {})[node] = False
             for place, (rewrite, calls) in enumerate(changes):
                 is_meant = call_of(node) in calls or op in calls
-                if is_meant and (found := rewrite(node)) is not NotImplemented:
+                if is_meant and (found := unless_declined(rewrite, node)):
                     note(place, node)
                     log[op][node] = True
                     if found == DECOMPOSE:

@@ -1,5 +1,6 @@
 """Run one cell: choose its cases, get their verdicts, and account for every failure."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -9,6 +10,7 @@ from oracle.core.case import Case
 from oracle.core.cause import Cause
 from oracle.core.cell import CellResult, Record
 from oracle.core.finding import Origin, PassingKnown
+from oracle.core.precision import DEFAULT
 from oracle.core.quantisation import UNFAIR
 from oracle.core.verdict import SILENT
 from oracle.execute.case_runner import CaseRunner, chunks
@@ -23,6 +25,7 @@ from oracle.findings.workarounds import check_rewrites
 from oracle.generate.build import build, meaningful
 from oracle.generate.coverage import ChosenCases, select
 from oracle.generate.points import candidates
+from oracle.generate.rare import CASES_FOR_ONE, rare_points, space_of
 from oracle.generate.space import DYNAMIC, Point, Space
 from oracle.graphs.calling import GRAPH
 from oracle.judge.ordinary import data_dtype, why_edge
@@ -71,8 +74,7 @@ class CellRun:
         `packs` are the graphs that they were in.
         """
         options, task = self.runner.options, self.task
-        # The spec may have gained or lost a parameter since.
-        passed = [case for case in passed if case.params.keys() == self.space.declared.keys()]
+        passed = [case for case in passed if self.space.has_the_parameters(case.params)]
         key = (self.space, task.shapes, task.dtype, options.seed, options.examples)
         if key not in selections:
             selections[key] = select(
@@ -101,6 +103,7 @@ class CellRun:
         else:
             self.cell.coverage = (selection.covered, selection.reachable)
             self._add_ordinary_cases()
+            self._add_rare_cases(until)
         worse = self._regressions(passed, upgraded, packs)
         explainer = Explainer(self.runner, self.space, self.groups, self.deadline)
         explainer.assign_all(pair for name, pair in self.cases.items() if name not in worse)
@@ -196,8 +199,7 @@ class CellRun:
         # A development build can change and keep its version, so a new failure is a reason too.
         if not (passed and (upgraded or any(is_news(case) for case, _ in self.cases.values()))):
             return {}
-        current = self.space.declared.keys()
-        runner.repeat(pack for pack in packs if pack[0].params.keys() == current)
+        runner.repeat(pack for pack in packs if self.space.has_the_parameters(pack[0].params))
         for batch in chunks([case for case in passed if case.id not in self.cases], BATCH):
             self.run_cases(list(batch), "replayed")
         worse = [c for c in passed if is_news(c) and runner.verdict(c, alone=True).failed]
@@ -284,6 +286,21 @@ class CellRun:
             case for case, each in zip(cases, references, strict=True) if not why_edge(case, each)
         ]
         self.run_cases(found[:wanted], "generated")
+
+    def _add_rare_cases(self, until: float) -> None:
+        task, runner = self.task, self.runner
+        count = runner.options.examples // CASES_FOR_ONE
+        if not count or (task.shapes, task.dtype) != ("static", DEFAULT) or self._is_of_graphs:
+            return
+        points = rare_points(self.space, runner.options.seed, count)
+        cases = [build(self.space, point) for point in points]
+        references = runner.references.of(task.route, cases)
+        # What the source itself does not take is no case at all.
+        taken = [x for x, each in zip(cases, references, strict=True) if not each.missing]
+        # A backend tends to refuse all the cases of one choice, and would so spoil a mixed pack.
+        for _, alike in itertools.groupby(taken, lambda x: space_of(self.space, x.params).rare):
+            if time.monotonic() < until:
+                self.run_cases([*alike], "generated")
 
     def _search_outside(self, explainer: Explainer) -> None:
         """Draw cases outside the findings' conditions, since one fault may hide another."""

@@ -93,6 +93,10 @@ class RouteFixer:
         self._before = self._problem
         if explains:
             check.explain()
+        for remedy in self._runner.executor.backend.remedies:
+            if self._judged and self._fails and remedy.error in self._verdict.message:
+                self._first = self._first.with_setting(remedy)
+                self._convert(self._first)
         if not (self._fails and check.has_nodes_at_fault) or self.is_refused:
             return
         self._candidate = dataclasses.replace(self._first, file=self._original.file)

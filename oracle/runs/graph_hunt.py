@@ -13,10 +13,12 @@ from oracle.errors import OracleError
 from oracle.execute.case_runner import CaseRunner
 from oracle.execute.graph_worker import GraphWorker
 from oracle.findings.explain import FailureGroup
+from oracle.findings.failing_graphs import FailingGraphs
 from oracle.findings.known import Known
 from oracle.findings.match import Matcher
 from oracle.findings.reduce_graph import Reducer
 from oracle.graphs.calling import GRAPH, ops_of
+from oracle.graphs.graph import Graph
 from oracle.graphs.reading import read_graph
 from oracle.progress import log
 from oracle.runs.cell import CellRun
@@ -34,24 +36,19 @@ class Hunt:
             for shapes in SHAPES
         }
         self._reducer = Reducer(runner, self._worker, self._cells["static"].space, deadline)
-        # The features of each reduced graph that fails here, and how it does.
-        self._failing: list[tuple[frozenset[str], str, str]] = [
-            (_features(each.params), each.kind, each.error)
-            for each in matcher.known
-            if (each.op, each.route) == (GRAPH, self._route)
-        ]
-        # By the digest of a spec's known finding, whether the graphs that seem to have it do fail.
-        self._forecasts: dict[int, bool] = {}
+        kept = [x for x in matcher.known if (x.op, x.route) == (GRAPH, self._route)]
+        self._failing = FailingGraphs([(_graph(x.params), x.kind, x.error) for x in kept])
+        self.optimisers = {each.optimiser for each in task.route.stages}
         # The first of each cell.
         self._errors: dict[str, str] = {}
         self.stepped_around = 0
         self.seconds = 0.0
 
-    def run(self, graphs: Sequence[tuple[Case, list[Node]]]) -> None:
-        """Each comes with its nodes."""
+    def run(self, graphs: Sequence[tuple[Case, list[Node]]]) -> list[str]:
+        """Each comes with its nodes. The ids of those that were not left out."""
         started, runner = time.monotonic(), self._runner
-        forecasts = {case.id: self._forecast(nodes) for case, nodes in graphs}
-        cases = [x for x, _ in graphs if not self._is_likely_to_fail(x, forecasts[x.id])]
+        suspicions = {case.id: self._suspicions(case, nodes) for case, nodes in graphs}
+        cases = [x for x, _ in graphs if not self._failing.is_likely_to_fail(suspicions[x.id])]
         self.stepped_around += len(graphs) - len(cases)
         with suppress(OracleError):
             # The graph that raises this does so again below, where it costs no other its verdict.
@@ -59,10 +56,11 @@ class Hunt:
         for case in cases:
             try:
                 self._judge(case)
-                self._learn(forecasts[case.id], runner.verdict(case))
+                self._failing.learn(suspicions[case.id], runner.verdict(case))
             except OracleError as error:
                 self._errors.setdefault(case.shapes, f"{error}\nNo backend is blamed for this.")
         self.seconds += time.monotonic() - started
+        return [case.id for case in cases]
 
     def results(self) -> list[CellResult]:
         """A fault of the oracle's makes its cell `broken`, and loses none of its findings."""
@@ -82,40 +80,19 @@ class Hunt:
             if verdict.failed and not self._is_explained(case, verdict):
                 self._report(case)
 
-    def _is_likely_to_fail(self, case: Case, forecast: set[int]) -> bool:
-        features = _features(case.params)
-        is_known = any(self._forecasts.get(each) for each in forecast)
-        return is_known or any(own <= features for own, _, _ in self._failing)
-
-    def _forecast(self, nodes: list[Node]) -> set[int]:
-        return {x.digest for node in nodes for x in self._matcher.forecast(node, self._route)}
-
-    def _learn(self, forecast: set[int], verdict: Verdict) -> None:
-        """A node tells only a part of a condition, so one graph that passes refutes a forecast."""
-        for digest in forecast:
-            if verdict.outcome == "pass":
-                self._forecasts[digest] = False
-            elif verdict.failed:
-                self._forecasts.setdefault(digest, True)
+    def _suspicions(self, case: Case, nodes: list[Node]) -> set[object]:
+        forecasts = (x for node in nodes for x in self._matcher.forecast(node, self._route))
+        return self._failing.suspicions(_graph(case.params)) | {x.digest for x in forecasts}
 
     def _is_explained(self, case: Case, verdict: Verdict) -> bool:
-        """An error is reduced only once, or twice if it has too few words to tell it by."""
-        features = _features(case.params)
-        alike = [
-            (own, error)
-            for own, kind, error in self._failing
-            if kind == verdict.outcome and error in verdict.signature
-        ]
-        errors = [error for _, error in alike if error]
-        is_seen = len(errors) > 1 or any(len(each.split()) > 3 for each in errors)
-        return is_seen or any(own <= features for own, _ in alike)
+        return self._failing.explains(_graph(case.params), verdict)
 
     def _report(self, case: Case) -> None:
         minimal = self._reducer.reduce(case)
         verdict = self._runner.verdict(minimal, alone=True)
         if self._is_explained(minimal, verdict):
             return
-        self._failing.append((_features(minimal.params), verdict.outcome, verdict.signature))
+        self._failing.graphs.append((_graph(minimal.params), verdict.outcome, verdict.signature))
         ops, known = ops_of(minimal.p), self._known(minimal, verdict)
         standing = "known" if known else "new"
         log.info("%s: %s %s at %s: %s", self._route, standing, verdict.outcome, verdict.stage, ops)
@@ -133,5 +110,5 @@ class Hunt:
         return self._matcher.finding_among(examined.nodes, verdict, self._route)
 
 
-def _features(params: dict[str, str]) -> frozenset[str]:
-    return read_graph(params["graph"]).features
+def _graph(params: dict[str, str]) -> Graph:
+    return read_graph(params["graph"])

@@ -6,7 +6,7 @@ import re
 import tempfile
 import time
 import timeit
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from oracle.core.case import Case
@@ -17,7 +17,7 @@ from oracle.discovery.sources import spec_in
 from oracle.frameworks.formats import format_of
 from oracle.judge.exceptions import summary
 from oracle.rewrites.applied import Log
-from oracle.rewrites.editors import EDITORS, Editor
+from oracle.rewrites.editors import EDITORS, Editor, Place
 from oracle.rewrites.library import rewrites_for
 from oracle.rewrites.script import fix_script
 from oracle.stages import tf_model, torch_model
@@ -55,9 +55,7 @@ def _edit(request: messages.Edit) -> messages.Edited:
             _run(edited, request.case, request.timed)
     except Exception as error:
         return messages.Edited(problem=summary(error))
-    edited.options = _options(
-        nodes, [x for x in rewrites.values() if request.all_options or x.error]
-    )
+    _offer(edited, nodes, [x for x in rewrites.values() if request.all_options or x.error])
     return edited
 
 
@@ -101,15 +99,19 @@ def _run(edited: messages.Edited, case: Case, timed: bool) -> None:
     edited.seconds = min(timer.repeat(int(TIMING_SECONDS / max(once, 1e-4)), 1), default=once)
 
 
-def _options(nodes: list[Any], rewrites: Iterable[Rewrite]) -> list[Change]:
-    found = []
+def _offer(edited: messages.Edited, nodes: list[Place], rewrites: Iterable[Rewrite]) -> None:
+    """List the changes that could come next, and why the other rewrites of these ops could not."""
     for rewrite in rewrites:
         calls: dict[str, dict[str, None]] = {}
-        for op, call, applies in nodes:
-            if rewrite.takes(op) and call not in calls.get(op, ()) and _may(applies, rewrite):
+        for op, call, why_not in nodes:
+            if not rewrite.takes(op) or call in calls.get(op, ()):
+                continue
+            if not (why := _reason(why_not, rewrite)):
                 # torch decomposes every node of an op, or none.
                 calls.setdefault(op, {})[op if rewrite.order == DECOMPOSITION else call] = None
-        found += [
+            elif not rewrite.ops[0].endswith("*"):
+                edited.declined.setdefault(op, {})[rewrite.name] = why
+        edited.options += [
             Change(
                 rewrite.name,
                 op,
@@ -122,7 +124,6 @@ def _options(nodes: list[Any], rewrites: Iterable[Rewrite]) -> list[Change]:
             )
             for op, each in calls.items()
         ]
-    return found
 
 
 @functools.cache
@@ -133,9 +134,9 @@ def _code(rewrite: Rewrite) -> str:
     ).strip()
 
 
-def _may(applies: Any, rewrite: Rewrite) -> bool:
+def _reason(why_not: Callable[[Rewrite], str], rewrite: Rewrite) -> str:
     try:
-        return applies(rewrite)
+        return why_not(rewrite)
     except Exception:
         # Applying it will raise too, and so tell its author why.
-        return True
+        return ""

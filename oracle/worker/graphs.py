@@ -19,7 +19,8 @@ def about_graphs(request: messages.GraphRequest) -> messages.Reply:
     if isinstance(request, messages.DrawGraphs):
         specs = [spec_in(*each) for each in request.specs]
         drawing = Drawing(Space(spec, "torch"), specs, random.Random(request.seed))
-        return messages.DrawnGraphs([*itertools.islice(drawing.cases(), request.count)])
+        cases = itertools.islice(drawing.cases(request.first), request.count)
+        return messages.DrawnGraphs([*cases])
     examined = []
     for case in request.cases:
         tensors = try_graph(case)

@@ -374,6 +374,8 @@ class Edited(Struct, tag=True):
     nodes: int = 0
     reached: Reached = {}
     options: list[Change] = []
+    # An op -> a rewrite of it -> why that does not apply to one of its nodes.
+    declined: dict[str, dict[str, str]] = {}
     # In the source framework: the outputs of each run, and the seconds that the first one takes.
     outputs: list[list[np.ndarray]] = []
     seconds: float = 0.0
@@ -436,6 +438,8 @@ class DrawGraphs(Struct, tag=True):
     specs: list[tuple[Source, str]]
     seed: str
     count: int
+    # The patterns that the first graphs start from.
+    first: list[str]
 
 
 class DrawnGraphs(Struct, tag=True):

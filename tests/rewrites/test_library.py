@@ -27,12 +27,18 @@ SPECS = {each.spec.name: each.spec for each in catalogue.built_in()}
 # One of each module, since all of them take minutes.
 SLICE = [
     *("drop_no_op", "explicit_cast", "gelu_by_formula", "variance_by_sums", "index_by_one_gather"),
-    *("vector_as_matrix", "avg_pool_padded", "resize_by_axis", "select_same_padding"),
-    *("select_auto_pad", "both_sides"),
+    *("vector_as_matrix", "avg_pool_padded", "resize_by_axis", "tf.select_same_padding"),
+    *("onnx.select_auto_pad", "both_sides", "bits_by_signs", "cdist_by_subtracting"),
+    *("rfft_by_matmul", "scatter_a_cut_source", "tf.function_by_formula", "tf.divide_exactly"),
+    *("tf.scatter_by_comparing", "tf.einsum_by_summing", "tf.resize_by_axis"),
 ]
 # Their ops turn up only once torch has decomposed those of the spec.
 WITHIN_DECOMPOSITIONS = ("lower_rank", "repeat_by_expanding", "fill_constant")
-REWRITES = {name: each for graph in MODULES for name, each in rewrites_for(graph).items()}
+REWRITES = {
+    name if graph == "aten" else f"{graph}.{name}": each
+    for graph in MODULES
+    for name, each in rewrites_for(graph).items()
+}
 # No spec has their ops. `test_op_libraries.py` holds them to models that do.
 del REWRITES["python_implementation"], REWRITES["experts_by_gather"], REWRITES["unroll_map"]
 del (
@@ -48,7 +54,9 @@ del REWRITES["small_integers_widened"]
 def points_of(name, source, is_dynamic):
     space = Space(SPECS[name], source)
     allowed = {"precision": ["float32"], "dynamic": DYNAMIC[1:] if is_dynamic else DYNAMIC[:1]}
-    return space, select(space, candidates(space, SEED, allowed, bool), CASES).points
+    return space, select(
+        space, candidates(space, SEED, allowed, lambda p: p["batch"]), CASES
+    ).points
 
 
 def packs_of(name, source):
@@ -122,7 +130,8 @@ def failures(run, model, job, references):
 
 
 def calls_of(rewrite, editor, model):
-    return [call for op, call, test in editor.nodes(model) if rewrite.takes(op) and test(rewrite)]
+    own = [(call, why_not) for op, call, why_not in editor.nodes(model) if rewrite.takes(op)]
+    return [call for call, why_not in own if not why_not(rewrite)]
 
 
 @pytest.mark.parametrize("name", REWRITES)

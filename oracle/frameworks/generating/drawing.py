@@ -1,7 +1,8 @@
 """Draw valid graphs: start from a pattern or from a spec's call, and mutate that."""
 
+import functools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,18 +40,24 @@ class Drawing:
     specs: Sequence[Spec]
     rng: random.Random
 
-    def cases(self) -> Iterator[Case]:
-        """Without end."""
+    def cases(self, first: Sequence[str] = ()) -> Iterator[Case]:
+        """Without end. The first ones start from the patterns that `first` names."""
+        for name in first:
+            yield self._case_from(functools.partial(patterns().__getitem__, name))
         while True:
+            yield self._case_from(self._start)
+
+    def _case_from(self, start: Callable[[], Graph]) -> Case:
+        valid = None
+        while not valid:
             values = {"values": self.rng.choice(STYLES), "seed": self.rng.randrange(256)}
-            if not (valid := self._valid(self._start(), values)):
-                continue
-            for _ in range(self.rng.choice(CHANGES)):
-                valid = self._mutated(valid, values)
-            if self.rng.random() < DYNAMIC:
-                graph, batch = with_a_dynamic_batch(valid.graph)
-                valid = self._valid(graph, values | {"batch": batch}) or valid
-            yield valid.case
+            valid = self._valid(start(), values)
+        for _ in range(self.rng.choice(CHANGES)):
+            valid = self._mutated(valid, values)
+        if self.rng.random() < DYNAMIC:
+            graph, batch = with_a_dynamic_batch(valid.graph)
+            valid = self._valid(graph, values | {"batch": batch}) or valid
+        return valid.case
 
     def _mutated(self, valid: Valid, values: dict[str, object]) -> Valid:
         mutator = Mutator(valid.graph, valid.seen, self.rng, self._start)

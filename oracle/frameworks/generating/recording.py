@@ -27,14 +27,14 @@ def graph_of(spec: Spec, case: Case) -> Graph:
     call, arrays = spec.call("torch"), case.inputs(0)
     assert call is not None
     inputs = {name: torch.tensor(array) for name, array in arrays.items()}
-    with _Recorder(inputs) as recorder:
+    with Recorder(inputs) as recorder:
         result = case.call(call.function, torch, inputs)
-    own = {f"in_{name}": _leaf(x, name in case.constants) for name, x in arrays.items()}
+    own = {f"in_{name}": leaf_like(x, name in case.constants) for name, x in arrays.items()}
     outputs = tuple(recorder.text(leaf) for _, leaf in leaves(result, "torch"))
     return Graph(own, recorder.steps, outputs)
 
 
-def _leaf(array: np.ndarray, is_constant: bool) -> Leaf:
+def leaf_like(array: np.ndarray, is_constant: bool) -> Leaf:
     """An index keeps its range, and a variance stays positive."""
     between: tuple[float, ...] = ()
     if array.dtype.kind in "iu":
@@ -44,12 +44,12 @@ def _leaf(array: np.ndarray, is_constant: bool) -> Leaf:
     return Leaf(array.shape, array.dtype.name, is_constant, between)
 
 
-class _Recorder(TorchFunctionMode):
+class Recorder(TorchFunctionMode):
     def __init__(self, inputs: dict[str, Any]) -> None:
         super().__init__()
         self.steps: dict[str, Step] = {}
         # By their ids. The tensors are held, so that no id is used again.
-        self._named = {id(tensor): (f"in_{name}", tensor) for name, tensor in inputs.items()}
+        self.named = {id(tensor): (f"in_{name}", tensor) for name, tensor in inputs.items()}
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result, op = function(*args, **(kwargs or {})), function.__name__.strip("_")
@@ -77,8 +77,8 @@ class _Recorder(TorchFunctionMode):
         return result
 
     def text(self, value: Any) -> str:
-        if id(value) in self._named:
-            return self._named[id(value)][0]
+        if id(value) in self.named:
+            return self.named[id(value)][0]
         if torch.is_tensor(value):
             raise NotAGraph("it has a tensor of its own")
         if isinstance(value, tuple | list):
@@ -92,5 +92,5 @@ class _Recorder(TorchFunctionMode):
 
     def _add(self, step: Step, result: Any) -> str:
         self.steps[name := f"step{len(self.steps)}"] = step
-        self._named[id(result)] = name, result
+        self.named[id(result)] = name, result
         return name

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from oracle.core.rewrite import rewrite
+from oracle.core.rewrite import require, rewrite
 
 
 @rewrite("aten.cummax.default cummin.default", cost="memory for the square of the axis")
@@ -43,3 +43,20 @@ def search_by_counting(
     # A NaN comes after all boundaries.
     is_later = boundaries > values if right or side == "right" else boundaries >= values
     return (~is_later).sum(-1).to(torch.int32 if out_int32 else torch.int64)
+
+
+@rewrite("aten.sort.stable", cost="memory for the square of the axis", specs="sort")
+def sort_by_counting(
+    op: Any, x: Any, *, stable: Any = None, dim: int = -1, descending: bool = False
+) -> Any:
+    """Each element goes to the place that is the count of those which come before it."""
+    require(x.ndim and x.dtype is not torch.bool, "it is of bools, or has no axis")
+    rows = x.transpose(dim, -1)
+    own, other, places = rows.unsqueeze(-1), rows.unsqueeze(-2), torch.arange(rows.shape[-1])
+    low, high = (own, other) if descending else (other, own)
+    # A NaN is above all numbers, and equal to another.
+    is_before = (low < high) | ((low == low) & (high != high))
+    is_even = (own == other) | ((own != own) & (other != other))
+    ranks = (is_before | (is_even & (places < places.unsqueeze(1)))).long().sum(-1)
+    indices = ((ranks.unsqueeze(-2) == places.unsqueeze(1)).long() * places).sum(-1)
+    return rows.gather(-1, indices).transpose(dim, -1), indices.transpose(dim, -1)

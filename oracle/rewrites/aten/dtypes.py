@@ -4,12 +4,15 @@ from typing import Any
 
 import torch
 
-from oracle.core.rewrite import rewrite
+from oracle.core.rewrite import require, rewrite
 from oracle.rewrites.aten.common import HALF_FLOATS, is_static, widened
 
 COMPARISONS = "eq ne lt le gt ge"
 ARITHMETIC = "add sub rsub mul div pow fmod remainder floor_divide atan2 maximum minimum"
-TO_FLOAT = "sin cos tan tanh erf exp expm1 log log1p log2 log10 sigmoid sqrt rsqrt reciprocal"
+TO_FLOAT = (
+    "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf exp expm1 log log1p log2 "
+    "log10 sigmoid sqrt rsqrt reciprocal"
+)
 # These take a second operand of one element as it is, where float16 might not hold it.
 KEEP_A_SCALAR = ("mul", "div", "floor_divide")
 SMALL_INTEGERS = (torch.int8, torch.uint8, torch.int16)
@@ -56,7 +59,7 @@ def explicit_cast(op: Any, *args: Any, **keywords: Any) -> Any:
 
 @rewrite(
     f"aten.where masked_fill gather index_select scatter index roll cat stack repeat expand flip "
-    f"amax amin maximum minimum mul add {COMPARISONS}",
+    f"slice_scatter amax amin max min maximum minimum mul add {COMPARISONS}",
     cost="a cast before the op, and a comparison after it",
     specs="maximum lt where gather roll amax",
 )
@@ -69,13 +72,17 @@ def bool_as_integer(op: Any, *args: Any, **keywords: Any) -> Any:
         return NotImplemented
     cast = with_data(op, args, lambda each: each.int() if torch.is_tensor(each) else each)
     result = op(*cast, **keywords)
+    if isinstance(result, tuple):
+        # The extremes, and their places.
+        return result[0] != 0, result[1]
     if op(*args, **keywords).dtype != torch.bool:
         return NotImplemented
     return result if result.dtype == torch.bool else result != 0
 
 
 @rewrite(
-    f"aten.add sub rsub mul neg abs relu maximum minimum clamp where matmul {COMPARISONS}",
+    f"aten.add sub rsub mul neg abs relu maximum minimum clamp where matmul bitwise_not "
+    f"{COMPARISONS}",
     cost="a cast before the op, and 4 ops after it",
     specs="graph",
 )
@@ -100,8 +107,8 @@ def small_integers_widened(op: Any, *args: Any, **keywords: Any) -> Any:
     specs="bitwise_and",
 )
 def bitwise_as_logical(op: Any, *operands: Any) -> Any:
-    """The logical op in place of the bitwise one, where the operands are bool tensors."""
-    if not all(torch.is_tensor(each) and each.dtype == torch.bool for each in operands):
-        return NotImplemented
+    """The logical op in place of the bitwise one, where the operands are bools."""
+    require(op(*operands).dtype == torch.bool, "it is not of bools")
+    operands = tuple(x if torch.is_tensor(x) else torch.tensor(x) for x in operands)
     name = str(op).split(".")[1].removeprefix("bitwise_").strip("_")
     return getattr(torch, f"logical_{name}")(*operands)

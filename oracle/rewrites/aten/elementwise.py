@@ -1,12 +1,25 @@
 """Elementwise ops as formulas in ops that more converters get right."""
 
 import math
+import types
 from typing import Any
 
 import torch
 
-from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import by_channel, cast, number_like, widened
+from oracle.core.rewrite import require, rewrite
+from oracle.rewrites.aten.common import HALF_FLOATS, by_channel, cast, number_like, widened
+from oracle.rewrites.formulas import (
+    acosh,
+    asinh,
+    atan2,
+    atanh,
+    cosh,
+    erf,
+    expm1,
+    log1p,
+    sinh,
+    softplus,
+)
 
 # selu is SCALE * elu(x, ALPHA).
 ALPHA, SCALE = 1.6732632423543772, 1.0507009873554805
@@ -42,38 +55,53 @@ def clamp_by_comparing(op: Any, x: Any, *bounds: Any, **keywords: Any) -> Any:
     return x
 
 
-@rewrite("aten.log_sigmoid", cost="5 ops for one", specs="logsigmoid")
+def torch_ops() -> Any:
+    """Under the names that `formulas.py` has for them."""
+    names = ("abs", "atan", "clip", "exp", "log", "relu", "sign", "sqrt", "where")
+    return types.SimpleNamespace(**{name: getattr(torch, name) for name in names})
+
+
+def in_float32(formula: Any, x: Any) -> Any:
+    require(x.dtype in (torch.float32, *HALF_FLOATS), f"it is not for {x.dtype}")
+    return cast(formula(torch_ops(), widened(x)), x.dtype)
+
+
+@rewrite("aten.log_sigmoid", cost="about 25 ops for one", specs="logsigmoid")
 def stable_logsigmoid(op: Any, x: Any) -> Any:
-    """`-relu(-x) - log1p(exp(-|x|))`, which does not underflow. It applies anywhere."""
-    dtype, x = x.dtype, widened(x)
-    return cast(-torch.relu(-x) - log_of_one_plus(torch.exp(-x.abs())), dtype)
+    """`-relu(-x) - log1p(exp(-|x|))`, which does not underflow."""
+    return -in_float32(softplus, -x)
 
 
-def log_of_one_plus(x: Any) -> Any:
-    # The rounding error of `1 + x` is put back, to first order.
-    near = 1 + x
-    return torch.log(near) + (x - (near - 1)) / near
-
-
-@rewrite("aten.log1p", cost="9 ops for one", specs="log1p")
+@rewrite("aten.log1p", cost="about 20 ops for one", specs="log1p")
 def accurate_log1p(op: Any, x: Any) -> Any:
-    """`log(1 + x)`, corrected near zero for the rounding of the sum. It applies to floats."""
-    if not x.is_floating_point():
-        return NotImplemented
-    dtype, x = x.dtype, widened(x)
-    return cast(torch.where(x.abs() < 0.5, log_of_one_plus(x), torch.log(1 + x)), dtype)
+    """A series near zero, and `log(1 + x)` elsewhere."""
+    return in_float32(log1p, x)
 
 
 @rewrite("aten.expm1", cost="about 20 ops for one", specs="expm1")
 def accurate_expm1(op: Any, x: Any) -> Any:
-    """A series near zero, and `exp(x) - 1` elsewhere. It applies to float32 and float16."""
-    if x.dtype not in (torch.float32, torch.float16):
-        return NotImplemented
-    dtype, x = x.dtype, widened(x)
-    series = x / math.factorial(8)
-    for power in range(7, 0, -1):
-        series = x * (series + 1 / math.factorial(power))
-    return cast(torch.where(x.abs() < 0.5, series, torch.exp(x) - 1), dtype)
+    """A series near zero, and `exp(x) - 1` elsewhere."""
+    return in_float32(expm1, x)
+
+
+@rewrite(
+    "aten.sinh cosh asinh acosh atanh erf",
+    cost="from 8 to 50 ops for one",
+    specs="sinh cosh asinh acosh atanh erf",
+)
+def function_by_formula(op: Any, x: Any) -> Any:
+    """A formula in `exp`, `log` and `sqrt` that holds near zero and for large numbers."""
+    known = {"sinh": sinh, "cosh": cosh, "asinh": asinh, "acosh": acosh, "atanh": atanh, "erf": erf}
+    return in_float32(known[str(op).split(".")[1]], cast(x, op(x).dtype))
+
+
+@rewrite("aten.isnan isinf", cost="up to two ops for one", specs="isnan isinf")
+def class_by_comparing(op: Any, x: Any) -> Any:
+    """A comparison with the largest float, or of a number with itself."""
+    require(not x.is_complex(), "it is of complex numbers")
+    if "isinf" in str(op) and x.is_floating_point():
+        return x.abs() > torch.finfo(x.dtype).max
+    return x != x
 
 
 @rewrite("aten.softplus", cost="a comparison and a selection", specs="softplus")
@@ -135,25 +163,15 @@ def atan2_by_quadrant(op: Any, y: Any, x: Any) -> Any:
     """The angle in the first quadrant, mirrored by the signs of both. It applies anywhere."""
     dtype = op(y, x).dtype
     y, x = widened(cast(y, dtype)), widened(cast(x, dtype))
-    height, width = y.abs(), x.abs()
-    # Two zeros, or two infinities, have no quotient.
-    slope = torch.where(height == width, cast(height > 0, y.dtype), height / width)
-    angle = torch.atan(slope)
-    angle = torch.where(has_minus_sign(x), math.pi - angle, angle)
-    return cast(torch.where(has_minus_sign(y), -angle, angle), dtype)
-
-
-def has_minus_sign(x: Any) -> Any:
-    # Only a division tells -0 from 0.
-    return x + torch.div(number_like(x, 1), x) < 0
+    return cast(atan2(torch_ops(), y, x, number_like(x, 1)), dtype)
 
 
 @rewrite("aten.div.Tensor_mode div.Scalar_mode", cost="up to 8 ops for one", specs="div")
 def divide_as_integers(op: Any, x: Any, other: Any, rounding_mode: str | None = None) -> Any:
     """`floor_divide`, which exporters keep in integers. It applies to signed integers."""
     dtype = op(x, other, rounding_mode=rounding_mode).dtype
-    if dtype not in (torch.int32, torch.int64):
-        return NotImplemented
+    require(dtype in (torch.int32, torch.int64), "it is not of 32-bit or 64-bit integers")
+    require(torch.is_tensor(x), "its dividend is a number")
     x = cast(x, dtype)
     other = cast(other, dtype) if torch.is_tensor(other) else other
     quotient = torch.floor_divide(x, other)

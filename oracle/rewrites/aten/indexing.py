@@ -6,8 +6,17 @@ from typing import Any
 
 import torch
 
-from oracle.core.rewrite import rewrite
-from oracle.rewrites.aten.common import cast, is_static, per_axis, sliced, widened
+from oracle.core.rewrite import require, rewrite
+from oracle.rewrites.aten.common import (
+    cast,
+    is_constant,
+    is_static,
+    per_axis,
+    sliced,
+    value_of,
+    widened,
+)
+from oracle.rewrites.aten.linear_maps import sparse_map
 
 
 @rewrite("aten.select", cost="2 ops for one", specs="select")
@@ -52,29 +61,6 @@ def gather_from_a_slice(op: Any, x: Any, dim: int, index: Any, **keywords: Any) 
     return op(x, dim, index) if smaller else NotImplemented
 
 
-@rewrite("aten.scatter.value", cost="a tensor of the index's shape", specs="scatter")
-def scatter_a_tensor(op: Any, x: Any, dim: int, index: Any, value: Any) -> Any:
-    """A tensor filled with the scalar. It applies to finite scalars."""
-    if not math.isfinite(value):
-        return NotImplemented
-    return x.scatter(dim, index, ((index * 0).to(x.dtype) + value).to(x.dtype))
-
-
-@rewrite("aten.scatter_reduce.two", cost="two scatters and a division", specs="scatter_reduce")
-def scatter_mean_by_sums(
-    op: Any, x: Any, dim: int, index: Any, source: Any, reduce: str, include_self: bool = True
-) -> Any:
-    """The scattered sum, over the scattered count. It applies to a mean of floats."""
-    if reduce != "mean" or not x.is_floating_point():
-        return NotImplemented
-    wide, source = widened(x), widened(source)
-    start = wide if include_self else torch.zeros_like(wide)
-    total = op(start, dim, index, source, "sum")
-    count = op(torch.zeros_like(wide), dim, index, torch.ones_like(source), "sum")
-    mean = total / (count + 1) if include_self else torch.where(count > 0, total / count, wide)
-    return cast(mean, x.dtype)
-
-
 @rewrite("aten.roll", cost="3 ops for each axis", specs="roll")
 def roll_by_slicing(op: Any, x: Any, shifts: Any, dims: Any = ()) -> Any:
     """Two slices, joined the other way round. It applies to named axes of a fixed size."""
@@ -111,11 +97,11 @@ def pad_by_joining(op: Any, x: Any, amounts: Any, mode: str = "constant", value:
 
     for place in range(0, len(amounts), 2):
         axis, (first, last) = x.ndim - 1 - place // 2, amounts[place : place + 2]
-        if min(first, last) < 0 and (mode != "constant" or max(first, last) > 0):
-            return NotImplemented
         if min(first, last) < 0:
-            x = sliced(x, axis, -first, last or None)
-        elif first or last:
+            require(mode == "constant", "it crops in a mode that is not constant")
+            x = sliced(x, axis, max(-first, 0), min(last, 0) or None)
+            first, last = max(first, 0), max(last, 0)
+        if first or last:
             ends = [
                 border(axis, n, bool(is_end)) if n else [] for is_end, n in enumerate((first, last))
             ]
@@ -147,3 +133,47 @@ def windows(x: Any, kernel: list[int], stride: list[int], dilation: list[int]) -
         ]
 
     return functools.reduce(along, range(-len(kernel), 0), [x])
+
+
+@rewrite(
+    "aten.diagonal as_strided repeat_interleave.self_Tensor flip squeeze.dims",
+    cost="an index for each element of the result",
+    specs="diagonal as_strided rare_argument",
+    on_node=True,
+)
+def move_by_gathering(node: Any) -> Any:
+    """One gather from the flattened input, at the places that torch reads."""
+    x, others = node.args[0].meta["val"], node.all_input_nodes[1:]
+    require(is_static(*x.shape) and 0 < x.numel() <= 2**20, "its input is dynamic, empty or large")
+    require(all(map(is_constant, others)), "its other operands are not constants")
+    is_whole = x.is_contiguous() and x.storage_offset() == 0
+    require(is_whole or "as_strided" not in str(node.target), "it reads the memory of a view")
+    args, keywords = torch.fx.node.map_arg((node.args[1:], node.kwargs), value_of)
+    places = node.target(torch.arange(x.numel()).reshape(x.shape), *args, **keywords)
+    flat = places.flatten().clone()
+    return lambda x: x.reshape(-1).index_select(0, flat).reshape(places.shape), node.args[:1]
+
+
+@rewrite(
+    "aten.col2im",
+    cost="a gather of as many values for each pixel as windows overlap",
+    specs="fold",
+    on_node=True,
+)
+def fold_by_gathering(node: Any) -> Any:
+    """Each pixel gathers the values that fall on it, and adds them up."""
+    x, result = node.args[0].meta["val"], node.meta["val"]
+    require(is_static(*x.shape[-2:], *result.shape[-2:]), "its sizes are dynamic")
+    channels, count = result.shape[-3], x.shape[-1] * x.shape[-2] // result.shape[-3]
+    require(count <= 4096, "its image is large")
+
+    def folded(rows: Any) -> Any:
+        return node.target(rows.reshape(len(rows), -1, x.shape[-1]), *node.args[1:]).flatten(1)
+
+    gathered, sizes = sparse_map(folded, count, x.dtype), result.shape[-3:]
+
+    def fold(x: Any) -> Any:
+        rows = widened(x).reshape(*x.shape[:-2], channels, count)
+        return cast(gathered(rows, rows.ndim - 1).reshape(*x.shape[:-2], *sizes), x.dtype)
+
+    return fold, node.args[:1]

@@ -1,11 +1,12 @@
 """Reductions and norms in terms of simpler reductions."""
 
+import functools
 import math
 from typing import Any
 
 import torch
 
-from oracle.core.rewrite import rewrite
+from oracle.core.rewrite import require, rewrite
 from oracle.rewrites.aten.common import axes_of, by_channel, cast, is_static, widened
 
 
@@ -113,3 +114,30 @@ def instance_norm_by_means(
         deviation = widened(x) - by_channel(widened(mean), x)
         y = deviation / by_channel((widened(variance) + eps).sqrt(), x)
     return cast(scaled(y, weight, bias, by_channel), x.dtype)
+
+
+@rewrite(
+    "aten.cumsum sum amax amin argmax argmin max.dim min.dim topk sort softmax log_softmax "
+    "linalg_vector_norm gather index_select",
+    cost="two reshapes",
+    specs="rank_zero",
+)
+def scalar_as_a_vector(op: Any, x: Any, *args: Any, **keywords: Any) -> Any:
+    """The op on a vector of one element, in place of a tensor of rank 0."""
+    require(x.ndim == 0, "its input has an axis")
+    vectors = [y.reshape(1) if torch.is_tensor(y) and y.ndim == 0 else y for y in (x, *args)]
+    if torch.is_tensor(result := op(*vectors, **keywords)):
+        return result[0] if result.ndim else result
+    return tuple(each[0] if each.ndim else each for each in result)
+
+
+@rewrite("aten.prod", cost="a slice and a product for each element of the axis", specs="prod")
+def prod_by_slicing(
+    op: Any, x: Any, dim: Any = None, keepdim: bool = False, dtype: Any = None
+) -> Any:
+    """A product of slices."""
+    result = op(x, dtype=dtype) if dim is None else op(x, dim, keepdim, dtype=dtype)
+    x, dim = (x.reshape(-1), 0) if dim is None or not x.ndim else (x, dim)
+    require(is_static(size := x.shape[dim]) and 0 < size <= 256, "its axis is dynamic or long")
+    factors = widened(cast(x, result.dtype)).split(1, dim)
+    return cast(functools.reduce(torch.mul, factors), result.dtype).reshape(result.shape)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from oracle.core.rewrite import rewrite
+from oracle.core.rewrite import require, rewrite
 from oracle.rewrites.aten.common import by_channel, cast, is_static, per_axis, sliced, widened
 from oracle.rewrites.aten.indexing import windows
 
@@ -52,6 +52,38 @@ def max_pool_by_slicing(op: Any, x: Any, *args: Any) -> Any:
     fill = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
     padded = padded_for_windows(x, op(x, *args), fill, *settings)
     return functools.reduce(torch.maximum, windows(padded, kernel, stride, dilation))
+
+
+@rewrite(
+    "aten.max_pool1d_with_indices max_pool2d_with_indices max_pool3d_with_indices "
+    "adaptive_max_pool2d",
+    cost="a copy of every window",
+    specs="max_pool2d_with_indices adaptive_max_pool2d",
+    on_node=True,
+)
+def max_pool_by_gathering(node: Any) -> Any:
+    """A gather of each window's elements, their maximum, and the first place that has it."""
+    op, x, result = node.target, node.args[0].meta["val"], node.meta["val"][0]
+    count = next(n for n in (1, 2, 3) if f"{n}d" in str(op))
+    require(is_static(*(sizes := x.shape[-count:])), "its sizes are dynamic")
+    require(math.prod(sizes) <= 4096, "its image is large")
+    # Each channel has one element set, which shows the windows that hold it.
+    unit = torch.eye(math.prod(sizes)).reshape(1, -1, *sizes)
+    is_held = op(unit, *node.args[1:], **node.kwargs)[0][0].flatten(1).T > 0
+    held = [each.nonzero().flatten().tolist() for each in is_held]
+    require(all(held), "a window has only padding")
+    most = max(map(len, held))
+    places = torch.tensor([each + each[-1:] * (most - len(each)) for each in held])
+    flat, new_sizes = places.flatten().clone(), result.shape[-count:]
+
+    def pooled(x: Any) -> Any:
+        seen = x.flatten(-count).index_select(-1, flat).unflatten(-1, places.shape)
+        values = seen.max(-1, True).values
+        is_other = (seen != values).long() * math.prod(sizes)
+        indices = (places + is_other).min(-1).values % math.prod(sizes)
+        return tuple(each.reshape(*x.shape[:-count], *new_sizes) for each in (values, indices))
+
+    return pooled, node.args[:1]
 
 
 @rewrite(
@@ -138,6 +170,28 @@ def conv_without_remainder(op: Any, x: Any, weight: Any, *args: Any) -> Any:
         return NotImplemented
     padded = padded_for_windows(x, op(x, weight, *args), 0, kernel, stride, padding, dilation)
     return op(padded, weight, bias, stride, [0] * len(kernel), dilation, groups)
+
+
+@rewrite(
+    "aten.conv1d.default conv2d.default conv3d.default",
+    cost="a slice for each element of the kernel",
+    specs="conv2d conv1d",
+)
+def dilated_conv_by_slicing(op: Any, x: Any, weight: Any, *args: Any) -> Any:
+    """What the kernel's elements see, as the channels of a convolution of size 1."""
+    bias, stride, padding, dilation, groups = [*args, *[None, 1, 0, 1, 1][len(args) :]]
+    kernel = list(weight.shape[2:])
+    stride, padding, dilation = (per_axis(n, len(kernel)) for n in (stride, padding, dilation))
+    require(max(dilation) > 1, "it has no dilation")
+    require(
+        is_static(*kernel) and x.ndim == weight.ndim, "its kernel is dynamic, or it has no batch"
+    )
+    x = F.pad(x, [n for n in padding[::-1] for _ in range(2)]) if any(padding) else x
+    # Flat, since a stack of the windows of a volume would have 6 axes.
+    taps = windows(x, kernel, stride, dilation)
+    seen = torch.stack([each.flatten(2) for each in taps], 2).flatten(1, 2)
+    y = F.conv1d(seen, weight.flatten(1).unsqueeze(2), bias, groups=groups)
+    return y.reshape(*y.shape[:2], *taps[0].shape[2:])
 
 
 @rewrite(

@@ -1,0 +1,90 @@
+"""Bits, powers and remainders in plain arithmetic."""
+
+from typing import Any
+
+import torch
+
+from oracle.core.rewrite import require, rewrite
+from oracle.rewrites.aten.common import cast, is_constant, number_like, value_of
+from oracle.rewrites.formulas import bit_weights, combined_bits, whole_power
+
+SIGNED = (torch.int8, torch.int16, torch.int32, torch.int64)
+
+
+@rewrite(
+    "aten.__and__ __or__ __xor__ bitwise_and bitwise_or bitwise_xor",
+    cost="the memory of an integer for each bit",
+    specs="bitwise_and bitwise_or bitwise_xor",
+)
+def bits_by_signs(op: Any, *operands: Any) -> Any:
+    """Each bit is moved to the sign by a product that wraps, and the results are added up."""
+    dtype = op(*operands).dtype
+    require(dtype in SIGNED, "it is not of signed integers")
+    listed = bit_weights(torch.iinfo(dtype).bits)
+    weights, shifts = torch.tensor(listed, dtype=dtype), torch.tensor(listed[::-1], dtype=dtype)
+    tensors = [cast(x, dtype) if torch.is_tensor(x) else number_like(weights, x) for x in operands]
+    bits = [(x.unsqueeze(-1) * shifts < 0).to(dtype) for x in tensors]
+    name = str(op).split(".")[1].strip("_")
+    return cast((combined_bits(name, *bits) * weights).sum(-1), dtype)
+
+
+@rewrite(
+    "aten.__lshift__ __rshift__ bitwise_left_shift bitwise_right_shift",
+    cost="a product or a division, and a gather for counts that are a tensor",
+    specs="bitwise_shift",
+)
+def shift_by_a_power(op: Any, x: Any, count: Any) -> Any:
+    """A product with a power of two, or a division by one."""
+    require(torch.is_tensor(x) and x.dtype in SIGNED, "it does not shift signed integers")
+    dtype, is_left = op(x, count).dtype, "lshift" in str(op) or "left" in str(op)
+    x, width = cast(x, dtype), torch.iinfo(dtype).bits
+    require(torch.is_tensor(count) or 0 <= count < width, "its count is not within the width")
+    # In two halves, since the largest power is not a positive number of that width.
+    for halves in ([n // 2 for n in range(width)], [n - n // 2 for n in range(width)]):
+        powers = [2**n for n in halves]
+        is_number = not torch.is_tensor(count)
+        power = powers[count] if is_number else torch.tensor(powers, dtype=dtype)[count.long()]
+        x = x * power if is_left else torch.div(x, power, rounding_mode="floor")
+    return x
+
+
+@rewrite(
+    "aten.pow.Tensor_Scalar pow.Tensor_Tensor",
+    cost="a few products for each distinct exponent",
+    specs="pow",
+    on_node=True,
+)
+def power_by_multiplying(node: Any) -> Any:
+    """Repeated squaring of integers, where the exponents are constants."""
+    dtype, given = node.meta["val"].dtype, node.args[1]
+    require(dtype in SIGNED, "it is not of signed integers")
+    is_node = isinstance(given, torch.fx.Node)
+    require(not is_node or is_constant(given), "the exponent is not a constant")
+    exponents = value_of(given) if is_node else torch.tensor(given)
+    distinct = exponents.unique().tolist()
+    require(0 < len(distinct) <= 8 and distinct[0] >= 0, "its exponents are negative or many")
+    masks = {int(n): (exponents == n).to(dtype) for n in distinct}
+
+    def power(x: Any) -> Any:
+        x = cast(x, dtype)
+        terms = [(whole_power(x, n) if n else x - x + 1) * mask for n, mask in masks.items()]
+        return sum(terms[1:], terms[0])
+
+    return power, node.args[:1]
+
+
+@rewrite("aten.fmod", cost="5 ops for one", specs="fmod")
+def fmod_by_remainder(op: Any, x: Any, divisor: Any) -> Any:
+    """The remainder of the magnitudes, with the sign of the dividend."""
+    dtype = op(x, divisor).dtype
+    x = cast(x, dtype)
+    rest = x.abs() % abs(cast(divisor, dtype) if torch.is_tensor(divisor) else divisor)
+    return torch.where(x < 0, -rest, rest)
+
+
+@rewrite("aten.floor_divide", cost="none", specs="scalar_operator")
+def dividend_as_a_tensor(op: Any, x: Any, divisor: Any) -> Any:
+    """A constant tensor in place of a dividend that is a number."""
+    require(isinstance(x, int | float), "its dividend is a tensor already")
+    dtype = torch.result_type(x, divisor)
+    return op(torch.tensor(x, dtype=dtype), cast(divisor, dtype))
