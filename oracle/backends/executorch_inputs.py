@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oracle.backends.sizes import how_to_choose, sizes_run
+from oracle.core.case import CHANNELS_LAST, layout_of
 from oracle.route import Job, Stage
 
 # torch.export takes a smaller size for a fixed one.
@@ -18,8 +19,8 @@ def channels_last(job: Job) -> list[int]:
         place
         for place, array in enumerate(job.example)
         if array.ndim == 4
-        and not array.flags.c_contiguous
-        and array.transpose(0, 2, 3, 1).flags.c_contiguous
+        and (layout_of(array) == CHANNELS_LAST or not array.flags.c_contiguous)
+        and array.transpose(CHANNELS_LAST).flags.c_contiguous
     ]
 
 

@@ -13,6 +13,9 @@ from oracle.core.casting import call_in
 from oracle.core.precision import DEFAULT, precision_of
 from oracle.spec import Params
 
+# The axes of an image in that layout, from the slowest in memory to the fastest.
+CHANNELS_LAST = [0, 2, 3, 1]
+
 
 def frozen(value: Any) -> Any:
     """Lists as tuples, so that a value is the same before and after it was stored."""
@@ -134,11 +137,20 @@ class Case(msgspec.Struct, dict=True):
 
 def layout_of(array: np.ndarray) -> list[int]:
     """Its axes from the slowest in memory to the fastest. Empty if that is their usual order."""
-    if array.flags.c_contiguous or 0 in array.strides:
+    if 0 in array.strides:
         return []
+    if array.flags.c_contiguous:
+        return CHANNELS_LAST.copy() if _is_also_channels_last(array) else []
     # An axis of size 1 has the stride of the axis before it in memory.
     order = sorted(range(array.ndim), key=lambda i: (-abs(array.strides[i]), array.shape[i] == 1))
     return [] if order == sorted(order) else order
+
+
+def _is_also_channels_last(array: np.ndarray) -> bool:
+    """With one channel only its strides say so, and an exporter goes by those."""
+    if array.ndim != 4 or array.shape[1] != 1 or 1 in array.shape[2:]:
+        return False
+    return array.strides[1] == array.itemsize
 
 
 def laid_out(array: np.ndarray, layout: Sequence[int]) -> np.ndarray:

@@ -47,19 +47,20 @@ class Matcher:
 
     def on_route(self, entry: Entry, route: str) -> list[Known]:
         """The op's findings on the route, or else on one that shares the library at fault."""
-        backend, own = routes()[route]
-        found = [k for k in self.known if k.op == entry.spec.name and k.route in routes()]
+        found = [k for k in self.known if k.op == entry.spec.name]
         if self.source != "onnx" and any(k.route == route for k in self.known):
             return [each for each in found if each.route == route]
+        return [each for each in found if self._is_shared(each, route)]
 
-        def shares(other: Known) -> bool:
-            theirs, route = routes()[other.route]
-            if self.source == "onnx":
-                is_own = other.of_cause.component == backend.module
-                return is_own and _after_onnx(route) == _after_onnx(own)
-            return theirs is backend and route.source == own.source
-
-        return [*filter(shares, found)]
+    def _is_shared(self, known: Known, route: str) -> bool:
+        """Whether its own route has the library at fault in common with this one."""
+        if known.route not in routes():
+            return False
+        (backend, own), (theirs, other) = routes()[route], routes()[known.route]
+        if self.source == "onnx":
+            is_own = known.of_cause.component == backend.module
+            return is_own and _after_onnx(other) == _after_onnx(own)
+        return theirs is backend and other.source == own.source
 
     def finding_among(
         self, nodes: Sequence[Node], verdict: Verdict, route: str, component: str = UNDECIDED
@@ -73,13 +74,17 @@ class Matcher:
             entry = self.entry_of(node)
             for each in self.on_route(entry, route) if entry else ():
                 is_identified = bool(each.error) or each.of_cause.component == component
-                if not (each.kind == verdict.outcome and each.error in verdict.signature):
+                if not _is_error_of(each, verdict):
                     continue
                 if (is_identified or len(nodes) == 1) and self._holds(each, node, is_identified):
                     found.setdefault(each.of_cause.id, each)
         if not found and self.source == "torch":
             kept = (x for x in self.known if (x.op, x.route) == (GRAPH, route))
             found = {x.of_cause.id: x for x in kept if _is_graph_of(x, nodes, verdict, component)}
+        if not found:
+            # Another op may be lowered to this one, as a sort is to a top-k.
+            named = (x for x in self.known if self._is_shared(x, route) and _names(x, nodes))
+            found = {x.of_cause.id: x for x in named if _is_error_of(x, verdict)}
         # A component can have two causes in one op, and the experiments do not tell them apart.
         return (
             next(iter(found.values()), None) if component == UNDECIDED or len(found) == 1 else None
@@ -141,9 +146,19 @@ def facts_of(node: Node, precision: str) -> Point:
     return facts
 
 
+def _names(known: Known, nodes: Sequence[Node]) -> bool:
+    """Whether its error is a sentence that names the op of the one node."""
+    words = re.findall(r"\w+", known.error)
+    return len(nodes) == 1 and len(words) > 3 and nodes[0].op in words
+
+
+def _is_error_of(known: Known, verdict: Verdict) -> bool:
+    return known.kind == verdict.outcome and known.error in verdict.signature
+
+
 def _is_graph_of(kept: Known, nodes: Sequence[Node], verdict: Verdict, component: str) -> bool:
     """Whether these nodes have the ops and the dtypes of a kept graph, and fail as it does."""
-    if kept.kind != verdict.outcome or kept.error not in verdict.signature:
+    if not _is_error_of(kept, verdict):
         return False
     graph = read_graph(kept.params["graph"])
     ops = sorted(node.op.split(".")[1] for node in nodes if node.op.startswith("aten."))

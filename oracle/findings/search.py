@@ -138,14 +138,20 @@ class Search:
     def _within(self, suspect: Suspect) -> list[Suspect]:
         """The nodes of a branch's or a loop's body that fail where the whole of it does."""
         (node,), whole = suspect.nodes, suspect.verdict
+        # One that fails at a later stage may be why the converter stumbles earlier in the whole.
+        later: list[Suspect] = []
         if node.has_body:
             with suppress(OracleError):
                 body = suspect.cutter.inside(node)
                 for found in self.rounds(body, body.places, whole, ["key"]):
-                    same = [x for x in found if x.verdict.silent or x.verdict.stage == whole.stage]
+                    failing = [dataclasses.replace(each, around=node) for each in found]
+                    same = [
+                        x for x in failing if x.verdict.silent or x.verdict.stage == whole.stage
+                    ]
                     if same:
-                        return [dataclasses.replace(each, around=node) for each in same]
-        return []
+                        return same
+                    later = later or failing
+        return later
 
     def _bisect(
         self, cutter: Cutter, among: Sequence[int], wanted: Verdict, until: str, retries: int = 1

@@ -2,6 +2,8 @@
 
 import functools
 import re
+import traceback
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -152,6 +154,7 @@ class ScriptModel(SourceModel):
 
         with torch.no_grad(), state_restored(self._module):
             recorded = record_ops(flat, [*map(torch.tensor, inputs.values())])
+        _add_stack_traces(recorded.graph, self._module.inlined_graph)
         graph = TorchGraph(recorded, [*map(Value, inputs)], [*inputs])
         graph.is_recorded = True
         return graph
@@ -160,3 +163,18 @@ class ScriptModel(SourceModel):
         # After a few calls the optimiser would fuse ops, and so change their rounding.
         with torch.jit.optimized_execution(False):
             return self._module(*tensors)
+
+
+def _add_stack_traces(recorded: Any, script: Any) -> None:
+    """A trace knows the line of each op, and calls an op's nodes in the order that it has them."""
+    calls: dict[str, list[Any]] = defaultdict(list)
+    for node in recorded.nodes:
+        if hasattr(node.target, "overloadpacket"):
+            calls[node.target.name().partition(".")[0]].append(node)
+    for op, nodes in calls.items():
+        # With other counts, as in a loop or a branch, nothing tells which is which.
+        if len(traced := script.findAllNodes(op, False)) == len(nodes):
+            for node, own in zip(nodes, traced, strict=True):
+                frames = re.findall(r"(?m)^(.+)\((\d+)\): (\S+)$", own.sourceRange())
+                summary = [(file, int(line), name, None) for file, line, name in frames[::-1]]
+                node.meta["stack_trace"] = "".join(traceback.format_list(summary))

@@ -14,4 +14,6 @@ def order_of(name: str, shape: Sequence[int]) -> tuple[int, ...]:
     """Empty where that layout would leave every element in its usual place."""
     order = tuple(LAYOUTS[name](len(shape)))
     longer = [axis for axis in order if shape[axis] > 1]
-    return order if longer != sorted(longer) else ()
+    # An exporter tells channels-last by the strides, even where there is one channel.
+    is_an_image = name == "channels_last" and len(shape) == 4 and 1 not in shape[2:]
+    return order if is_an_image or longer != sorted(longer) else ()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from oracle.core.case import laid_out, layout_of
 from oracle.core.model import Arrays, Declared, Dynamic
 from oracle.errors import UsageError, unknown
 
@@ -105,7 +106,11 @@ def checked(given: Arrays, declared: Mapping[str, Declared]) -> Arrays:
                 f"the input {name!r} is {Declared(array.dtype.name, array.shape)}, "
                 f"and the model takes {want}"
             )
-    return {name: given[name].astype(want.dtype) for name, want in declared.items()}
+    # A cast would forget the stride of an axis of size 1, which tells an exporter the layout.
+    return {
+        name: laid_out(given[name].astype(want.dtype), layout_of(given[name]))
+        for name, want in declared.items()
+    }
 
 
 def _can_become(array: np.ndarray, dtype: str) -> bool:

@@ -3,6 +3,7 @@
 They get cases of their own, so that they neither crowd out the usual ones nor spoil their packs.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -34,7 +35,9 @@ def rare_points(space: Space, seed: int, count: int) -> Iterator[Point]:
             for point in itertools.islice(points, LOOKED_AT):
                 build(own, point)
                 found.append(point)
-        yield from sorted(found, key=lambda point: _axes_of_one(own, point))[:count]
+        found.sort(key=functools.partial(_peculiarity, own))
+        # The plainest and the most peculiar take turns.
+        yield from (found.pop(-(turn % 2)) for turn in range(min(count, len(found))))
 
 
 def space_of(space: Space, params: Mapping[str, Any]) -> Space:
@@ -64,6 +67,8 @@ def _has_a_batch(point: Point) -> bool:
     return point["batch"] > 0
 
 
-def _axes_of_one(space: Space, point: Point) -> int:
-    """A wrong axis or stride does not show along such an axis."""
-    return sum(list(each.shape).count(1) for each in layout(space, point).values())
+def _peculiarity(space: Space, point: Point) -> tuple[int, int, int]:
+    """A plain case has several operands of one dtype, and no axis of size 1 to hide a wrong one."""
+    tensors = layout(space, point).values()
+    ones = sum(list(each.shape).count(1) for each in tensors)
+    return len({each.dtype for each in tensors}), -len(tensors), ones

@@ -33,6 +33,12 @@ class Op:
         self.nodes.append(onnx.helper.make_node(op_type, names, [name], name, **attributes))
         return name
 
+    def several(self, count: int, op_type: str, *inputs: Any, **attributes: Any) -> list[str]:
+        """Add a node that has so many outputs."""
+        first = self(op_type, *inputs, **attributes)
+        self.nodes[-1].output.extend(f"{first}_{place}" for place in range(1, count))
+        return list(self.nodes[-1].output)
+
     def shape(self, name: str) -> list[int | None] | None:
         """As far as it can be inferred."""
         for each in self._named(name, "input", "value_info", "output"):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from oracle.core.rewrite import REMOVAL, rewrite
+from oracle.core.rewrite import REMOVAL, require, rewrite
 from oracle.rewrites import PATTERN_BREAKING
 from oracle.rewrites.same_padding import paddings_before
 
@@ -53,6 +53,31 @@ def select_auto_pad(op: Any, x: str, weight: str, *bias: str) -> Any:
             )
         x = padded
     return op("Conv", x, weight, *bias, **settings)
+
+
+@rewrite("onnx.TopK", cost="a sort of the whole axis, and two slices")
+def topk_by_slicing(op: Any, x: str, count: str) -> Any:
+    """All of the axis in order, of which a slice takes as many as `k` says at run time."""
+    axis, sizes = op.attributes.get("axis", -1), op.shape(x)
+    require(not op.is_constant(count), "its k is a constant already")
+    require(sizes and sizes[axis], "the size of its axis is dynamic")
+    ranked = op.several(2, "TopK", x, np.array([sizes[axis]], "int64"), **op.attributes)
+    ends = np.zeros(1, "int64"), count, np.array([axis % len(sizes)], "int64")
+    return [op("Slice", each, *ends) for each in ranked]
+
+
+@rewrite("onnx.If", cost="none")
+def always_squeeze(op: Any, condition: str) -> Any:
+    """The squeeze itself, where torch exported one as a branch on whether the size is 1.
+
+    The result then has one rank. It is for a model that works only where that size is 1.
+    """
+    taken, other = (op.attributes[f"{each}_branch"] for each in ("then", "else"))
+    kinds = [[x.op_type for x in each.node if x.op_type != "Constant"] for each in (taken, other)]
+    require(kinds == [["Squeeze"], ["Identity"]], "its branches are not a squeeze and an identity")
+    require(not taken.initializer, "its branch has weights")
+    op.nodes.extend(taken.node)
+    return taken.output[0].name
 
 
 @rewrite("onnx.*", cost="two negations", specs="layer_norm_pattern", order=PATTERN_BREAKING)

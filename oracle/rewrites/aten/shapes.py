@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from oracle.core.rewrite import rewrite
+from oracle.core.rewrite import require, rewrite
 from oracle.rewrites.aten.common import cast, is_static, widened
 
 # Core ML has no tensor of a higher rank.
@@ -84,6 +84,14 @@ def expanded(x: Any, sizes: list[Any], wanted: list[Any]) -> Any:
 def explicit_layout(op: Any, *args: Any, **keywords: Any) -> Any:
     """A contiguous copy of the result, since torch's decomposition lays it out in another order."""
     return op(*args, **keywords).clone(memory_format=torch.contiguous_format)
+
+
+@rewrite("aten.conv2d conv_transpose2d max_pool2d avg_pool2d", cost="a copy")
+def one_channel_in_plain_order(op: Any, x: Any, *args: Any, **keywords: Any) -> Any:
+    """A copy with the usual strides, where an image of one channel is marked as channels-last."""
+    is_marked = x.ndim == 4 and str(x.shape[1]) == "1" == str(x.stride(1)) != str(x.stride(2))
+    require(is_marked, "its input is not one channel in the channels-last layout")
+    return op(x.clone(memory_format=torch.contiguous_format), *args, **keywords)
 
 
 @rewrite("aten.matmul", cost="two reshapes", specs="matmul")
