@@ -18,6 +18,8 @@ class Change(Struct, frozen=True):
     order: int
     error: str
     code: str
+    # The op's arguments as a pattern, if the rewrite spans the nodes that make them.
+    reads: str = ""
 
 
 class Site(Struct):

@@ -19,6 +19,8 @@ class Input(Struct, omit_defaults=True):
     dtype: str
     constant: bool = False
     dynamic: list[int] = []
+    # Its axes from the slowest in memory to the fastest, where that is not their order.
+    layout: list[int] = []
 
 
 class CaseInfo(Struct):

@@ -89,6 +89,7 @@ def finding_of(case: Case, verdict: Verdict, condition: str, call: str) -> Findi
             a.dtype.name,
             name in case.constants,
             [*dict(case.symbols.get(name, ()))],
+            [] if name in case.constants else case.layouts.get(name, []),
         )
         for name, a in case.inputs(0).items()
     ]

@@ -19,7 +19,8 @@ from oracle.discovery.catalogue import Entry
 from oracle.discovery.names import specs_of
 from oracle.findings import known_files
 from oracle.findings.known import Known
-from oracle.generate.space import Point, Space
+from oracle.generate.layouts import LAYOUTS
+from oracle.generate.space import CONSTANT_INPUT, INPUT_LAYOUT, Point, Space
 from oracle.graphs.calling import GRAPH
 from oracle.graphs.reading import read_graph
 from oracle.route import Route, Stage
@@ -125,6 +126,8 @@ def facts_of(node: Node, precision: str) -> Point:
         "dynamic": "sizes" if moving - {0} else "batch" if moving else "static",
         "weights": "constant" if any(each.constant for each in node.tensors) else "runtime",
         "precision": precision,
+        # No node tells this, and a finding that needs it is not that of a usual node.
+        CONSTANT_INPUT: None,
     }
     # The first tensor of a selection is its condition.
     data = node.tensors[1:] if re.search(r"(?i)where|^select", node.op) else node.tensors
@@ -132,6 +135,9 @@ def facts_of(node: Node, precision: str) -> Point:
         facts[name] = "float" if x.dtype.startswith("float") else x.dtype
     for x in data[:1]:
         facts["rank"] = len(x.shape)
+        # A node always tells its layout, so that a usual one is not taken for a rare one.
+        orders = {tuple(order(len(x.shape))): name for name, order in LAYOUTS.items()}
+        facts[INPUT_LAYOUT] = orders.get(tuple(x.layout)) if x.layout else None
         if node.op.startswith("aten.") and len(x.shape) == 4:
             facts |= zip(("batch", "channels", "height", "width"), x.shape, strict=True)
     if isinstance(given.get("other"), int | float):

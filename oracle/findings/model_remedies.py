@@ -84,8 +84,9 @@ class ModelRemedies:
                 continue
             if suspect.key not in self._found:
                 fix = self._found[suspect.key] = self._described(suspect)
-                for places in (suspect.places, _with_neighbours(suspect, failing)):
-                    if places not in tried and self._mend(fix, places, suspect):
+                groups = [(suspect.places, False), (_with_neighbours(suspect, failing), False)]
+                for places, spanning in (*groups, (_with_adjacent_nodes(suspect), True)):
+                    if places not in tried and self._mend(fix, places, suspect, spanning):
                         covered.update(suspect.cutter.nodes[place].name for place in places)
                         break
                     tried.append(places)
@@ -106,7 +107,8 @@ class ModelRemedies:
             fix.advice = known.workaround or known.of_cause.workaround
         return fix
 
-    def _mend(self, fix: BlockerFix, places: list[int], suspect: Suspect) -> bool:
+    def _mend(self, fix: BlockerFix, places: list[int], suspect: Suspect, spanning: bool) -> bool:
+        """With `spanning`, only rewrites of several nodes are tried first."""
         cutter = suspect.cutter
         ops = list(dict.fromkeys(cutter.nodes[place].op for place in places))
         cutter.runner.say(f"looking for a remedy for {', '.join(ops)}")
@@ -126,8 +128,11 @@ class ModelRemedies:
             subject = messages.ModelFile(attempt.edited.file)
             return cutter.runner.executor.alone(subject, real.case, real.reference, fast=True)
 
-        # Not for the nodes that only come along, such as those that read a size.
-        start.options = [x for x in start.options if x.op in ops or x.op.partition(".")[2] in ops]
+        def is_own(op: str) -> bool:
+            """Not one of the nodes that only come along, such as those that read a size."""
+            return op in ops or op.partition(".")[2] in ops
+
+        start.options = [x for x in start.options if is_own(x.op) and (x.reads or not spanning)]
         search = RemedySearch(self.rewriter, piece.case, piece.reference, run, self.banned)
         found = search.first(start, suspect.verdict, TRIES, is_pattern=len(suspect.places) > 1)
         for attempt in search.in_vain:
@@ -140,9 +145,11 @@ class ModelRemedies:
             fix.ops = [first.op] if first.order == PATTERN_BREAKING else ops
             fix.changes, fix.nodes = found.changes, found.edited.nodes - start.nodes
             fix.seconds = found.edited.seconds - start.seconds
-        offered = {each.rewrite for each in start.options}
-        reasons = [pair for op in ops for pair in start.declined.get(op, {}).items()]
-        fix.declined = [f"{x}: {why}" for x, why in reasons if x not in offered and not found]
+            fix.declined = []
+        elif places == suspect.places:
+            offered = {each.rewrite for each in start.options}
+            reasons = [x for op, each in start.declined.items() if is_own(op) for x in each.items()]
+            fix.declined = [f"{name}: {why}" for name, why in reasons if name not in offered]
         return bool(found)
 
 
@@ -150,6 +157,17 @@ def _is_at_fault(suspect: Suspect, whole: Verdict) -> bool:
     alone = suspect.verdict
     is_refused = alone.outcome == "unsupported" and suspect.is_named
     return alone.silent or is_refused or alone.symptom == whole.symptom
+
+
+def _with_adjacent_nodes(suspect: Suspect) -> list[int]:
+    """With the nodes that make what it reads, and those that read what it makes."""
+    read = {name for node in suspect.nodes for name in node.inputs}
+    made = {name for node in suspect.nodes for name in node.outputs}
+    nodes = suspect.cutter.nodes
+    adjacent = [
+        x for x in suspect.cutter.places if read & {*nodes[x].outputs} or made & {*nodes[x].inputs}
+    ]
+    return sorted({*suspect.places, *adjacent})
 
 
 def _with_neighbours(suspect: Suspect, failing: Sequence[Suspect]) -> list[int]:

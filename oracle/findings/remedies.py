@@ -84,7 +84,8 @@ class RemedySearch:
                         further.insert(0, attempt)
                         waiting.append(before)
                         break
-                    if moved or change.order == DECOMPOSITION:
+                    # An op that several others read is gone only once each of those is rewritten.
+                    if moved or change.order == DECOMPOSITION or change.reads:
                         further.append(attempt)
             waiting[:0] = further
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from oracle.core.case import Case
+from oracle.core.case import Case, layout_of
 from oracle.core.finding import Input
 from oracle.core.model import Arrays, Cut, Node, Piece
 from oracle.core.verdict import Reference
@@ -166,7 +166,8 @@ class Pieces:
             return None
         sizes = zip(*(values[name].shape for values in self._seen), strict=False)
         moving = [axis for axis, each in enumerate(sizes) if len(set(each)) > 1]
-        return Input(name, [*first.shape], first.dtype.name, name in self._constant, moving)
+        is_constant = name in self._constant
+        return Input(name, [*first.shape], first.dtype.name, is_constant, moving, layout_of(first))
 
     def _type(self, name: str) -> list[Any]:
         arrays = [values.get(name) for values in self._seen]

@@ -55,7 +55,7 @@ def build(space: Space, point: Point) -> Case:
     if space.spec.carry and not symbols:
         runs += _later_calls(space, point, runs[0])
     tensors = layout(space, point)
-    constant = [name for name in _constants(space, point) if name not in symbols]
+    constant = [name for name in constants_of(space, point) if name not in symbols]
     if len(constant) == len(runs[0]):
         raise OracleError("a case needs at least one input that is not a weight")
     return Case(
@@ -67,26 +67,25 @@ def build(space: Space, point: Point) -> Case:
     )
 
 
-def _constants(space: Space, point: Point) -> list[str]:
+def constants_of(space: Space, point: Point) -> list[str]:
+    """An input that is named as a constant trades places with the first weight."""
+    tensors = layout(space, point)
+    weights = [name for name in tensors if tensors[name].weight and point["weights"] == "constant"]
     named = point.get(CONSTANT_INPUT) if CONSTANT_INPUT in space.further else None
-    return [
-        name
-        for name, tensor in layout(space, point).items()
-        if name == named or (tensor.weight and point["weights"] == "constant")
-    ]
+    if named in tensors and named not in weights:
+        weights = [named, *weights[1:]]
+    return [name for name in tensors if name in weights]
 
 
 def _shows_its_rare_choice(space: Space, point: Point) -> bool:
     assert space.rare is not None
     (name, value), tensors = space.rare, layout(space, point)
-    runtime = [tensors[each] for each in tensors.keys() - _constants(space, point)]
+    runtime = [tensors[each] for each in tensors.keys() - constants_of(space, point)]
     if name == INPUT_LAYOUT:
         return any(each.layout for each in runtime)
     if name == CONSTANT_INPUT:
-        # A spec's only weight is its only constant in the usual cases.
-        others = [each for other, each in tensors.items() if each.weight and other != value]
-        is_new = value in tensors and (bool(others) or not tensors[value].weight)
-        return is_new and bool(runtime) and point["weights"] != "constant"
+        constants, weights = constants_of(space, point), [x for x in tensors if tensors[x].weight]
+        return value in constants and constants != weights and bool(runtime)
     return name not in space.usual.sizes or any(0 in each.shape for each in runtime)
 
 

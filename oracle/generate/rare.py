@@ -3,15 +3,16 @@
 They get cases of their own, so that they neither crowd out the usual ones nor spoil their packs.
 """
 
-import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from oracle.core.case import Case
 from oracle.core.precision import DEFAULT
-from oracle.generate.build import build, layout
+from oracle.generate.build import build, constants_of, layout
 from oracle.generate.layouts import LAYOUTS
 from oracle.generate.points import candidates
 from oracle.generate.space import CONSTANT_INPUT, INPUT_LAYOUT, Point, Space
@@ -19,25 +20,23 @@ from oracle.generate.space import CONSTANT_INPUT, INPUT_LAYOUT, Point, Space
 # A cell gets a case of each rare choice for so many of its usual cases.
 CASES_FOR_ONE = 32
 # The points that are looked at, for a spec's inputs and for the best cases of one choice.
-LOOKED_AT = 16
+LOOKED_AT = 160
 PLAIN = {"precision": [DEFAULT], "dynamic": ["static"]}
 
 
-def rare_points(space: Space, seed: int, count: int) -> Iterator[Point]:
-    """So many static points in float32 for each rare choice, where the spec has them."""
+def rare_cases(space: Space, seed: int, count: int) -> Iterator[Case]:
+    """So many static cases in float32 for each rare choice, where the spec has them."""
     for choice in choices_of(space):
-        own, found = replace(space, rare=choice), []
+        own = replace(space, rare=choice)
         # Large values make small integers overflow.
         values = "large" if choice[0] == "dtype" else "normal"
         points = candidates(own, f"{seed} {choice}", PLAIN | {"values": [values]}, _has_a_batch)
         # The spec was not written for this choice, so its own functions may fail on it.
         with suppress(Exception):
-            for point in itertools.islice(points, LOOKED_AT):
-                build(own, point)
-                found.append(point)
-        found.sort(key=functools.partial(_peculiarity, own))
-        # The plainest and the most peculiar take turns.
-        yield from (found.pop(-(turn % 2)) for turn in range(min(count, len(found))))
+            found = sorted(itertools.islice(points, LOOKED_AT), key=partial(_peculiarity, own))
+            for turn in range(min(count, len(found))):
+                # The plainest and the most peculiar take turns.
+                yield build(own, found.pop(-(turn % 2)))
 
 
 def space_of(space: Space, params: Mapping[str, Any]) -> Space:
@@ -67,8 +66,9 @@ def _has_a_batch(point: Point) -> bool:
     return point["batch"] > 0
 
 
-def _peculiarity(space: Space, point: Point) -> tuple[int, int, int]:
-    """A plain case has several operands of one dtype, and no axis of size 1 to hide a wrong one."""
+def _peculiarity(space: Space, point: Point) -> tuple[int, ...]:
+    """A plain case has all its operands and weights, of one dtype, and no axis of size 1."""
     tensors = layout(space, point).values()
     ones = sum(list(each.shape).count(1) for each in tensors)
-    return len({each.dtype for each in tensors}), -len(tensors), ones
+    dtypes, constants = {each.dtype for each in tensors}, constants_of(space, point)
+    return len(dtypes), -len(tensors), -len(constants), ones

@@ -128,7 +128,7 @@ class Space:
         point: Point = {}
         for name in self.declared:
             point[name] = frozen(fixed[name] if name in fixed else self.choices(name, point)[0])
-        return point | {name: value for name, value in fixed.items() if name in self.further}
+        return point | {x: fixed[x] for x in sorted(self.further) if fixed.get(x) is not None}
 
     def covers(self, point: Point, rewrite: str = "") -> bool:
         call = self.spec.call(self.source, rewrite)

@@ -25,7 +25,7 @@ from oracle.findings.workarounds import check_rewrites
 from oracle.generate.build import build, meaningful
 from oracle.generate.coverage import ChosenCases, select
 from oracle.generate.points import candidates
-from oracle.generate.rare import CASES_FOR_ONE, rare_points, space_of
+from oracle.generate.rare import CASES_FOR_ONE, rare_cases, space_of
 from oracle.generate.space import DYNAMIC, Point, Space
 from oracle.graphs.calling import GRAPH
 from oracle.judge.ordinary import data_dtype, why_edge
@@ -292,8 +292,7 @@ class CellRun:
         count = runner.options.examples // CASES_FOR_ONE
         if not count or (task.shapes, task.dtype) != ("static", DEFAULT) or self._is_of_graphs:
             return
-        points = rare_points(self.space, runner.options.seed, count)
-        cases = [build(self.space, point) for point in points]
+        cases = [*rare_cases(self.space, runner.options.seed, count)]
         references = runner.references.of(task.route, cases)
         # What the source itself does not take is no case at all.
         taken = [x for x, each in zip(cases, references, strict=True) if not each.missing]

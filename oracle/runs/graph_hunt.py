@@ -28,14 +28,14 @@ from oracle.runs.plan import SHAPES, Task
 class Hunt:
     def __init__(self, task: Task, runner: CaseRunner, matcher: Matcher, deadline: float) -> None:
         self._runner, self._matcher, self._deadline = runner, matcher, deadline
-        self._route, self._worker = task.route.name, GraphWorker(runner.references)
+        self._route, self.worker = task.route.name, GraphWorker(runner.references)
         # The kept graphs are stepped around here. It is the matrix that replays them.
         others = [each for each in matcher.known if each.op != GRAPH]
         self._cells = {
             shapes: CellRun(replace(task, shapes=shapes), runner, others, deadline)
             for shapes in SHAPES
         }
-        self._reducer = Reducer(runner, self._worker, self._cells["static"].space, deadline)
+        self._reducer = Reducer(runner, self.worker, self._cells["static"].space, deadline)
         kept = [x for x in matcher.known if (x.op, x.route) == (GRAPH, self._route)]
         self._failing = FailingGraphs([(_graph(x.params), x.kind, x.error) for x in kept])
         self.optimisers = {each.optimiser for each in task.route.stages}
@@ -106,7 +106,7 @@ class Hunt:
 
     def _known(self, case: Case, verdict: Verdict) -> Known | None:
         """The finding of one op's own spec that explains it."""
-        (examined,) = self._worker.examine([case], with_nodes=True)
+        (examined,) = self.worker.examine([case], with_nodes=True)
         return self._matcher.finding_among(examined.nodes, verdict, self._route)
 
 

@@ -37,7 +37,7 @@ def hunt_graphs(names: Sequence[str], options: Options, project: Path, store: St
     with closing(Engine(options, store=store)) as engine:
         runners = [*map(engine.runner, tasks)]
         hunts = [Hunt(*pair, matcher, deadline) for pair in zip(tasks, runners, strict=True)]
-        worker = GraphWorker(runners[0].references)
+        worker = hunts[0].worker
         specs = [x for x in matcher.entries if x.spec.torch and not x.spec.needs and x is not entry]
         steering = Steering(worker, specs, options.seed, {x for h in hunts for x in h.optimisers})
         try:

@@ -121,6 +121,7 @@ def _offer(edited: messages.Edited, nodes: list[Place], rewrites: Iterable[Rewri
                 rewrite.order,
                 rewrite.error,
                 _code(rewrite),
+                rewrite.reads,
             )
             for op, each in calls.items()
         ]

@@ -7,17 +7,21 @@ import pytest
 
 from oracle.backends import routes
 from oracle.cli import main
+from oracle.core.verdict import Verdict
 from oracle.execute.graph_worker import GraphWorker
 from oracle.execute.options import Options
+from oracle.findings.failing_graphs import FailingGraphs
 from oracle.findings.match import Matcher
 from oracle.generate.build import build
 from oracle.generate.space import Space
+from oracle.graphs.patterns import patterns, rules
 from oracle.graphs.points import point_of
 from oracle.graphs.reading import read_graph
 from oracle.report.records import Matrix
 from oracle.report.store import Report, read
 from oracle.report.write import write
 from oracle.runs.graph_hunt import Hunt
+from oracle.runs.graph_steering import AIMED, Steering
 from oracle.runs.matrix import Engine
 from oracle.runs.plan import Task
 
@@ -68,10 +72,32 @@ def test_a_right_backend_has_no_finding(engine):
 
 
 def test_a_wrong_op_is_cut_out_and_then_stepped_around(engine):
-    later = "return F.gelu(input(3) + 1.0)", "return F.silu(input(3))"
+    later = *(f"return F.gelu(input(3) + {n})" for n in range(3)), "return F.silu(input(3))"
     hunt, _, (finding,) = hunted(engine, "planted.export", LONG, *later, faults="gelu")
     assert (finding.kind, finding.condition) == ("value", "ops=gelu")
     assert finding.case.params["dynamic"] == "static" and hunt.stepped_around == 1
+
+
+def test_one_graph_that_passes_ends_a_suspicion():
+    failing = FailingGraphs([(read_graph("return torch.sum(input(2, 3), 0)"), "value", "")])
+    suspicions = failing.suspicions(read_graph("return torch.sum(input(2, 3), 1) + 1.0"))
+    for outcome in ("value", "value"):
+        failing.learn(suspicions, Verdict(outcome))
+    assert failing.is_likely_to_fail(suspicions)
+    failing.learn(suspicions, Verdict("pass"))
+    assert not failing.is_likely_to_fail(suspicions)
+
+
+def test_each_rule_of_a_routes_optimiser_is_aimed_at_in_turn(engine):
+    hunt, _, _ = hunted(engine, "planted.export")
+    steering = Steering(hunt.worker, [], 0, {"onnxruntime"})
+    for _ in range(math.ceil(len(rules()["onnxruntime"]) / AIMED)):
+        steering.note({"onnxruntime"}, [case.id for case in steering.next_round()])
+    assert steering.aimed.keys() == {("onnxruntime", rule) for rule in rules()["onnxruntime"]}
+    assert min(steering.aimed.values()) >= 1
+    assert {x for own in rules().values() for listed in own.values() for x in listed} <= {
+        *patterns()
+    }
 
 
 def test_ops_that_fail_only_together_stay_together(engine):

@@ -125,8 +125,8 @@ def test_the_script_of_a_tensorflow_function(tmp_path):
     fix = script_for("tf", original.as_graph_def(), tmp_path, name, "tf.Abs")
     mended, x = fix(model("float64")), np.array([-1, 0, 2], "float32")
     assert [op.type for op in mended.get_concrete_function().graph.get_operations()].count(
-        "Neg"
-    ) == 4
+        "Maximum"
+    ) == 2
     assert mended(x.astype("float64"), x)[1].numpy().tolist() == [2, 0, 4]
     assert "at Abs_1." in refused(fix, model("float32", "int32"), name)
     assert "no tf.Abs" in refused(fix, model("float32", op=tf.exp), name)

@@ -43,3 +43,57 @@ def exact_gelu():
     import tensorflow as tf
 
     return tf.function(lambda x: tf.nn.gelu(x)), tf.constant([-1.0, 0, 1])
+
+
+def one_channel_conv():
+    conv = nn.Conv2d(1, 1, 1, bias=False).eval()
+    nn.init.constant_(conv.weight, 2)
+    return conv, torch.ones(1, 1, 4, 3).to(memory_format=torch.channels_last)
+
+
+def scaled_by_size():
+    return Function(lambda x: x * (6 / x.shape[0])), torch.tensor([1.0, 2])
+
+
+def scalar_input():
+    import tensorflow as tf
+
+    return tf.function(lambda x, t: x * t), (tf.constant([1.0, 2]), tf.constant(3.0))
+
+
+def power_spectrum():
+    import tensorflow as tf
+
+    def power(x):
+        y = tf.signal.rfft(x)
+        return tf.math.real(y) ** 2 + tf.math.imag(y) ** 2
+
+    return tf.function(power), tf.constant([[1.0, 2, 3, 4, 5, 6]])
+
+
+HEADER = '<ir_version: 9, opset_import: ["": 18]>'
+COMPUTED_K = f"""{HEADER}
+topk (float[4] x, int64[1] k) => (float[?] values, int64[?] places) {{
+    values, places = TopK(x, k)
+}}"""
+# As torch exports a scripted model: all in one branch, and `squeeze` as a branch of its own.
+IN_A_BRANCH = f"""{HEADER}
+model (float[1, 2, n] x, bool doubled) => (float[1, 1, 1] y) {{
+    y = If(doubled) <then_branch = g1 () => (float[1, 1, 1] twice) {{
+        last = Constant<value_ints = [2]>()
+        pooled = MaxPool<kernel_shape = [1], strides = [100000]>(x)
+        size = Shape<start = 2>(pooled)
+        one = Constant<value_ints = [1]>()
+        is_one = Equal(size, one)
+        flat = If(is_one) <
+            then_branch = g2 () => (float[] squeezed) {{
+                axes = Constant<value_ints = [2]>()
+                squeezed = Squeeze(pooled, axes)
+            }},
+            else_branch = g3 () => (float[] same) {{ same = Identity(pooled) }}
+        >
+        rows = Unsqueeze(flat, last)
+        weight = Constant<value = float[1, 2, 1] {{2, 2}}>()
+        twice = Conv(rows, weight)
+    }}, else_branch = g4 () => (float[1, 1, 1] total) {{ total = ReduceMax(x) }}>
+}}"""

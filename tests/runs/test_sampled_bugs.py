@@ -3,6 +3,7 @@
 import runpy
 
 import numpy as np
+import onnx.parser
 import pytest
 import sampled_models
 import torch
@@ -14,6 +15,8 @@ MODELS = sampled_models.__file__
 CAUSES = {
     "weight_on_the_left": "coremltools-matmul-bias-weight-on-the-left",
     "wrapping_bytes": "openvino-small-integers-saturate",
+    "channels_last_norm": "executorch-layer-norm-channels-last",
+    "one_channel_conv": "executorch-one-channel-dim-order",
     "exact_gelu": "tf2onnx-no-erfc",
 }
 
@@ -29,6 +32,7 @@ CAUSES = {
             "layer_norm",
             [[[[-1.2247, 0, 1.2247]] * 2] * 2],
         ),
+        ("one_channel_conv", "torch.executorch", "conv2d", np.full((1, 1, 4, 3), 2)),
         ("exact_gelu", "tf.onnx.ort", "Erfc", [-0.15866, 0, 0.84134]),
     ],
 )
@@ -36,7 +40,7 @@ def test_the_ops_are_named_and_the_shipped_file_is_right(check, model, route, op
     arguments = f"--routes={route}", "-o=ship", "--report=reports/check"
     assert check(f"{MODELS}:{model}", *arguments, backends="", command="fix") == 0
     ((blocker, cause),) = [(each.blocker, each.cause) for each in findings() if each.blocker]
-    assert cause == CAUSES.get(model, "")
+    assert cause == CAUSES[model]
     assert [op.removeprefix("aten.").partition(".")[0] for op in blocker.ops] == ops.split()
     source, inputs = getattr(sampled_models, model)()
     inputs = inputs if isinstance(inputs, tuple) else (inputs,)
@@ -50,3 +54,42 @@ def test_the_ops_are_named_and_the_shipped_file_is_right(check, model, route, op
 def test_a_known_cause_is_shown_where_nothing_mends_it(check):
     assert check(f"{MODELS}:large_quotient", backends="openvino") == 1
     assert "285714285" in check.out and findings()[-1].cause == "openvino-integers-in-float"
+
+
+def test_an_op_of_a_trace_has_its_line(check):
+    assert check(f"{MODELS}:scaled_by_size", "--routes=torch.coreml", backends="") == 1
+    assert findings()[-1].blocker.line.endswith("x * (6 / x.shape[0])), torch.tensor([1.0, 2])")
+
+
+def test_a_setting_mends_an_input_of_rank_0(check):
+    assert check(f"{MODELS}:scalar_input", "-o=ship", backends="coreml", command="fix") == 0
+    assert "setting: scalars=vectors" in check.out
+
+
+def test_a_rewrite_of_several_nodes_mends_a_model(check):
+    assert check(f"{MODELS}:power_spectrum", "-o=ship", backends="litert", command="fix") == 0
+    assert "fourier_by_matmul" in check.out
+    run = runpy.run_path("ship/tf.tflite/run.py")["load"]()
+    np.testing.assert_allclose(run(np.float32([[1, 2, 3, 4, 5, 6]])), [[441, 36, 12, 9]], 1e-5)
+
+
+def mended_file(check, text, backend, **inputs):
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    np.savez("inputs.npz", **inputs)
+    arguments = "--inputs=inputs.npz", "-o=ship", "--report=reports/check"
+    assert check("model.onnx", *arguments, backends=backend, command="fix") == 0
+    return runpy.run_path(f"ship/onnx.{backend}/run.py")["load"]()
+
+
+def test_a_cause_is_known_by_the_op_that_its_error_names(check):
+    x = np.float32([1, 2, 3, 4])
+    run = mended_file(check, sampled_models.COMPUTED_K, "tvm", x=x, k=np.array([2]))
+    assert findings()[-1].cause == "tvm-onnx-topk-computed-k"
+    assert [run(x, np.array([k]))[0].tolist() for k in (2, 3)] == [[4, 3], [4, 3, 2]]
+
+
+def test_a_node_inside_a_branch_is_named_and_mended(check):
+    x = np.float32([[[1, 5], [2, 7]]])
+    run = mended_file(check, sampled_models.IN_A_BRANCH, "openvino", x=x, doubled=np.array(True))
+    assert findings()[-1].blocker.module.startswith("inside")
+    assert [run(x, np.array(each)).item() for each in (True, False)] == [6, 7]
