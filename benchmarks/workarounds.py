@@ -37,7 +37,7 @@ def main(names: list[str], ops: list[str], sample: int | None) -> None:
                     continue
                 tried = try_rewrites(runner, space, [case]) + try_library(runner, [case])
                 found = next((each for each in tried if each.passed == each.tried), None)
-                kind = "none" if not found else "another route" if found.route else "a rewrite"
+                kind = "none" if not found else "another route" if found.route else "its own route"
                 counts[name, kind] += 1
                 print(name, known.op, known.cause, found.name if found else "NONE", flush=True)
     for (name, kind), count in sorted(counts.items()):

@@ -179,7 +179,8 @@ def conv_without_remainder(op: Any, x: Any, weight: Any, *args: Any) -> Any:
 )
 def dilated_conv_by_slicing(op: Any, x: Any, weight: Any, *args: Any) -> Any:
     """What the kernel's elements see, as the channels of a convolution of size 1."""
-    bias, stride, padding, dilation, groups = [*args, *[None, 1, 0, 1, 1][len(args) :]]
+    given = [*args, *[None, 1, 0, 1, 1][len(args) :]]
+    bias, stride, padding, dilation, groups = given
     kernel = list(weight.shape[2:])
     stride, padding, dilation = (per_axis(n, len(kernel)) for n in (stride, padding, dilation))
     require(max(dilation) > 1, "it has no dilation")

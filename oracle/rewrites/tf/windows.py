@@ -32,7 +32,8 @@ def with_its_padding(op: Any, x: Any, spans: Any, strides: Any, fill: float = 0)
     mode = op.get_attr("padding")
     for axis, (span, stride) in enumerate(zip(spans, strides, strict=True)):
         if mode == b"EXPLICIT":
-            x = padded(x, axis, *op.get_attr("explicit_paddings")[2 * axis : 2 * axis + 2], fill)
+            before, after = op.get_attr("explicit_paddings")[2 * axis : 2 * axis + 2]
+            x = padded(x, axis, before, after, fill)
         elif mode == b"SAME" and span > 1:
             x = same_padded(x, axis, span, stride, fill)
     return x
