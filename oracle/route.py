@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from oracle.core.calling import Ports
-from oracle.core.case import Case
+from oracle.core.case import Case, name_in_pack
 from oracle.core.finding import Part
 from oracle.core.placement import Placement
 from oracle.core.precision import DEFAULT, precision_of
@@ -166,7 +166,7 @@ class Job:
         return results[0] if len(results) == 1 else tuple(results)
 
     def _name(self, name: str, index: int) -> str:
-        return f"{name}_{index}" if len(self.cases) > 1 else name
+        return name_in_pack(name, index) if len(self.cases) > 1 else name
 
 
 def _stateless() -> None:

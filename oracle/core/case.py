@@ -135,6 +135,11 @@ class Case(msgspec.Struct, dict=True):
         return replace(self, constants=widen(self.constants), runs=[*map(widen, self.runs)])
 
 
+def name_in_pack(name: str, place: int) -> str:
+    """That of an input or a symbol of one case, in a graph of several."""
+    return f"{name}_{place}"
+
+
 def layout_of(array: np.ndarray) -> list[int]:
     """Its axes from the slowest in memory to the fastest. Empty if that is their usual order."""
     if 0 in array.strides:

@@ -31,22 +31,27 @@ class Cause(Struct, kw_only=True):
     silent: bool = False
     # The largest `Finding.error_size` among those findings.
     error_size: float | None = None
+    # Whether all of those findings are refusals, so that it is only a missing feature.
+    only_refuses: bool = False
+    # The real models that meet the condition of one of its ordinary findings.
+    models: list[str] = []
 
     def without_findings(self) -> "Cause":
-        return structs.replace(
-            self, ops=[], routes=[], versions={}, ordinary=False, silent=False, error_size=None
-        )
+        gathered = {"ops": [], "routes": [], "versions": {}, "models": [], "error_size": None}
+        return structs.replace(self, ordinary=False, silent=False, only_refuses=False, **gathered)
 
     def add(self, finding: Finding, op: str, route: str, versions: Mapping[str, str]) -> None:
         """`versions` has those of the route's packages, by module name."""
+        self.only_refuses |= not self.ops
         self.ops, self.routes = sorted({*self.ops, op}), sorted({*self.routes, route})
         own = {name: v for name, v in versions.items() if name.replace("_", "-") == self.component}
         others = {n: v for n, v in versions.items() if n not in ("version", "platform", "python")}
         self.versions = self.versions | (own or others)
         if finding.ordinary and not self.ordinary:
-            self.ordinary, self.silent, self.error_size = True, False, None
+            self.ordinary, self.silent, self.error_size, self.only_refuses = True, False, None, True
         if finding.ordinary or not self.ordinary:
             self.silent |= finding.silent
+            self.only_refuses &= finding.kind == "unsupported"
             sizes = [size for size in (self.error_size, finding.error_size) if size is not None]
             self.error_size = max(sizes, default=None)
 

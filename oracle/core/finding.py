@@ -38,13 +38,15 @@ class Workaround(Struct):
     rewrite: str
     tried: int
     passed: int
-    # The rewrite's source for the finding's case, and where it applies.
+    # The source of a spec's own rewrite for the finding's case, and where a rewrite applies.
     code: str = ""
     limits: str = ""
     # The route that it was run on, if that is not the finding's own.
     route: str = ""
     # A setting of the backend, such as "coreml.scalars=vectors", if that is the workaround.
     setting: str = ""
+    # Whether it is a rewrite of the library, which `oracle fix` applies. That has no `code` here.
+    by_fix: bool = False
 
     @property
     def name(self) -> str:

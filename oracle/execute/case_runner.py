@@ -4,11 +4,11 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
 from oracle.core.case import Case
-from oracle.core.finding import Workaround
 from oracle.core.product import Product
 from oracle.core.quantisation import PER_CHANNEL, SCHEME
 from oracle.core.verdict import Reference, Verdict
@@ -34,8 +34,8 @@ class CaseRunner:
     rewrite: str = ""
     # By case id.
     finished: dict[str, Verdict] = field(default_factory=dict)
-    # What the library of rewrites did for some failing cases, by their ids.
-    workarounds: dict[tuple[str, ...], list[Workaround]] = field(default_factory=dict)
+    # By case id: what the search for a workaround has found from that case.
+    searched: dict[str, Any] = field(default_factory=dict)
     # Whether a case is expected to raise or crash, which would fail its whole pack.
     expects_error: Callable[[Case], bool] = lambda case: False
     # The ids of the cases in each graph that gave several verdicts.

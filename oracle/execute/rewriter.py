@@ -35,6 +35,7 @@ class Rewriter:
         changes: Sequence[Change] = (),
         all_options: bool = True,
         with_outputs: bool = True,
+        packed: Sequence[Case] = (),
     ) -> messages.Edited:
         request = messages.Edit(
             subject,
@@ -46,6 +47,7 @@ class Rewriter:
             all_options,
             with_outputs,
             self.timed,
+            [*packed],
         )
         try:
             return self._request(request)

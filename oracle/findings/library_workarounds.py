@@ -2,29 +2,49 @@
 
 import dataclasses
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from oracle.core.case import Case
+from oracle.core.change import Change
 from oracle.core.finding import Workaround
 from oracle.core.verdict import Reference, Verdict
 from oracle.discovery.sources import Source
 from oracle.errors import OracleError
+from oracle.execute.assess import is_nested
 from oracle.execute.executor import Executor
+from oracle.execute.joined import joined
 from oracle.execute.rewriter import Rewriter, why_not_equivalent
 from oracle.findings.budget import OutOfBudget
 from oracle.findings.remedies import Attempt, RemedySearch
+from oracle.judge.ordinary import data_dtype
 from oracle.stages.torch_model import EXPORT
 from oracle.worker import messages
 
-# Rewritten graphs that are converted for one finding on one route.
+# Rewritten graphs that are converted for one case on one route.
 TRIES = 5
+# The cases of one finding that are searched from, while no workaround passes on all of them.
+SEARCHES = 2
 # How to get the form of a model that rewrites start from.
 PLAIN_FORMS = {
     "torch": "Export the model, call `run_decompositions({})`, and convert the `module()` of that.",
     "tf": "Freeze the function with `convert_variables_to_constants_v2`, and convert that.",
 }
+Failing = tuple[Case, Reference]
+
+
+@dataclass
+class Way:
+    """A workaround that has passed on one case."""
+
+    workaround: Workaround
+    executor: Executor
+    # None if the subject runs as it is. With no change, it is still put in its plain form.
+    changes: list[Change] | None = None
 
 
 @dataclass
@@ -33,57 +53,57 @@ class LibraryWorkarounds:
     # "torch", "tf" or "onnx".
     source: str
     subject: messages.Subject
-    # The search uses the first. What it finds is then tried on the others.
-    failing: Sequence[tuple[Case, Reference]]
+    # The search starts from the first. What it finds is tried on all.
+    failing: Sequence[Failing]
     fast: bool = False
     user_rewrites: Sequence[Source] = ()
     # The limit for one graph. A compiler can take minutes on an op that a rewrite has left.
     seconds: float = 15
+    # By the id of each case that has been searched from, which may serve several findings.
+    searched: dict[str, Way | None] = field(default_factory=dict)
 
     def find(self, failure: Verdict) -> list[Workaround]:
-        """The first that passes: a setting, a rewrite, another route, or both of those."""
+        """One that passes on every case, or else each that passes on some, the best first."""
+        found: list[Workaround] = []
         # Another machine cannot read the rewritten file, and another route may be broken.
         with (
             tempfile.TemporaryDirectory(prefix="oracle-") as folder,
             suppress(OracleError, OutOfBudget),
         ):
-            executor = self.executor
-            for remedy in (x for x in executor.backend.remedies if x.error in failure.message):
-                overrides = {**executor.overrides, remedy.setting: remedy.value}
-                setting = f"{executor.backend.name}.{remedy.setting}={remedy.value}"
-                if passed := self._passed(dataclasses.replace(executor, overrides=overrides))[1]:
-                    return [
-                        Workaround("", len(self.failing), passed, "", remedy.summary, "", setting)
-                    ]
-            rewriter = Rewriter(
-                executor.pool,
-                self.source,
-                folder,
-                executor.timeout,
-                self.user_rewrites,
-                timed=False,
+            pool, timeout, left = self.executor.pool, self.executor.timeout, [*self.failing]
+            self._rewriter = Rewriter(pool, self.source, folder, timeout, self.user_rewrites, False)
+            for _ in range(SEARCHES):
+                if not (left and (way := self._way_for(left[0], failure))):
+                    break
+                passed = {left[0][0].id} | self._passing(way, left[0][0])
+                found.append(replace(way.workaround, tried=len(self.failing), passed=len(passed)))
+                left = [each for each in left if each[0].id not in passed]
+        whole = [each for each in found if each.passed == each.tried]
+        return whole or sorted(found, key=lambda each: -each.passed)
+
+    def _way_for(self, lead: Failing, failure: Verdict) -> Way | None:
+        if (name := lead[0].id) not in self.searched:
+            # A search that runs out of time is not made again.
+            self.searched[name] = None
+            self.searched[name] = next(self._ways(lead, failure), None)
+        return self.searched[name]
+
+    def _ways(self, lead: Failing, failure: Verdict) -> Iterator[Way]:
+        """In turn: a setting, a rewrite, and each other route as it is and with a rewrite."""
+        own = self.executor
+        for remedy in (x for x in own.backend.remedies if x.error in failure.message):
+            other = dataclasses.replace(
+                own, overrides={**own.overrides, remedy.setting: remedy.value}
             )
-            start = rewriter.edit(self.subject, self.failing[0][0], with_outputs=False)
-            if found := self._rewritten(executor, rewriter, start, failure):
-                return [found]
-            for other in self._other_routes():
-                verdict, passed = self._passed(other)
-                if passed:
-                    return [Workaround("", len(self.failing), passed, route=other.route.name)]
-                if found := self._rewritten(other, rewriter, start, verdict):
-                    return [found]
-        return []
-
-    def _passed(self, executor: Executor) -> tuple[Verdict, int]:
-        """The verdict on the first case as it is. If that passes, how many of the cases do."""
-        if (first := self._run(executor, self.subject, 0)).outcome != "pass":
-            return first, 0
-        later = [self._run(executor, self.subject, place) for place in self._later]
-        return first, 1 + sum(each.outcome == "pass" for each in later)
-
-    @property
-    def _later(self) -> range:
-        return range(1, len(self.failing))
+            if self._run(other, self.subject, lead).outcome == "pass":
+                setting = f"{own.backend.name}.{remedy.setting}={remedy.value}"
+                yield Way(Workaround("", 1, 1, limits=remedy.summary, setting=setting), other)
+        start = self._rewriter.edit(self.subject, lead[0], with_outputs=False)
+        yield from self._rewritten(own, lead, start, failure)
+        for other in self._other_routes():
+            if (verdict := self._run(other, self.subject, lead)).outcome == "pass":
+                yield Way(Workaround("", 1, 1, route=other.route.name), other)
+            yield from self._rewritten(other, lead, start, verdict)
 
     def _other_routes(self) -> Iterator[Executor]:
         executor = self.executor
@@ -98,15 +118,15 @@ class LibraryWorkarounds:
                 yield dataclasses.replace(executor, route=route)
 
     def _rewritten(
-        self, executor: Executor, rewriter: Rewriter, start: messages.Edited, failure: Verdict
-    ) -> Workaround | None:
+        self, executor: Executor, lead: Failing, start: messages.Edited, failure: Verdict
+    ) -> Iterator[Way]:
         if not (start.file and failure.failed):
-            return None
+            return
 
         def run(attempt: Attempt) -> Verdict:
-            return self._run(executor, messages.ModelFile(attempt.edited.file), 0)
+            return self._run(executor, messages.ModelFile(attempt.edited.file), lead)
 
-        search = RemedySearch(rewriter, *self.failing[0], run, decomposes_last=True)
+        search = RemedySearch(self._rewriter, *lead, run, decomposes_last=True)
         # A refusal is of one op, whatever its neighbours are.
         is_pattern = start.nodes > 1 and failure.outcome != "unsupported"
         found = search.first(start, failure, TRIES, is_pattern)
@@ -115,38 +135,55 @@ class LibraryWorkarounds:
             # graph of TensorFlow's has no calls of functions.
             found = Attempt([], start, failure)
             found.verdict = run(found)
-        if not (found and found.passed):
-            return None
-        passed = 1 + sum(self._also_passes(executor, rewriter, found, i) for i in self._later)
-        changes = {each.rewrite: each for each in found.changes}.values()
-        return Workaround(
-            found.name,
-            len(self.failing),
-            passed,
-            "\n\n".join(each.code for each in changes),
-            " ".join(f"{each.summary} Cost: {each.cost}." for each in changes)
-            or PLAIN_FORMS[self.source],
-            "" if executor is self.executor else executor.route.name,
-        )
+        if found and found.passed:
+            changes = {each.rewrite: each for each in found.changes}.values()
+            limits = " ".join(f"{each.summary} Cost: {each.cost}." for each in changes)
+            workaround = Workaround(found.name, 1, 1, limits=limits or PLAIN_FORMS[self.source])
+            workaround.route = "" if executor.route is self.executor.route else executor.route.name
+            workaround.by_fix = True
+            yield Way(workaround, executor, found.changes)
 
-    def _also_passes(
-        self, executor: Executor, rewriter: Rewriter, found: Attempt, place: int
-    ) -> bool:
-        case, reference = self.failing[place]
-        edited = rewriter.edit(self.subject, case)
-        for change in found.changes:
+    def _passing(self, way: Way, but: Case) -> set[str]:
+        """The ids of the other cases on which it passes. Like ones are tried in one graph first."""
+        alike: dict[object, list[Failing]] = defaultdict(list)
+        for case, reference in (each for each in self.failing if each[0].id != but.id):
+            is_packable = not (case.empty or is_nested(reference))
+            alike[(len(case.runs), data_dtype(case)) if is_packable else case.id] += [
+                (case, reference)
+            ]
+        passed: list[Failing] = []
+        for pack in alike.values():
+            if len(pack) > 1 and self._passes(way, pack):
+                passed += pack
+            else:
+                passed += [each for each in pack if self._passes(way, [each])]
+        return {case.id for case, _ in passed}
+
+    def _passes(self, way: Way, pack: list[Failing]) -> bool:
+        if way.changes is None and len(pack) > 1:
+            verdicts = self._limited(way.executor).packed(self.subject, pack, self.fast)
+            return {each.outcome for each in verdicts} == {"pass"}
+        if way.changes is None:
+            return self._run(way.executor, self.subject, pack[0]).outcome == "pass"
+        case, reference = joined(pack)
+        edited = self._rewriter.edit(self.subject, case, packed=[each for each, _ in pack])
+        for change in way.changes:
             same = [x for x in edited.options if x.rewrite == change.rewrite]
             if edited.file and same:
-                edited = rewriter.edit(messages.ModelFile(edited.file), case, same)
+                edited = self._rewriter.edit(messages.ModelFile(edited.file), case, same)
         if why_not_equivalent(edited, reference):
             return False
-        return self._run(executor, messages.ModelFile(edited.file), place).outcome == "pass"
+        file = messages.ModelFile(edited.file)
+        return self._run(way.executor, file, (case, reference)).outcome == "pass"
 
-    def _run(self, executor: Executor, subject: messages.Subject, place: int) -> Verdict:
+    def _limited(self, executor: Executor) -> Executor:
         # A workaround that crashes or hangs is not counted against the finding's own cell.
         timeout, deaths = min(executor.timeout, self.seconds), executor.deaths.copy()
-        limited = dataclasses.replace(executor, timeout=timeout, deaths=deaths)
-        verdict = limited.alone(subject, *self.failing[place], fast=self.fast, expects_crash=True)
+        return dataclasses.replace(executor, timeout=timeout, deaths=deaths)
+
+    def _run(self, executor: Executor, subject: messages.Subject, failing: Failing) -> Verdict:
+        limited = self._limited(executor)
+        verdict = limited.alone(subject, *failing, fast=self.fast, expects_crash=True)
         if verdict.outcome == "timeout":
             raise OutOfBudget
         return verdict

@@ -106,16 +106,22 @@ class Matcher:
             }
             for clauses in known.condition
         ]
-        return conditions.holds(condition, _with_traits(entry, known, told, complete=False))
+        return conditions.holds(condition, _with_traits(entry, _source_of(known), told, False))
 
     def forecast(self, node: Node, route: str) -> list[Known]:
-        """Those whose conditions hold, with the simplest choice for what the node does not tell."""
-        entry, told = self.entry_of(node), facts_of(node, self.precision) | {"values": "normal"}
+        """Those whose conditions it is likely to meet."""
+        entry = self.entry_of(node)
         return [
             each
             for each in (self.on_route(entry, route) if entry else ())
-            if entry and conditions.holds(each.condition, _with_traits(entry, each, told, True))
+            if conditions.holds(each.condition, self.likely_facts(node, _source_of(each)))
         ]
+
+    def likely_facts(self, node: Node, source: str) -> Point:
+        """Its spec's parameters and traits, with the simplest choice for what it does not tell."""
+        entry, told = self.entry_of(node), facts_of(node, self.precision) | {"values": "normal"}
+        assert entry is not None
+        return _with_traits(entry, source, told, complete=True)
 
 
 def facts_of(node: Node, precision: str) -> Point:
@@ -182,8 +188,12 @@ def _after_onnx(route: Route) -> Sequence[Stage]:
     return [*itertools.dropwhile(lambda stage: stage.takes != "onnx", route.stages)]
 
 
-def _with_traits(entry: Entry, known: Known, facts: Point, complete: bool) -> Point:
-    space = Space(entry.spec, routes()[known.route][1].source)
+def _source_of(known: Known) -> str:
+    return routes()[known.route][1].source
+
+
+def _with_traits(entry: Entry, source: str, facts: Point, complete: bool) -> Point:
+    space = Space(entry.spec, source)
     try:
         return space.facts(space.pinned(facts) if complete else facts)
     except Exception:

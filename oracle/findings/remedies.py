@@ -109,7 +109,8 @@ class RemedySearch:
         return sorted(
             options,
             key=lambda each: (
-                each.op.split(".")[1] not in words,
+                # The op's name without its namespace and overload. A Python operator has neither.
+                words.isdisjoint(each.op.split(".")[1:2] or [each.op]),
                 self.decomposes_last and each.order == DECOMPOSITION,
                 bool(before.changes) and each.order == REMOVAL,
             ),

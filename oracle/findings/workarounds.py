@@ -18,8 +18,7 @@ from oracle.findings.library_workarounds import LibraryWorkarounds
 from oracle.generate.space import Space
 from oracle.spec import Call
 
-# Failing cases on which a rewrite is tried. Rewrites tend to be large graphs.
-TRIES = 3
+IMPORTS = {"torch": "import torch", "tf": "import tensorflow as tf"}
 
 
 def check_rewrites(runner: CaseRunner, space: Space, cases: Sequence[Case]) -> None:
@@ -41,18 +40,16 @@ def check_rewrites(runner: CaseRunner, space: Space, cases: Sequence[Case]) -> N
 def try_rewrites(runner: CaseRunner, space: Space, failing: Sequence[Case]) -> list[Workaround]:
     found = []
     for name in space.spec.rewrites:
-        distinct = [
-            *{case.id: case for case in failing if space.covers(case.params, name)}.values()
-        ]
-        # The first case is the minimal one, and the last is the largest.
-        if cases := distinct[-1:] if runner.options.fast else distinct[:TRIES]:
+        distinct = {case.id: case for case in failing}.values()
+        if cases := [case for case in distinct if space.covers(case.params, name)]:
             rewritten = CaseRunner(runner.executor, runner.references, runner.options, name)
             passed = sum(verdict.outcome == "pass" for verdict in rewritten.verdicts(cases))
             call = space.spec.call(space.source, name)
             assert call is not None
-            code = specialise(call.function, space.source, cases[0]).source
-            found.append(Workaround(name, len(cases), passed, code, _limits(call)))
-    return found
+            source = specialise(call.function, space.source, cases[0]).source
+            code = f"{IMPORTS[space.source]}\n\n{source}"
+            found.append(Workaround(name, len(distinct), passed, code, _limits(call)))
+    return sorted(found, key=lambda each: -each.passed)
 
 
 def try_library(runner: CaseRunner, failing: Sequence[Case]) -> list[Workaround]:
@@ -65,15 +62,13 @@ def try_library(runner: CaseRunner, failing: Sequence[Case]) -> list[Workaround]
     if any(map(callable, runner.executor.settings.values())):
         # What fails is the spec's own converter or pass.
         return []
-    cases, options = cases[: 1 if runner.options.fast else TRIES], runner.options
-    if (key := tuple(case.id for case in cases)) not in runner.workarounds:
-        pairs = [(case, runner.reference(case)) for case in cases]
-        # A file has no spec that the worker could read the settings from.
-        executor = dataclasses.replace(runner.executor, own={}, overrides=runner.executor.settings)
-        runner.workarounds[key] = LibraryWorkarounds(
-            executor, route.source, runner.subject, pairs, options.fast, options.rewrites
-        ).find(verdict)
-    return runner.workarounds[key]
+    options, pairs = runner.options, [(case, runner.reference(case)) for case in cases]
+    # A file has no spec that the worker could read the settings from.
+    executor = dataclasses.replace(runner.executor, own={}, overrides=runner.executor.settings)
+    library = LibraryWorkarounds(
+        executor, route.source, runner.subject, pairs, options.fast, options.rewrites
+    )
+    return dataclasses.replace(library, searched=runner.searched).find(verdict)
 
 
 def _limits(call: Call) -> str:

@@ -75,25 +75,43 @@ def left_out(matrix: Matrix) -> str:
 
 def causes_title(matrix: Matrix) -> str:
     ordinary = [cause for cause in matrix.causes if cause.ordinary]
-    silent, edge = sum(cause.silent for cause in ordinary), len(matrix.causes) - len(ordinary)
-    counts = f"Causes, on any dtype: {len(ordinary)} ordinary ({silent} silent), {edge} edge."
+    met, edge = [cause for cause in ordinary if cause.models], len(matrix.causes) - len(ordinary)
+    others = [cause for cause in ordinary if not cause.models]
+    counts = (
+        f"Causes that real models meet: {_by_kind(met)}. Other ordinary ones, on any dtype: "
+        f"{_by_kind(others)}. Only on edge cases: {edge}."
+    )
     return f"{counts} Among the worst:" if ordinary else counts
 
 
+def _by_kind(causes: list[Cause]) -> str:
+    silent, refusals = sum(x.silent for x in causes), sum(x.only_refuses for x in causes)
+    errors = words.counted(len(causes) - silent - refusals, "error")
+    features = words.counted(refusals, "missing feature")
+    return f"{silent} silently wrong, {errors}, {features}" if causes else "none"
+
+
+def gravity(size: float | None) -> float:
+    """A wrong shape or a NaN has no size, and is as bad as a result that is wholly off."""
+    return 1.0 if size is None else min(size, 1.0)
+
+
 def ranked(causes: list[Cause]) -> list[Cause]:
-    """Ordinary first, then silent, then by the size of the error, then by the ops hit."""
-    return sorted(
-        causes,
-        key=lambda c: (not c.ordinary, not c.silent, -(c.error_size or 0), -len(c.ops), c.id),
-    )
+    """Ordinary first, then those that real models meet, then silent ones, then by their errors."""
+
+    def rank(cause: Cause) -> tuple[object, ...]:
+        kind = not cause.ordinary, not cause.models, not cause.silent, cause.only_refuses
+        return *kind, -gravity(cause.error_size), -len(cause.models), -len(cause.ops), cause.id
+
+    return sorted(causes, key=rank)
 
 
 def worst_causes(matrix: Matrix) -> list[Cause]:
     """The worst ordinary causes, one for each component before any has a second."""
     seen: Counter[str] = Counter()
-    turns: list[tuple[bool, int, int, Cause]] = []
+    turns: list[tuple[bool, bool, int, int, Cause]] = []
     for cause in ranked([each for each in matrix.causes if each.ordinary]):
-        turns.append((not cause.silent, seen[cause.component], len(turns), cause))
+        turns.append((not cause.models, not cause.silent, seen[cause.component], len(turns), cause))
         seen[cause.component] += 1
     return ranked([turn[-1] for turn in sorted(turns)[:WORST]])
 

@@ -13,12 +13,23 @@ import jinja2
 import msgspec
 
 from oracle.core.verdict import Difference
-from oracle.report import answer, history, page_data, results, words
+from oracle.report import absent, answer, history, page_data, results, words
 from oracle.report.records import Matrix
 from oracle.report.terms import TERMS
 
 # Joined into one module, in this order. Each uses only those before it.
-SCRIPTS = ("data", "state", "search", "selection", "parts", "ops", "causes", "detail", "main")
+SCRIPTS = (
+    "data",
+    "state",
+    "search",
+    "selection",
+    "parts",
+    "absent",
+    "ops",
+    "causes",
+    "detail",
+    "main",
+)
 
 
 def page(matrix: Matrix, scripts: Mapping[str, str]) -> str:
@@ -67,5 +78,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(answer=answer, history=history, results=results, words=words)
-    templates.globals.update(shades=_shades, terms=TERMS)
+    templates.globals.update(absent=absent, shades=_shades, terms=TERMS)
     return templates

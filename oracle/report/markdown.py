@@ -5,7 +5,7 @@ import re
 from oracle.core.cause import Cause
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
-from oracle.report import answer, results, words
+from oracle.report import absent, answer, results, words
 from oracle.report.records import Matrix
 
 # An underscore inside a word is no markup, and neither is a colon before a space.
@@ -56,6 +56,8 @@ def matrix(report: Matrix) -> str:
         ]
     lines += _paragraphs(*words.unchecked_lines(report))
     lines += _answer(report)
+    if results.has_ordinary(report) and (not_run := absent.summary(absent.absent(report))):
+        lines += _paragraphs(f"Not run: {not_run}.")
     host = f"Host: {report.host}." if report.host.cpu else ""
     lines += _paragraphs(
         host, *report.notes, *words.cache_lines(report), *words.postponed_lines(report)
@@ -94,7 +96,7 @@ def _cause_line(cause: Cause) -> str:
     size = words.error_text(cause.error_size)
     return (
         f"- {'**WRONG**' if cause.silent else 'fails'} in {escape(words.component_text(cause))}"
-        f"{size and ', '}{size}: {prose(cause.title)}"
+        f"{size and ', '}{size}{words.models_text(cause)}: {prose(cause.title)}"
     )
 
 

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from oracle.backends import backends, routes
 from oracle.core.cause import Cause
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
+from oracle.core.precision import precisions
 from oracle.discovery.names import catalogue_names
-from oracle.report import markdown, results, words
+from oracle.report import absent, answer, markdown, results, words
 from oracle.report.records import Matrix
 from oracle.report.terms import TERMS
 
@@ -44,6 +46,8 @@ def of(matrix: Matrix, scripts: Mapping[str, str], render: Callable[..., str]) -
         "sources": {s: SOURCES.get(s, s) for s in (*SOURCES, *sorted(found)) if s in found},
         "routes": list({cell.route: _route(matrix, cell) for cell in every}.values()),
         "ops": _ops(every),
+        "absent": [each._asdict() for each in absent.absent(matrix)],
+        "places": _places(),
         "cells": cells,
         "causes": [_cause(cause, render) for cause in matrix.causes],
         "repros": repros,
@@ -60,8 +64,23 @@ def _route(matrix: Matrix, cell: Cell) -> Json:
 def _ops(cells: list[Cell]) -> list[Json]:
     """In the order in which they rank when a search matches them equally well."""
     names, aliases = catalogue_names(), {cell.op: cell.aliases for cell in reversed(cells)}
-    order = dict.fromkeys(op for op in (*names, *sorted(aliases)) if op in aliases)
-    return [{"name": op, "aliases": aliases[op], "names": names.get(op, [])} for op in order]
+    order = dict.fromkeys([*names, *sorted(aliases)])
+    return [
+        {"name": op, "aliases": aliases.get(op, []), "names": names.get(op, [])} for op in order
+    ]
+
+
+def _places() -> list[Json]:
+    """What a word of a search may name besides an op, whether or not it was run."""
+    found: list[Json] = [
+        {"kind": "backend", "name": each.name, "words": [each.name, *each.aliases]}
+        for each in backends().values()
+    ]
+    found += [
+        {"kind": "route", "name": name, "words": [name], "backend": backend.name}
+        for name, (backend, _) in routes().items()
+    ]
+    return found + [{"kind": "precision", "name": name, "words": [name]} for name in precisions()]
 
 
 def _tags(matrix: Matrix) -> dict[str, set[str]]:
@@ -122,7 +141,7 @@ def _findings(
             "ordinary": finding.ordinary,
             "dtypes": finding.ordinary_dtypes if finding.ordinary else finding.dtypes,
             "cause": finding.cause,
-            "size": finding.error_size or 0,
+            "size": answer.gravity(finding.error_size),
             "sizeText": words.error_text(finding.error_size),
             "text": _searchable(finding, cause),
             "markup": render(
@@ -144,6 +163,7 @@ def _cause(cause: Cause, render: Callable[..., str]) -> Json:
         "component": cause.component,
         "part": cause.part,
         "known": cause.known,
+        "models": len(cause.models),
         "documented": cause.documented,
         "linked": bool(cause.link),
         "markup": render("cause.html", cause=cause),

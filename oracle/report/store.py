@@ -13,6 +13,7 @@ from oracle.core import wire
 from oracle.core.case import Case
 from oracle.core.cell import Cell, CellHistory, CellResult, Record
 from oracle.core.host import Host
+from oracle.discovery.real_use import models_meeting
 from oracle.errors import UsageError
 from oracle.report.records import FORMAT, Matrix, source_by_name
 
@@ -118,9 +119,11 @@ class Report:
             if finding.cause not in listed:
                 listed[finding.cause] = given[finding.cause].without_findings()
                 self.matrix.causes.append(listed[finding.cause])
-            listed[finding.cause].add(
-                finding, cell.op, cell.route, result.environment.get(cell.backend, {})
-            )
+            cause = listed[finding.cause]
+            cause.add(finding, cell.op, cell.route, result.environment.get(cell.backend, {}))
+            if finding.ordinary:
+                met = models_meeting(cell.source, cell.op, finding.clauses, cell.dtype)
+                cause.models = sorted(met.union(cause.models))
 
     def _place(self, cell: Cell, text: str, beside: dict[str, bytes]) -> str:
         """Cells that have the same finding share its script."""

@@ -7,7 +7,7 @@ TERMS = {
     "backend": "The runtime in which a route ends.",
     "cell": "One op on one route, with static or dynamic shapes, in one precision.",
     "case": "One call of an op, with its arguments and its input values.",
-    "ordinary": "A case that a real model could present. Batch 1, a dynamic batch, int64 indices "
+    "ordinary": "A case with nothing extreme in its data. Batch 1, a dynamic batch, int64 indices "
     "and a -inf attention mask are ordinary. A finding is ordinary if any ordinary case shows it.",
     "edge": "A case with an empty tensor, a non-finite value, a dtype's limit, or degenerate "
     "arguments: an empty or undefined result, or a lower bound above the upper one.",
@@ -37,6 +37,8 @@ TERMS = {
     "in the baseline": "The report that this run is compared with had this failure too.",
     "fixed": "A finding of this cell, on a case of any kind, no longer fails.",
     "cause": "One bug in one component. It may explain many findings.",
+    "real models": "Benchmark models of common architectures that call the op in a way that meets "
+    "the cause's condition, with fixed sizes or a dynamic batch. They were read, not converted.",
     "component": "The library that the fault is in. Undecided means that the experiments did not "
     "single one out.",
     "part": "An exporter writes the model out of its framework. A converter translates it. "
@@ -45,7 +47,7 @@ TERMS = {
     "experiments": "Further runs that tell the components apart, such as the exported model on "
     "another runtime, or the runtime with its optimiser off.",
     "error size": "The largest finite error, over the largest magnitude in the right result. "
-    "A wrong shape or dtype, and a NaN, have no size.",
+    "A wrong shape or dtype, and a NaN, have no size, and rank as wholly wrong.",
     "stage": "The step of the route at which it failed. The fault may be in an earlier one.",
     "condition": "What the failing cases have in common, in the names of the op's parameters. "
     "Fresh cases are drawn to fit it, as a check.",

@@ -1,5 +1,7 @@
 """Wording that the terminal, the Markdown and the page share."""
 
+import shlex
+
 from oracle.core.cause import Cause
 from oracle.core.cell import Cell
 from oracle.core.finding import UNDECIDED, CaseInfo, Finding, Workaround
@@ -113,6 +115,17 @@ def size_text(size: float | None) -> str:
 
 def error_text(size: float | None) -> str:
     return f"off by up to {size_text(size)}" if size else ""
+
+
+def models_text(cause: Cause) -> str:
+    """For the end of a phrase. Empty if no real model meets it."""
+    return f", in {counted(len(cause.models), 'real model')}" if cause.models else ""
+
+
+def fix_command(route: str, tried: Workaround) -> str:
+    """The command that applies it to a model. Empty for a spec's own rewrite, which has code."""
+    command = f"oracle fix MODEL --routes {shlex.quote(tried.route or route)} -o ship"
+    return command if tried.by_fix or not tried.rewrite else ""
 
 
 def rewrite_text(tried: Workaround) -> str:

@@ -115,7 +115,7 @@ class Engine:
         earlier = self._runners.get(task.route.name, runner)
         # Other options may hold other settings of the backend, and so give other verdicts.
         if earlier.options == runner.options:
-            runner.finished, runner.workarounds = earlier.finished, earlier.workarounds
+            runner.finished, runner.searched = earlier.finished, earlier.searched
         self._runners[task.route.name] = runner
         new_run = functools.cache(lambda: CellRun(task, runner, self.known, self._deadline))
 

@@ -25,7 +25,7 @@ def scan(options: ModelOptions, folder: str, warm: Pool | None = None) -> Scan:
     asked = check_routes.Wanted(
         plan.choose_backends(named or ",".join(BUILT_IN)), (), options.routes
     )
-    source, nodes = _nodes(options, folder, warm)
+    source, nodes = nodes_of(options, folder, warm)
     targets, _, left_out = check_routes.choose(source.targets, asked, source.description, precision)
     matcher = Matcher(format_of(source.file).framework, precision, options.project)
     result = Scan(nodes, notes=left_out if named else [])
@@ -50,7 +50,7 @@ def ops_of(
 ) -> tuple[list[str], list[str]]:
     """The names of the specs that cover a model's ops, and the ops that none covers."""
     with tempfile.TemporaryDirectory(prefix="oracle-") as folder, chdir(here):
-        source, nodes = _nodes(ModelOptions(model, None, trust=trust), folder, None)
+        source, nodes = nodes_of(ModelOptions(model, None, trust=trust), folder, None)
     found = {
         node.op: specs_of(node.op, format_of(source.file).framework, entries) for node in nodes
     }
@@ -60,7 +60,9 @@ def ops_of(
     return sorted(wanted), sorted(op for op in found if not found[op])
 
 
-def _nodes(options: ModelOptions, folder: str, warm: Pool | None) -> tuple[SourceFile, list[Node]]:
+def nodes_of(
+    options: ModelOptions, folder: str, warm: Pool | None
+) -> tuple[SourceFile, list[Node]]:
     if options.is_converted:
         raise UsageError(f"{options.model} is a converted model: pass the one that it came from")
     with source_of(options, check_routes.Wanted([]), folder, warm) as source:

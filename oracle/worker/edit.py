@@ -63,7 +63,7 @@ def _model(request: messages.Edit, editor: Editor) -> Any:
     if isinstance(request.subject, messages.ModelFile):
         return editor.read(request.subject.path)
     spec = spec_in(request.subject.source, request.subject.op)
-    job = job_of(spec, request.subject, request.source, [request.case])
+    job = job_of(spec, request.subject, request.source, request.packed or [request.case])
     if request.source == "torch":
         torch_model.EXPORT.speed_up()
         return torch_model.EXPORT.run(torch_model.MODULE.run(None, job), job)

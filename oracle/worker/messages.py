@@ -363,6 +363,8 @@ class Edit(Struct, tag=True):
     with_outputs: bool = True
     # Whether to also measure how long that takes.
     timed: bool = True
+    # For a spec's call: the cases that `case` is joined from.
+    packed: list[Case] = []
 
 
 class Edited(Struct, tag=True):

@@ -37,9 +37,9 @@ def show(tab, tmp_path):
         "request": lambda sent: sent.is_navigation_request() or problems.append(sent.url),
     }
 
-    def show(matrix=None, scripts=SCRIPTS, link="", width=1200, scheme="light"):
+    def show(matrix=None, scripts=SCRIPTS, link="", width=1200, height=700, scheme="light"):
         path.write_text(html.page(matrix or sample(), scripts), "utf-8")
-        tab.set_viewport_size({"width": width, "height": 700})
+        tab.set_viewport_size({"width": width, "height": height})
         tab.emulate_media(color_scheme=scheme)
         # A new query makes it a new page, even where only the fragment differs.
         tab.goto(f"{path.as_uri()}?{next(visits)}{link}")

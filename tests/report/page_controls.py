@@ -25,7 +25,8 @@ def choose(page, **fields):
     for name, value in fields.items():
         page.evaluate(
             """([name, value]) => {
-                const radio = document.querySelector(`input[name=${name}][value="${value}"]`);
+                const radios = [...document.querySelectorAll(`input[name=${name}][type=radio]`)];
+                const radio = radios.find((each) => each.value === value);
                 if (radio) return radio.click();
                 const field = document.querySelector(`[name=${name}]:not([type=radio])`);
                 field.value = value;

@@ -23,7 +23,6 @@ def test_it_opens_on_one_source_and_on_ordinary_cases_of_one_dtype(show):
         "erf[torch.coreml-static]": "no case",
         "erf[torch.coreml-dynamic]": "unverified 0/4",
         "erf[torch.tvm-dynamic]": "BROKEN",
-        "logical_and[torch.tvm-static]": "no float32",
         "relu[torch.tvm-static]": "pass 4/4",
         "relu[torch.tvm-dynamic]": "not run",
         UPSAMPLE: "WRONG 2/4",
@@ -53,7 +52,7 @@ def test_another_source_dtype_precision_or_edge_cases_show_only_when_chosen(show
 def test_a_filter_counts_the_rows_that_it_shows(show):
     page = show()
     once = ("Silently wrong", "Error", "Refused", "New", "Regressions", "Fixed")
-    assert counts(page) == {"All": 6, "Unchecked": 2, **dict.fromkeys(once, 1)}
+    assert counts(page) == {"All": 5, "Unchecked": 2, **dict.fromkeys(once, 1)}
     for tag, ops in {
         "wrong": ["upsample"],
         "error": ["conv2d"],
@@ -141,7 +140,7 @@ def test_each_component_lists_its_causes_worst_first(show):
     def listed():
         return page.eval_on_selector_all("#cause-lists li", "all => all.map((li) => li.dataset.id)")
 
-    assert listed() == ["tvm-stride", "tvm-resize", "coreml-scale"]
+    assert listed() == ["coreml-scale", "tvm-stride", "tvm-resize"]
     assert counts(page, "#components") == {"All": 3, "tvm": 2, "coremltools": 1, "tf2onnx": 0}
     assert "off by up to 38%" in page.inner_text("[data-id=coreml-scale]")
     choose(page, component="tvm")
@@ -169,7 +168,9 @@ def test_silent_causes_are_ordered_by_the_size_of_the_error(show):
     assert page.locator("#cause-lists .size").all_inner_texts() == [
         f"off by up to {size}" for size in ("12 times", "50%", "0.1%")
     ]
-    assert page.locator("#cause-lists li").last.get_attribute("data-id") == "shape"
+    # A wrong shape has no size, and is worse than any small error.
+    listed = page.eval_on_selector_all("#cause-lists li", "all => all.map((li) => li.dataset.id)")
+    assert listed == ["large", "shape", "half", "small"]
 
 
 def test_a_finding_shows_its_evidence_and_tells_a_run_rewrite_from_advice(show):
@@ -247,7 +248,7 @@ def test_links_of_release_0_1_and_links_to_what_is_gone_still_open(show):
     page = show(link="#op=upsample&backend=coreml")
     assert shown(page) == ["upsample"] and CORE_ML in page.inner_text("#detail-title")
     page = show(link="#source=jax&route=gone&dtype=__proto__&cell=gone&view=constructor&show=%")
-    assert len(shown(page)) == 6 and not page.is_visible("dialog")
+    assert page.is_visible("#absent") and not page.is_visible("dialog")
 
 
 def test_terms_explain_themselves_in_place(show):

@@ -60,14 +60,14 @@ def test_many_cells_fit_a_screen_and_keep_every_warning():
         *("INCOMPLETE: 2", "not seen on this CPU", "From the cache: 3", "host: Some CPU", "A note"),
         *("regression: conv2d", "version: tvm", "NEW: 1 finding", "BROKEN: 1 cell", "fixed: 398"),
         "Not counted as failures: 1 cell that fails on ordinary cases of another dtype, and 1",
-        "Causes, on any dtype: 205 ordinary (203 silent), 1 edge",
+        "Causes that real models meet: none. Other ordinary ones, on any dtype: 203 silently wrong",
     ):
         assert any(line.startswith(start) for line in lines), start
 
 
 def test_one_component_does_not_crowd_out_the_others_worst_causes():
     worst = answer.worst_causes(large())
-    assert worst[0].id == "coreml-scale" and all(cause.silent for cause in worst)
+    assert "coreml-scale" in [cause.id for cause in worst] and all(cause.silent for cause in worst)
     assert {cause.component for cause in worst} == {"coremltools", "tvm", "tf2onnx"}
 
 

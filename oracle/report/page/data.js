@@ -30,3 +30,4 @@ const causes = new Map(data.causes.map((cause) => [cause.id, cause]));
 const sourceOf = (cell) => routes.get(cell.route).source;
 // The heading under which a summary counts a result's word. Empty for those that it leaves out.
 const groupOf = (word) => Object.keys(data.groups).find((g) => data.groups[g].includes(word)) ?? "";
+const absentOf = (kind, name) => data.absent.find((x) => x.kind === kind && x.name === name);

@@ -5,6 +5,8 @@ const searchBox = one("#search");
 const explanation = one("#explanation");
 let drawnView = "";
 let typing = false;
+// What the search names, and the report lacks.
+let searchedAbsent = [];
 
 function drawControls() {
   const sources = Object.entries(data.sources);
@@ -63,9 +65,11 @@ function drawView() {
   drawNewFindings();
   const draw = { ops: drawOps, causes: drawCauses }[state.view];
   one("#controls").hidden = !draw;
+  searchedAbsent = [];
   if (!draw) return;
   drawControls();
-  const { rows, unmatched } = select(state);
+  const { rows, unmatched, absent } = select(state);
+  searchedAbsent = absent;
   const unknown = `No op here is named ${unmatched.join(" or ")}, so nothing below covers it.`;
   one("#unmatched").textContent = unmatched.length ? unknown : "";
   drawElsewhere(draw(rows));
@@ -75,8 +79,10 @@ function draw() {
   state = readAddress();
   explanation.hidePopover();
   // Opening a detail leaves the list as it is, so that the scroll position and the focus stay.
-  if (drawnView !== address(NO_DETAIL)) drawView();
-  drawnView = address(NO_DETAIL);
+  const view = address(NO_DETAIL) + JSON.stringify(state.lacking);
+  if (drawnView !== view) drawView();
+  drawnView = view;
+  drawAbsent(searchedAbsent);
   drawDetail();
 }
 

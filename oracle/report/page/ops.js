@@ -2,11 +2,11 @@
 
 function drawOps(rows) {
   const filters = Object.entries(FILTERS)
-    .map(([tag, label]) => [tag, label, withTag(rows, tag).length])
+    .map(([tag, label]) => [tag, label, withTag(rows.filter(applies), tag).length])
     .filter(([tag, , count]) => count || [ALL, "wrong", state.show].includes(tag));
   drawRadios(one("#filters"), "show", filters);
   const shown = withTag(rows, state.show);
-  fill(one("#shown"), `${counted(shown.length, "op")}, on ${casesText(state)}.`, otherDtypes(rows));
+  fill(one("#shown"), `${counted(shown.filter(applies).length, "op")}, on ${casesText(state)}.`, otherDtypes(rows));
 
   const entries = rows.flatMap((row) => row.entries);
   const columns = data.routes.filter((route) => entries.some((e) => e.cell.route === route.name));
@@ -24,8 +24,10 @@ function drawOps(rows) {
     const heading = element("th", { scope: "row" }, element("span", { class: "name" }, op), name);
     return element("tr", { "data-op": op }, heading, across(own, tile));
   };
-  const heading = element("th", { scope: "row" }, `Of ${counted(rows.length, "op")}`);
-  const totals = element("tr", { id: "totals" }, heading, across(entries, totalsOf));
+  const applying = rows.filter(applies);
+  const heading = element("th", { scope: "row" }, `Of ${counted(applying.length, "op")}`);
+  const counts = across(applying.flatMap((row) => row.entries), totalsOf);
+  const totals = element("tr", { id: "totals" }, heading, counts);
   const headings = columns.map((route) => routeHeading(route, shapes));
   const table = one("#matrix");
   table.hidden = !shown.length;

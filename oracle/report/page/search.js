@@ -1,4 +1,4 @@
-// Search: ops by any of their names, or else by the words of their findings.
+// Search: ops by any of their names, in a list or in pasted code, or by the words of their findings.
 
 const SCORE = { whole: 5, own: 4, exact: 3, prefix: 2, part: 1 };
 
@@ -58,32 +58,60 @@ function byText(query, texts) {
   return found.length || general.length < 4 ? found : having(general);
 }
 
+const CALL = /[A-Za-z_][\w.:]*(?=\()/g;
+const OPERATORS = { "+": "add", "-": "sub", "*": "mul", "/": "div", "@": "matmul", "**": "pow" };
+
+// The names in a query. Code gives each function that it calls, however deep, and its operators.
 function termsOf(query) {
-  const withoutArguments = query.replace(/(?<=\w)\((?:[^()]|\([^()]*\))*\)/g, "");
-  const phrases = withoutArguments.split(/[,;]/).map((each) => each.trim()).filter(Boolean);
+  const calls = query.match(CALL) ?? [];
+  if (calls.length) {
+    const signs = query.split(/\s+/).filter((each) => Object.hasOwn(OPERATORS, each));
+    // What stands beside the calls is a name of an op only if it has a namespace, or a comma after.
+    const outside = query.replace(/[\w.:]*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)/g, "(");
+    const others = outside.split(/[,;]/).map((each) => each.trim()).filter((each) => /^[\w.:]+$/.test(each));
+    return { terms: unique([...calls, ...others, ...signs.map((sign) => OPERATORS[sign])]), isList: true };
+  }
+  const bare = query.replace(/[[\]{}()'"`]/g, " ");
+  const phrases = bare.split(/[,;]/).map((each) => each.trim()).filter(Boolean);
   // "layer norm" is one name, and "relu gelu" is two.
   const isName = (phrase) => !/\.\S*\s/.test(phrase) && byExactName(phrase).length > 0;
-  return phrases.flatMap((phrase) => (isName(phrase) ? [phrase] : phrase.split(/\s+/)));
+  const terms = phrases.flatMap((phrase) => (isName(phrase) ? [phrase] : phrase.split(/\s+/)));
+  return { terms, isList: phrases.length > 1 && terms.length <= 2 * phrases.length };
 }
 
 // Gives `matches`, best first, and the `unmatched` terms, which are the name of no op.
 function matchesOf(query, texts) {
-  const terms = termsOf(query);
+  const { terms, isList } = termsOf(query);
   const named = terms.map(byExactName);
   const unmatched = terms.filter((_, place) => !named[place].length);
+  const inText = unmatched.length ? byText(query, texts) : [];
   if (terms.length === 1) {
-    const inText = unmatched.length ? byText(query, texts) : [];
+    const matches = [...byName(terms[0]), ...inText];
     // `nn.Fold` is near `unfold`, and the reader must not take one for the other.
     const isFullName = terms[0].includes(".") && !inText.length;
-    return { matches: [...byName(terms[0]), ...inText], unmatched: isFullName ? unmatched : [] };
+    return { matches, unmatched: isFullName || !matches.length ? unmatched : [] };
   }
+  if (inText.length) return { matches: inText, unmatched: [] };
   // Each term's best match comes before any term's second.
   const matches = [...named.flatMap((n) => n.slice(0, 1)), ...named.flatMap((n) => n.slice(1))];
-  if (!unmatched.length) return { matches, unmatched };
-  const inText = byText(query, texts);
   // A sentence is no list of ops, even if "and" or "to" is the name of one.
-  const isSentence = unmatched.filter((term) => /^[a-z]+$/.test(term)).length > terms.length / 2;
-  return inText.length || isSentence ? { matches: inText, unmatched: [] } : { matches, unmatched };
+  const words = unmatched.filter((term) => /^[a-z]+$/.test(term)).length;
+  const isSentence = !isList && terms.length > 3 && words > terms.length / 2;
+  return isSentence ? { matches: [], unmatched: [] } : { matches, unmatched };
+}
+
+// A word of a short query may name a backend, a route or a precision, and so narrow the view.
+// Gives those as `places`, and the `rest` of the query.
+function placesIn(query) {
+  const words = query.replace(/\bcore (ml|ai)\b/gi, "core$1").replace(/\bonnx runtime\b/gi, "ort").split(/\s+/);
+  const placeOf = (word) => data.places.find((each) => each.words.includes(word.toLowerCase().replace(/,$/, "")));
+  const places = words.map(placeOf).filter(Boolean);
+  const others = words.filter((word) => !placeOf(word));
+  const rest = others.filter((word) => !["on", "in"].includes(word)).join(" ");
+  const { terms } = termsOf(rest);
+  // In an error message, such a word is only text.
+  const isShort = terms.length < 3 || terms.filter((term) => !byExactName(term).length).length < 2;
+  return places.length && isShort ? { places, rest } : { places: [], rest: query };
 }
 
 // Gives `found`, a map from op to its best match, and `unmatched`.

@@ -17,19 +17,39 @@ function isChosen(cell, view) {
   return fields.every((name) => view[name] === ALL || view[name] === values[name]);
 }
 
-// Gives `rows`, each an op with its entries and its match, and the search's `unmatched` terms.
-function select(view) {
-  const entries = data.cells.filter((c) => isChosen(c, view)).map((c) => entryOf(c, view));
-  const byOp = groupBy(entries, (entry) => entry.cell.op);
-  if (!view.q.trim()) {
+// A cell must be at one of the places of each kind that a search names.
+function isAt(cell, places) {
+  const own = { ...cell, backend: routes.get(cell.route).backend };
+  const kinds = groupBy(places, (place) => place.kind);
+  return [...kinds].every(([kind, listed]) => listed.some((place) => place.name === own[kind]));
+}
+
+// A row applies unless the op has no call in this framework, or no data of this dtype.
+const applies = (row) => row.entries.some((entry) => entry.group);
+
+// Gives `rows`, each an op with its entries and its match; the search's `unmatched` terms; and
+// what it names that is `absent` from the report.
+function select(given) {
+  if (given.lacking.length) return { rows: [], unmatched: [], absent: [] };
+  const { places, rest } = placesIn(given.q);
+  const precision = places.find((place) => place.kind === "precision")?.name;
+  const dtype = given.dtype === given.precision ? precision : given.dtype;
+  const view = precision ? { ...given, precision, dtype } : given;
+  const chosen = data.cells.filter((cell) => isChosen(cell, view) && isAt(cell, places));
+  const byOp = groupBy(chosen.map((cell) => entryOf(cell, view)), (entry) => entry.cell.op);
+  const absent = places.filter(({ kind, name }) => !data.cells.some((cell) => isAt(cell, [{ kind, name }])));
+  if (!rest.trim()) {
     const rows = [...byOp.keys()].sort().map((op) => ({ op, entries: byOp.get(op), match: {} }));
-    return { rows, unmatched: [] };
+    return { rows: rows.filter(applies), unmatched: [], absent };
   }
   const textOf = ({ cell, findings }) => [cell.text, ...findings.map((f) => f.text)].join(" ");
   const texts = new Map([...byOp].map(([op, own]) => [op, own.map(textOf).join(" ")]));
-  const { found, unmatched } = search(view.q, texts);
+  const { found, unmatched } = search(rest, texts);
   const rows = [...found].map(([op, match]) => ({ op, entries: byOp.get(op), match }));
-  return { rows: rows.filter((row) => row.entries), unmatched };
+  // Only an op that was named outright is missed, and not one whose name is merely near.
+  const isMissed = ({ op, match }) => match.score >= SCORE.own && absentOf("op", op);
+  absent.push(...rows.filter(isMissed).map(({ op }) => ({ kind: "op", name: op })));
+  return { rows: rows.filter((row) => row.entries), unmatched, absent };
 }
 
 const withTag = (rows, tag) => rows.filter((row) => row.entries.some((e) => e.tags.includes(tag)));
@@ -38,6 +58,7 @@ const SEVERITY = ["WRONG", "crash", "timeout", "error", "refused"];
 // For findings, and for causes.
 const worstFirst = (a, b) =>
   Boolean(b.ordinary) - Boolean(a.ordinary) ||
+  Boolean(b.models) - Boolean(a.models) ||
   SEVERITY.indexOf(a.word) - SEVERITY.indexOf(b.word) ||
   b.size - a.size;
 
@@ -54,5 +75,5 @@ function causesOf(rows) {
     const [ops, routes] = ["op", "route"].map((key) => unique(own.map((h) => h.cell[key])).sort());
     return { ...causes.get(id), ordinary, word, size, sizeText, ops, routes };
   });
-  return listed.sort((a, b) => worstFirst(a, b) || b.ops.length - a.ops.length);
+  return listed.sort((a, b) => worstFirst(a, b) || b.models - a.models || b.ops.length - a.ops.length);
 }

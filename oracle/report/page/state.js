@@ -35,14 +35,23 @@ const CHOICES = {
   component: () => [ALL, ...unique(data.causes.map((cause) => cause.component))],
 };
 
-// Fill in the defaults, which also stand in for values that this report lacks.
+// These only choose among what is there, so the default will do for a value that is not.
+const HARMLESS = ["view", "show", "cases"];
+
+// Fill in the defaults. `lacking` has the values that were asked for, and that this report lacks.
 function complete(given) {
-  const state = { defaults: {} };
+  const state = { defaults: {}, lacking: [] };
   for (const [name, choices] of Object.entries(CHOICES)) {
     const values = choices(state);
     state.defaults[name] = values[0];
     state[name] = values.includes(given[name]) ? given[name] : values[0];
+    // A dtype follows from the precision, and a report of release 0.1 has none.
+    const follows = name === "dtype" && (state.lacking.length > 0 || !data.ordinary);
+    const isLacking = given[name] && given[name] !== state[name] && !HARMLESS.includes(name);
+    if (isLacking && !follows) state.lacking.push({ kind: name, name: given[name] });
   }
+  const hasBackend = data.routes.some((route) => route.backend === given.backend);
+  if (given.backend && !hasBackend) state.lacking.push({ kind: "backend", name: given.backend });
   for (const name of ["q", ...Object.keys(NO_DETAIL)]) state[name] = given[name] ?? "";
   return state;
 }
@@ -61,7 +70,7 @@ function readAddress() {
 }
 
 // The source is always written, since another report may have another default.
-function addressOf({ defaults, ...fields }) {
+function addressOf({ defaults, lacking, ...fields }) {
   const isSet = ([name, value]) => value && (name === "source" || value !== defaults[name]);
   return `#${new URLSearchParams(Object.entries(fields).filter(isSet))}`;
 }

@@ -1,0 +1,58 @@
+"""What a report of ops did not run, and the command that runs each. None is left to be guessed."""
+
+from typing import NamedTuple
+
+from oracle.backends import backends, routes
+from oracle.core.precision import DEFAULT, precisions
+from oracle.discovery.names import catalogue_names
+from oracle.report.records import Matrix
+from oracle.report.results import missing_cells
+
+
+class Absent(NamedTuple):
+    # "backend", "route", "precision" or "op".
+    kind: str
+    name: str
+    command: str
+
+
+def absent(matrix: Matrix) -> list[Absent]:
+    """An absent backend stands for its routes."""
+    cells = [*matrix.shown, *missing_cells(matrix)]
+    ran = {cell.route for cell in cells}
+    present = [each for each in backends().values() if ran & {x.name for x in each.routes}]
+    chosen = f"pytest --backends {','.join(each.name for each in present) or 'all'}"
+    found = [
+        Absent("backend", each.name, f"pytest --backends {each.name}")
+        for each in backends().values()
+        if each not in present
+    ]
+    found += [
+        Absent("route", name, f"pytest --backends {backend.name} --oracle-routes {name}")
+        for name, (backend, _) in routes().items()
+        if backend in present and name not in ran
+    ]
+    found += [
+        Absent("precision", name, f"{chosen} --oracle-dtypes {name}")
+        for name in sorted(precisions(), key=lambda name: name != DEFAULT)
+        if all(cell.dtype != name for cell in cells)
+    ]
+    ops = {cell.op for cell in cells}
+    return found + [
+        Absent("op", name, f"{chosen} --oracle-ops {name}")
+        for name in catalogue_names()
+        if name not in ops
+    ]
+
+
+def summary(listed: list[Absent]) -> str:
+    """Such as "the backend tvm; 3 other routes; the precisions int4 and int8". Empty for none."""
+    parts = []
+    for kind in ("backend", "route", "precision", "op"):
+        names = [each.name for each in listed if each.kind == kind]
+        plural = "s" if len(names) > 1 else ""
+        if kind in ("route", "op") and len(names) > 3:
+            parts.append(f"{len(names)} other {kind}s")
+        elif names:
+            parts.append(f"the {kind}{plural} {', '.join(names)}")
+    return "; ".join(parts)

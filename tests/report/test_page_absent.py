@@ -1,0 +1,126 @@
+"""The page says what was not run, takes pasted code, and leads with what real models meet."""
+
+import pytest
+from page_controls import TILES, choose, shown
+from sample_matrix import cell, finding, matrix_of
+
+from oracle.core.cause import Cause
+from oracle.core.finding import Workaround
+from oracle.discovery.names import catalogue_names
+from oracle.report import markdown
+
+
+def two_backends():
+    cells = [cell(op, "torch.tvm") for op in sorted(catalogue_names()) if op != "erf"]
+    return matrix_of([*cells, cell("conv2d", "torch.coreml"), cell("relu", "torch.coreml")])
+
+
+def test_it_names_what_was_not_run_and_how_to_run_it(show):
+    page = show(two_backends())
+    summary = page.inner_text("#not-run summary")
+    assert all(each in summary for each in ("openvino", "iree", "int8", "float16", "the op erf"))
+    assert "tvm" not in summary and summary in markdown.matrix(two_backends())
+    page.click("#not-run summary")
+    for command in (
+        "pytest --backends openvino",
+        "pytest --backends tvm --oracle-routes tf.onnx.tvm",
+        "pytest --backends tvm,coreml --oracle-dtypes int8",
+    ):
+        assert command in page.inner_text("#not-run")
+
+
+@pytest.mark.parametrize(
+    ("link", "words", "has_rows"),
+    [
+        ("precision=int8", "--oracle-dtypes int8", False),
+        (
+            "route=torch.openvino",
+            "pytest --backends openvino --oracle-routes torch.openvino",
+            False,
+        ),
+        ("op=relu&backend=iree", "pytest --backends iree", False),
+        ("source=tf", "no source framework tf", False),
+        ("view=causes&component=gone", "no component gone", False),
+        ("cell=erf[torch.tvm-static]", "no cell erf[torch.tvm-static]", True),
+        ("cause=gone", "no cause gone", True),
+        ("q=conv2d openvino", "pytest --backends openvino", False),
+        ("q=conv2d int8", "--oracle-dtypes int8", False),
+        ("q=relu, torch.erf", "--oracle-ops erf", True),
+    ],
+)
+def test_a_link_or_a_search_for_what_is_absent_says_so(show, link, words, has_rows):
+    page = show(two_backends(), link=f"#{link}")
+    assert words in page.inner_text("#absent") and bool(page.evaluate(TILES)) == has_rows
+    if not link.startswith(("q=", "cell", "cause")):
+        page.click("#absent a")
+        assert not page.is_visible("#absent") and page.evaluate(TILES)
+
+
+def test_search_takes_pasted_code_and_lists(show):
+    page = show(two_backends())
+    for query, first in {
+        "F.relu(F.max_pool2d(x, 2))": ["relu", "max_pool2d"],
+        "y = torch.tanh(x @ w + b).mean(1)": ["tanh", "mean", "matmul", "add"],
+        "['aten.silu.default', \"aten.cumsum.default\"]": ["silu", "cumsum"],
+        "{silu, cumsum}": ["silu", "cumsum"],
+        "F.silu(x), cumsum": ["silu", "cumsum"],
+        "silu, foo, bar, baz, qux": ["silu"],
+        "silu foo bar": ["silu"],
+    }.items():
+        choose(page, q=query)
+        assert shown(page)[: len(first)] == first, query
+    assert "named foo or bar" in page.inner_text("#unmatched")
+    choose(page, q="frobnicate")
+    assert "named frobnicate" in page.inner_text("#unmatched")
+
+
+def test_a_backend_in_a_search_chooses_its_columns(show):
+    page = show(two_backends())
+    for query, route in {"nn.Conv2d tvm": "torch.tvm", "conv2d on Core ML": "torch.coreml"}.items():
+        choose(page, q=query)
+        assert shown(page)[0] == "conv2d"
+        assert all(route in name for name in page.evaluate(TILES))
+
+
+def test_a_row_that_does_not_apply_is_not_counted(show):
+    cells = [cell(op, "tf.onnx.tvm") for op in ("add", "sub")]
+    page = show(matrix_of([*cells, cell("fold", "tf.onnx.tvm", sizes={}, status="not-applicable")]))
+    assert shown(page) == ["add", "sub"] and "Of 2 ops" in page.inner_text("#totals")
+    choose(page, q="add, fold, sub")
+    assert "fold" in shown(page) and page.inner_text("#shown").startswith("2 ops")
+
+
+def test_causes_that_real_models_meet_come_first_and_kinds_are_counted_apart(show):
+    kinds = {"add": "value", "sub": "error", "mul": "unsupported"}
+    cells = [
+        cell(op, "torch.tvm", finding(x, cause=op, component="tvm")) for op, x in kinds.items()
+    ]
+    met = Cause(id="mul", title="No product", component="tvm", models=["bert", "vit"])
+    page = show(matrix := matrix_of(cells, [met]), link="#view=causes")
+    listed = page.eval_on_selector_all("#cause-lists li", "all => all.map((li) => li.dataset.id)")
+    assert listed == ["mul", "add", "sub"] and "in 2 real models" in page.inner_text(
+        "[data-id=mul]"
+    )
+    assert "1 silently wrong, 1 error, 1 missing feature" in page.inner_text("#cause-lists h2")
+    assert "real models meet: 0 silently wrong, 0 errors, 1 missing feature" in markdown.matrix(
+        matrix
+    )
+    page.click("[data-id=mul] a")
+    assert "bert, vit" in page.inner_text("dialog")
+
+
+def test_a_rewrite_of_the_library_is_shown_as_the_command_that_applies_it(show):
+    tried = [Workaround("gathers", 5, 5, by_fix=True), Workaround("", 5, 4, route="torch.onnx.tvm")]
+    page = show(matrix_of([cell("add", "torch.tvm", finding(workarounds=tried))]))
+    page.click("a.tile")
+    assert page.locator(".rewrite pre").all_inner_texts() == [
+        f"oracle fix MODEL --routes {route} -o ship" for route in ("torch.tvm", "torch.onnx.tvm")
+    ]
+
+
+def test_it_fits_a_phone_on_its_side(show):
+    routes = ["torch.tvm", "torch.coreml", "torch.openvino", "torch.executorch", "torch.coreai"]
+    cells = [cell("add", route, shapes=x) for route in routes for x in ("static", "dynamic")]
+    page = show(matrix_of(cells), width=844, height=390)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 844
+    assert len(page.evaluate(TILES)) == 10 and not page.is_visible("#matrix thead")
