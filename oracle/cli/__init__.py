@@ -33,7 +33,7 @@ class Parser(argparse.ArgumentParser):
         self.exit(USAGE_ERROR, f"{self.format_usage()}oracle: {message}\n")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def command_line() -> Parser:
     parser = Parser(prog="oracle", description="Cells are run by `pytest --backends`.")
     parser.add_argument(
         "--version", action="version", version=f"oracle {version('pytest-op-oracle')}"
@@ -65,8 +65,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.add_argument("shards", nargs="+", type=Path)
     command.add_argument("--output", "-o", type=Path, default="reports/latest")
     command.set_defaults(run=_merge)
+    return parser
 
-    arguments = parser.parse_args(argv)
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = command_line().parse_args(argv)
     try:
         status = arguments.run(arguments)
         sys.stdout.flush()

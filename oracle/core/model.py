@@ -274,3 +274,8 @@ class Layer(Struct):
 def argument(value: str) -> str:
     """A value's name as an input of a torch piece. An exporter may give the plain one to a node."""
     return f"{value}_in"
+
+
+def tf_module_of(name: str) -> str:
+    """The scope of a TensorFlow node, without the calls that freezing has inlined."""
+    return "/".join(part for part in name.split("/")[:-1] if "PartitionedCall" not in part)

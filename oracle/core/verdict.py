@@ -79,6 +79,8 @@ class Reference(Struct):
     differing: list[int] = []
     # The steps of its sequences. They are judged first, so that a fault is told with its step.
     steps: list[int] = []
+    # For a generated graph: its bounds are from simulated errors, as a model's are.
+    is_simulated: bool = False
 
     def in_order(self, count: int) -> list[int]:
         """So many runs, as they are judged."""

@@ -48,6 +48,7 @@ def assess(
     """`outputs` is the case's part of the graph's outputs."""
     narrows, verdicts = route.narrows_in(case.precision), []
     device, placements = route.device, result.placements[outputs]
+    is_simulated = reference.is_simulated or bool(reference.probes)
     for run, (expected, results) in enumerate(zip(reference.runs, result.runs, strict=False)):
         if device and len(placements) == len(expected):
             in_half = case.precision == "float16"
@@ -68,7 +69,7 @@ def assess(
             is_fed = not _why_too_wide(route, case.runs[run].values())
             is_judged = is_fed and not (verdict.outcome == "value" and is_swamped(expected, actual))
             verdict = _on_a_probe(verdict if is_judged else Verdict("unverified"), reference, run)
-        elif reference.probes and verdict.outcome == "value" and is_swamped(expected, actual):
+        elif is_simulated and verdict.outcome == "value" and is_swamped(expected, actual):
             verdict = Verdict("unverified", message=f"{SWAMPED}: {verdict.message}")
         verdicts.append(replace(verdict, stage="run", run=run))
     unjudged = [each for each in verdicts if each.signature == UNJUDGED]

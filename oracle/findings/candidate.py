@@ -47,9 +47,9 @@ class Candidate:
         for each in remedies:
             # Two suspects may have one remedy, and it is told once.
             if found := sites.pop(each.changes[0], None):
-                # One that was not found on a piece has only the whole model to tell its cost.
+                # The whole model tells the cost of an only change, or of one found on no piece.
                 own = each.nodes * len(found), each.seconds * len(found)
-                nodes, seconds = own if each.sites else added
+                nodes, seconds = own if each.sites and len(rounds[0]) > 1 else added
                 mended.append(replace(each, sites=found, nodes=nodes, seconds=seconds))
         return dataclasses.replace(
             self,

@@ -74,7 +74,9 @@ class Matcher:
         for node in nodes:
             entry = self.entry_of(node)
             for each in self.on_route(entry, route) if entry else ():
-                is_identified = bool(each.error) or each.of_cause.component == component
+                # Nodes that are wrong only together do not have the fault of one of them.
+                is_blamed = each.of_cause.component == component and len(nodes) == 1
+                is_identified = bool(each.error) or is_blamed
                 if not _is_error_of(each, verdict):
                     continue
                 if (is_identified or len(nodes) == 1) and self._holds(each, node, is_identified):
@@ -82,6 +84,10 @@ class Matcher:
         if not found and self.source == "torch":
             kept = (x for x in self.known if (x.op, x.route) == (GRAPH, route))
             found = {x.of_cause.id: x for x in kept if _is_graph_of(x, nodes, verdict, component)}
+        if not found and len(nodes) > 1:
+            # The spec of a pattern has no one op, so only its error tells it.
+            fused = (x for x in self.known if x.route == route and _is_of_a_fusion(x, component))
+            found = {x.of_cause.id: x for x in fused if _is_error_of(x, verdict)}
         if not found:
             # Another op may be lowered to this one, as a sort is to a top-k.
             named = (x for x in self.known if self._is_shared(x, route) and _names(x, nodes))
@@ -162,6 +168,11 @@ def _names(known: Known, nodes: Sequence[Node]) -> bool:
     """Whether its error is a sentence that names the op of the one node."""
     words = re.findall(r"\w+", known.error)
     return len(nodes) == 1 and len(words) > 3 and nodes[0].op in words
+
+
+def _is_of_a_fusion(known: Known, component: str) -> bool:
+    is_optimisers = (known.of_cause.component, known.of_cause.part) == (component, "optimiser")
+    return is_optimisers and len(known.error.split()) > 3
 
 
 def _is_error_of(known: Known, verdict: Verdict) -> bool:

@@ -1,5 +1,6 @@
 """Find a remedy for each suspect, on a piece of the model. The caller applies them to the whole."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from oracle.findings.cutter import Cutter
 from oracle.findings.match import Matcher
 from oracle.findings.remedies import Attempt, RemedySearch
 from oracle.findings.search import Search, Suspect
+from oracle.judge.op_table import plain_name
 from oracle.rewrites import PATTERN_BREAKING
 from oracle.worker import messages
 
@@ -150,6 +152,13 @@ class ModelRemedies:
             offered = {each.rewrite for each in start.options}
             reasons = [x for op, each in start.declined.items() if is_own(op) for x in each.items()]
             fix.declined = [f"{name}: {why}" for name, why in reasons if name not in offered]
+        elif spanning:
+            # A rewrite of a neighbour is for this suspect if its reason names the suspect's op.
+            own = {plain_name(each.op) for each in suspect.nodes}
+            for name, why in (x for each in start.declined.values() for x in each.items()):
+                is_meant = not own.isdisjoint(map(plain_name, re.findall(r"\w+", why)))
+                if is_meant and f"{name}: {why}" not in fix.declined:
+                    fix.declined.append(f"{name}: {why}")
         return bool(found)
 
 

@@ -22,7 +22,7 @@ DISAGREES = "torch gives another result in float64, or op by op, than its own ro
 
 def simulated_reference(spec: Spec, case: Case, natives: list[Arrays]) -> Reference:
     """`natives` are the source's own outputs in each run."""
-    reference = Reference(name="torch in float64")
+    reference = Reference(name="torch in float64", is_simulated=True)
     for run, native in enumerate(natives):
         graph = _recorded(spec, case, run)
         whole = graph.whole._replace(nodes=graph.in_use())

@@ -15,7 +15,7 @@ import tensorflow as tf
 from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
 
 from oracle.core.case import Case
-from oracle.core.model import Arrays, Node, Piece
+from oracle.core.model import Arrays, Node, Piece, tf_module_of
 from oracle.core.verdict import Reference
 from oracle.errors import UsageError
 from oracle.frameworks.graph import DUMMY_INPUT, TURNS, Graph, Part, mark_sizes
@@ -145,7 +145,7 @@ class TfGraph(Graph):
             if each.type in ("int", "float", "bool", "string", "list(int)", "func")
         }
         outputs = [*map(self._name, results)]
-        module, has_body = name.rpartition("/")[0], op.type in (*LOOPS, *BRANCHES)
+        module, has_body = tf_module_of(name), op.type in (*LOOPS, *BRANCHES)
         self.nodes.append(
             Node(name, op.type, reads, outputs, attributes, module, has_body=has_body)
         )

@@ -14,7 +14,7 @@ from oracle.generate.model_inputs import resized
 from oracle.generate.values import TIES
 
 Shape = Sequence[int]
-DENSE = "dense values"
+DENSE, BEYOND = "dense values", "an id beyond the table"
 
 
 @dataclass
@@ -25,6 +25,8 @@ class Role:
     tables: list[int] = field(default_factory=list)
     # Whether it says where to write, so that a repeated value has no one right result.
     is_distinct: bool = False
+    # Whether it is encoded as one-hot rows, which TensorFlow and ONNX do for any integer.
+    is_one_hot: bool = False
     # Those of the tables that are weights.
     weights: list[np.ndarray] = field(default_factory=list)
     # The constants that its own values are compared with, such as the id of padding.
@@ -33,7 +35,8 @@ class Role:
     marks: set[float] = field(default_factory=set)
     # Whether something that is computed from it is rounded, so that ties matter.
     is_rounded: bool = False
-    # Whether it is divided, as a hashed id or a time is, and whether it may be a size or a count.
+    # Whether it is divided or parted into bits, as a hashed id, a time or a packed weight is, and
+    # whether it may be a size or a count.
     is_divided: bool = False
     may_count: bool = False
     # Whether a norm subtracts the mean of its own numbers, which may then be large.
@@ -112,10 +115,20 @@ class Values:
         draws = np.resize(rng.permutation(ids.round()), (math.ceil(len(ids) / count), count))
         yield from (self._typed(each.reshape(self.example.shape)) for each in draws)
 
+    def outside(self, rng: np.random.Generator) -> Iterator[Variation]:
+        """Ids that are not in its table. Some ops count them from the end, and some give zeros."""
+        array, table = self.example, self.role.tables[-1]
+        if array.dtype.kind != "u" and not self.role.is_distinct:
+            ids = np.where(rng.random(array.shape) < 0.5, -1, rng.integers(-table, 0, array.shape))
+            yield Variation("negative ids", [self._typed(ids)])
+        yield Variation(BEYOND, [self._typed(np.full(array.shape, table))])
+
     def _kinds(self, shape: Shape, rng: np.random.Generator) -> Iterator[Variation]:
         array = self.example
         if self.role.tables:
             yield from self._ids(shape, rng)
+            if self.role.is_one_hot and array.dtype.kind in "iu":
+                yield from self._integers(shape, rng)
         elif self.is_mask:
             yield from self._masks(shape, rng)
             if array.dtype.kind in "iu" and "mask" not in self.name.lower():
@@ -231,6 +244,10 @@ class Values:
             for bits, most in ((32, 2**31 - 1), (64, 2**62 // max(math.prod(shape), 1))):
                 if bits <= info.bits:
                     yield Variation(f"{bits}-bit integers", [rng.integers(0, most, shape)])
+                if bits <= info.bits and info.min:
+                    # Some are at the low end, where a step on the way may overflow.
+                    sizes = np.where(rng.random(shape) < 0.25, most, rng.integers(0, most, shape))
+                    yield Variation(f"{bits}-bit integers", [-sizes])
 
     def _own(self, shape: Shape) -> np.ndarray:
         return resized(self.example, shape)

@@ -27,9 +27,11 @@ COMPARISONS = _ops(
 )
 LOGIC = _ops("and or all any logicaland logicalor bitwiseand bitwiseor")
 ROUNDINGS = _ops("round rint floor ceil trunc")
-REMAINDERS = _ops("mod fmod floormod remainder")
-DIVISIONS = REMAINDERS | _ops("div floordiv floordivide")
-SHIFTS = _ops("pow bitshift lshift rshift bitwiseleftshift bitwiserightshift")
+REMAINDERS = _ops("mod fmod floormod truncatemod remainder")
+DIVISIONS = REMAINDERS | _ops("div floordiv floordivide truncatediv")
+BIT_SHIFTS = _ops("bitshift lshift rshift leftshift rightshift bitwiseleftshift bitwiserightshift")
+SHIFTS = BIT_SHIFTS | _ops("pow")
+BITWISE = _ops("and or xor invert bitwiseand bitwiseor bitwisexor bitwisenot")
 NEEDS_AN_ELEMENT = _ops("max min mean reducemax reducemin reducemean")
 FINITE_TESTS = _ops("isnan isinf isfinite nantonum nansum nanmean")
 BRANCHES = _ops("cond if statelessif")
@@ -79,7 +81,7 @@ CENTRING = GROUP_NORMS | _ops(
 SLICES = _ops("slice stridedslice")
 # Large integers cost these no more than small ones do.
 INTEGER_ARITHMETIC = COMPARISONS | DIVISIONS | CLAMPS | CASTS | JOINS | SELECTIONS
-INTEGER_ARITHMETIC |= _ops("add sub mul neg abs sum reducesum bitwiseand bitwiseor bitwisexor")
+INTEGER_ARITHMETIC |= BITWISE | _ops("add sub mul neg abs sum reducesum")
 # Ops whose integer output selects from their first input -> the default axis.
 RANKINGS = dict.fromkeys(_ops("topk sort argsort kthvalue"), -1)
 RANKINGS |= dict.fromkeys(_ops("max min median argmax argmin"), 0)

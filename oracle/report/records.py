@@ -77,6 +77,10 @@ class Matrix(Struct, kw_only=True):
     def compared_values(self) -> bool:
         return any(cell.compared_values for cell in self.cells)
 
+    @property
+    def has_findings(self) -> bool:
+        return any(cell.findings for cell in self.cells)
+
 
 def source_by_name(route: str) -> str:
     """For a cell that does not state its source. The built-in routes are named after theirs."""

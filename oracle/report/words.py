@@ -60,7 +60,8 @@ def postponed_lines(matrix: Matrix) -> list[str]:
 
 def unchecked_lines(matrix: Matrix) -> list[str]:
     """Say so if the run, or one of its backends, compared no values."""
-    if not matrix.compared_values:
+    # A model that fails before it gives a value has its answer, and no ops to choose.
+    if not matrix.compared_values and not (matrix.profile == "check" and matrix.has_findings):
         return [
             "NOTHING WAS VERIFIED: no value was compared in any case. Each cell's notes say why. "
             "Choose ops that have a call for these routes, and outputs that are not empty."

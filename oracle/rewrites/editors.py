@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from oracle.core.change import Site
+from oracle.core.model import tf_module_of
 from oracle.core.rewrite import Rewrite
 from oracle.frameworks import torch_export
 from oracle.frameworks.graph import source_line
@@ -112,7 +113,7 @@ class TfEditor(Editor):
 
         def on_op(place: int, op: Any) -> None:
             name = op.name.removeprefix("model/")
-            note(place, Site(name, name.rpartition("/")[0], ""))
+            note(place, Site(name, tf_module_of(name), ""))
 
         return rewrite_graph(
             model, [(each.function, calls, each.reads) for each, calls in changes], on_op, log

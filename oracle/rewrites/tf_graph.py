@@ -72,7 +72,7 @@ def rewrite_graph(
     for op in sorted(operations_of(definition), key=lambda each: each.name):
         if op.name not in waiting or not can_be_rewritten(op):
             continue
-        kind, scope = f"tf.{op.type}", f"rewritten_{len(names)}/{op.name}"
+        kind, scope = f"tf.{op.type}", scope_for(op.name, names)
         log.setdefault(kind, {}).setdefault(op.name, False)
         for place, (rewrite, calls, reads) in enumerate(changes):
             is_meant = kind in calls
@@ -95,6 +95,14 @@ def rewrite_graph(
     )
     # More shapes may be known now, so the changes may apply to more ops.
     return rewrite_graph(result, changes, note, log, waiting - replaced.keys())
+
+
+def scope_for(name: str, taken: set[str]) -> str:
+    """Under the op's own name, so that the new nodes sort alike whatever the trace's prefix is."""
+    scope = f"{name}/rewritten"
+    while any(each.startswith(f"{scope}/") for each in taken):
+        scope += "_again"
+    return scope
 
 
 def names_read(nodes: Any) -> set[str]:

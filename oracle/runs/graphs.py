@@ -3,10 +3,12 @@
 import datetime
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from oracle.backends import routes
+from oracle.core.case import Case
+from oracle.core.model import Node
 from oracle.core.precision import DEFAULT
 from oracle.errors import OracleError
 from oracle.execute.graph_worker import GraphWorker
@@ -24,6 +26,8 @@ from oracle.runs.matrix import Engine
 from oracle.runs.plan import Task
 
 PROFILE = "graphs"
+# The most rounds in a row that may fail to be drawn before the run ends.
+LOST_ROUNDS = 2
 
 
 def hunt_graphs(names: Sequence[str], options: Options, project: Path, store: Store) -> Report:
@@ -68,11 +72,23 @@ def _share_out(
     """Every route gets each round, so that they share references and exports."""
     started = time.monotonic()
     while True:
-        cases = steering.next_round()
-        examined = worker.examine(cases, with_nodes=True)
-        graphs = [(case, x.nodes) for case, x in zip(cases, examined, strict=True) if x.tensors]
+        graphs = _next_round(steering, worker)
         for hunt in hunts:
             steering.note(hunt.optimisers, hunt.run(graphs))
         count("running graphs", int(time.monotonic() - started), int(deadline - started))
         if time.monotonic() > deadline:
             return
+
+
+def _next_round(steering: Steering, worker: GraphWorker) -> list[tuple[Case, list[Node]]]:
+    """Torch itself may crash on one odd draw, and that costs only its round."""
+
+    def drawn() -> list[tuple[Case, list[Node]]]:
+        cases = steering.next_round()
+        examined = worker.examine(cases, with_nodes=True)
+        return [(case, x.nodes) for case, x in zip(cases, examined, strict=True) if x.tensors]
+
+    for _ in range(LOST_ROUNDS):
+        with suppress(OracleError):
+            return drawn()
+    return drawn()

@@ -24,6 +24,10 @@ def about_graphs(request: messages.GraphRequest) -> messages.Reply:
     examined = []
     for case in request.cases:
         tensors = try_graph(case)
-        nodes = nodes_of(spec, case) if tensors and request.with_nodes else []
+        try:
+            nodes = nodes_of(spec, case) if tensors and request.with_nodes else []
+        except RuntimeError:
+            # oneDNN refuses some operands that torch's own kernels take, such as an integer bias.
+            tensors, nodes = {}, []
         examined.append(messages.ExaminedGraph(tensors, nodes))
     return messages.ExaminedGraphs(examined)

@@ -127,6 +127,12 @@ def test_a_closed_gate_has_the_absolute_error_of_a_sigmoid():
     assert compare(expected, [got], {}).outcome == "value"
 
 
+def test_a_graph_of_billions_of_elements_is_passed_over():
+    starts = iter(map(read_graph, ["return input(99999, 99999).relu()", "return input(2).relu()"]))
+    drawing = Drawing(SPACE, [], random.Random(0))
+    assert drawing._case_from(lambda: next(starts)).elements < 10**5
+
+
 def test_a_graph_that_has_no_float64_form_is_unverified():
     case = case_of("return input(2, 4).view(torch.uint8) & input(16, dtype='uint8')")
     assert "float64" in compute_reference(SPACE.spec, case, "torch", False).missing

@@ -57,6 +57,12 @@ CASES = {
     "comparison": ("explicit_cast", torch.lt, SWEEP, torch.tensor(400.1)),
     "sum of floats": ("explicit_cast", lambda x: x.sum(1, dtype=torch.float32), WIDE.abs()),
     "gelu": ("gelu_by_formula", lambda x: F.gelu(x, approximate="tanh"), SWEEP),
+    "spectrum": ("spectrum_by_matmul", lambda x: torch.fft.rfft(x).abs(), normal(2, 6)),
+    "spectrogram": (
+        "spectrogram_by_matmul",
+        lambda x: torch.stft(x, 4, 2, window=GAIN.float()[[0, 1, 2, 0]], return_complex=True).abs(),
+        normal(2, 12),
+    ),
     "wrapping sum": ("small_integers_widened", torch.add, BYTES, BYTES.flip(0) // 2 + 99),
     "wrapping product": ("small_integers_widened", lambda x: x * x * -3, BYTES.view(torch.int8)),
     "wrapping negation": ("small_integers_widened", torch.neg, BYTES.view(torch.int16)),

@@ -49,6 +49,7 @@ del (
 # No spec's call is exported so. `test_sampled_bugs.py` has models that are.
 del REWRITES["onnx.always_squeeze"], REWRITES["onnx.topk_by_slicing"]
 del REWRITES["one_channel_in_plain_order"]
+del REWRITES["spectrum_by_matmul"], REWRITES["spectrogram_by_matmul"]
 # No spec draws its dtypes, so `test_edge_values.py` has it.
 del REWRITES["small_integers_widened"]
 

@@ -97,3 +97,20 @@ model (float[1, 2, n] x, bool doubled) => (float[1, 1, 1] y) {{
         twice = Conv(rows, weight)
     }}, else_branch = g4 () => (float[1, 1, 1] total) {{ total = ReduceMax(x) }}>
 }}"""
+
+
+def packed_nibbles():
+    shifts = torch.arange(0, 32, 4, dtype=torch.int32)
+    return Function(lambda q: (q[..., None] >> shifts) & 15), torch.tensor([5, 700]).int()
+
+
+def padded_classes():
+    import tensorflow as tf
+
+    return tf.function(lambda ids: tf.one_hot(ids, 3)), tf.constant([0, 2])
+
+
+def buckets():
+    import tensorflow as tf
+
+    return tf.function(lambda ids: ids // 1000), tf.constant([2000, 7])

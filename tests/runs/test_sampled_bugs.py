@@ -51,6 +51,21 @@ def test_the_ops_are_named_and_the_shipped_file_is_right(check, model, route, op
     np.testing.assert_allclose(got, right, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("model", "route", "given", "right"),
+    [
+        ("packed_nibbles", "torch.onnx.ort", [0x12345678, -1], [[*range(8, 0, -1)], [15] * 8]),
+        ("padded_classes", "tf.onnx.ort", [-1, 3], np.zeros((2, 3))),
+        ("buckets", "tf.onnx.ort", [-2147483148, -1], [-2147484, -1]),
+    ],
+)
+def test_a_shipped_file_is_right_on_integers_unlike_the_example(check, model, route, given, right):
+    arguments = f"--routes={route}", "-o=ship"
+    assert check(f"{MODELS}:{model}", *arguments, backends="", command="fix") == 0
+    run = runpy.run_path(f"ship/{route}/run.py")["load"]()
+    np.testing.assert_array_equal(run(np.int32(given)), right)
+
+
 def test_a_known_cause_is_shown_where_nothing_mends_it(check):
     assert check(f"{MODELS}:large_quotient", backends="openvino") == 1
     assert "285714285" in check.out and findings()[-1].cause == "openvino-integers-in-float"

@@ -1,6 +1,7 @@
 """Draw valid graphs: start from a pattern or from a spec's call, and mutate that."""
 
 import functools
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -72,6 +73,8 @@ class Drawing:
             return None
         try:
             graph = read_graph(str(graph))
+            if any(_is_too_large(leaf) for leaf in graph.leaves.values()):
+                return None
             case = build(self.space, point_of(self.space, graph, values))
         except (ValueError, SyntaxError):
             # A change has put a keyword before an operand, say, or left no op.
@@ -97,3 +100,8 @@ class Drawing:
             # A spec's own cell reports its faults.
             return None
         return graph if graph and graph.inputs and graph.steps else None
+
+
+def _is_too_large(leaf: Leaf) -> bool:
+    """Before its values are drawn, which a change may have made billions of."""
+    return math.prod(size for size in leaf.shape if isinstance(size, int)) > MOST_ELEMENTS

@@ -135,6 +135,7 @@ class Reading:
         for role in self._roles_of(self._holds, indices):
             role.weights += [arguments[data]] if is_weight else []
             role.tables = sorted({*role.tables, *sizes} - {0, 1}, reverse=True)
+            role.is_one_hot |= op == "onehot"
             role.is_distinct |= op in ops.WRITES and not node.attributes.get("accumulate")
 
     def _note_decision(self, node: Node, op: str, arguments: dict[str, Any], result: Any) -> None:
@@ -167,9 +168,11 @@ class Reading:
     def _note_use(self, node: Node, op: str, arguments: dict[str, Any]) -> None:
         only_moves = node.is_view or op in ops.CARRIES | ops.SHAPED_LIKE | ops.LOOKUPS | {"symsize"}
         for place, name in enumerate(arguments):
+            is_taken_apart = op in ops.DIVISIONS | ops.BIT_SHIFTS and place == 0
+            is_cheap = op in ops.INTEGER_ARITHMETIC or is_taken_apart or (only_moves and place == 0)
             for role in self._roles_of(self._grows, [name]):
-                role.is_divided |= op in ops.DIVISIONS and place == 0
-                role.may_count |= not (op in ops.INTEGER_ARITHMETIC or (only_moves and place == 0))
+                role.is_divided |= is_taken_apart or op in ops.BITWISE
+                role.may_count |= not is_cheap
             for role in self._roles_of(self._holds, [name]):
                 role.is_centred |= op in ops.CENTRING and self._learnt.isdisjoint([name])
 
@@ -248,6 +251,8 @@ def why_undefined(node: Node, op: str, arguments: list[Any], results: list[np.nd
             return "it divides an integer by zero"
         if op in ops.SHIFTS and len(arguments) > 1 and (last < 0).any():
             return "its count is negative"
+        if node.op in ("LeftShift", "RightShift") and (last >= 8 * result.itemsize).any():
+            return "its count is not within the width"
         if op in ops.CASTS and first.dtype.kind == "f" and not (np.abs(result - first) < 1).all():
             return "a number does not fit in its integer type"
     if op in ops.NEEDS_AN_ELEMENT and result.size and not first.size:

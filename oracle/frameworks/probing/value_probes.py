@@ -10,7 +10,7 @@ from oracle.core.model import Arrays, Constants
 from oracle.frameworks.probing.file_constants import changed_rows
 from oracle.frameworks.probing.probe import Probe, Prober
 from oracle.generate.model_inputs import resized, shapes_of
-from oracle.generate.model_values import Role, Values, Variation
+from oracle.generate.model_values import BEYOND, Role, Values, Variation
 from oracle.generate.size_space import Shapes
 
 # The most runs that are spent on covering one table of ids.
@@ -119,13 +119,14 @@ class ValueProbes:
             if probe := self.prober.attempt(inputs | ids, self.example):
                 probe.labels = ["ids across the table"]
                 yield probe
-        # Nearly every model refuses these. One that catches the error has a branch for them.
-        for name in (each for each in sweeps if sweeps[each]):
-            beyond = np.full_like(inputs[name], self.inputs[name].role.tables[-1])
-            probe = self.prober.attempt(inputs | {name: beyond}, self.example)
-            if probe and probe.reading is None:
-                probe.labels = ["an id beyond the table"]
-                yield probe
+        # Nearly every model refuses these.
+        for name, each in ((x, self.inputs[x]) for x in sweeps if self.inputs[x].role.tables):
+            for label, (ids,) in each.outside(rng):
+                probe = self.prober.attempt(inputs | {name: ids}, self.example)
+                # No gather promises a row beyond its table, unless the model catches the error.
+                if probe and (label != BEYOND or each.role.is_one_hot or probe.reading is None):
+                    probe.labels = [label]
+                    yield probe
 
     def _first(self, choices: Sequence[Arrays], chosen: dict[str, Variation]) -> Probe | None:
         for place, inputs in enumerate(choices):

@@ -38,13 +38,17 @@ def shift_by_a_power(op: Any, x: Any, count: Any) -> Any:
     require(torch.is_tensor(x) and x.dtype in SIGNED, "it does not shift signed integers")
     dtype, is_left = op(x, count).dtype, "lshift" in str(op) or "left" in str(op)
     x, width = cast(x, dtype), torch.iinfo(dtype).bits
-    require(torch.is_tensor(count) or 0 <= count < width, "its count is not within the width")
+    # As in torch, any count that is not within the width shifts every bit out.
+    if torch.is_tensor(count):
+        count = torch.where(count < 0, width, count.long().clamp(max=width))
+    elif not 0 <= count <= width:
+        count = width
     # In two halves, since the largest power is not a positive number of that width.
-    for halves in ([n // 2 for n in range(width)], [n - n // 2 for n in range(width)]):
+    for halves in ([n // 2 for n in range(width + 1)], [n - n // 2 for n in range(width + 1)]):
         powers = [2**n for n in halves]
-        is_number = not torch.is_tensor(count)
-        power = powers[count] if is_number else torch.tensor(powers, dtype=dtype)[count.long()]
-        x = x * power if is_left else torch.div(x, power, rounding_mode="floor")
+        power = (torch.tensor(powers, dtype=dtype) if torch.is_tensor(count) else powers)[count]
+        # Exporters keep `floor_divide` in integers, and not `div`.
+        x = x * power if is_left else torch.floor_divide(x, power)
     return x
 
 
@@ -78,7 +82,13 @@ def fmod_by_remainder(op: Any, x: Any, divisor: Any) -> Any:
     """The remainder of the magnitudes, with the sign of the dividend."""
     dtype = op(x, divisor).dtype
     x = cast(x, dtype)
-    rest = x.abs() % abs(cast(divisor, dtype) if torch.is_tensor(divisor) else divisor)
+    size = abs(cast(divisor, dtype) if torch.is_tensor(divisor) else divisor)
+    if dtype.is_floating_point:
+        rest = x.abs() % size
+    else:
+        # The lowest integer has no magnitude of its width, so a negative one is counted from -1.
+        is_negative = (x < 0).to(dtype)
+        rest = ((x + is_negative).abs() % size + is_negative) % size
     return torch.where(x < 0, -rest, rest)
 
 

@@ -10,6 +10,9 @@ from oracle.rewrites.aten.common import is_static
 
 # The most samples of a signal whose transform becomes a matrix.
 LONGEST = 4096
+RFFT = "fft_rfft(x, length, axis, norm)"
+STFT = "stft(x, length, hop, kept, window, normalized, onesided, is_complex, aligned)"
+FRAMES_COST = "a copy of every frame, and a matrix of its length squared"
 
 
 def identity_for(size: Any) -> Any:
@@ -25,16 +28,21 @@ def as_pairs(rows: Any, matrix: Any) -> Any:
     return (rows @ torch.tensor(pairs, dtype=rows.dtype)).unflatten(-1, (matrix.shape[1], 2))
 
 
-@rewrite(
-    "aten.view_as_real",
-    reads="fft_rfft(x, length, axis, norm)",
-    cost="a matrix of the length squared",
-    specs="fft",
-)
-def rfft_by_matmul(op: Any, x: Any, length: Any, axis: int, norm: Any) -> Any:
-    """A product with cosines and sines, for the two parts of the transform of a real signal."""
+def rfft_pairs(x: Any, length: Any, axis: int, norm: Any) -> Any:
     matrix = np.fft.rfft(identity_for(x.shape[axis]), length, norm=norm)
     return as_pairs(x.movedim(axis, -1), matrix).movedim(-2, axis % x.ndim)
+
+
+@rewrite("aten.view_as_real", reads=RFFT, cost="a matrix of the length squared", specs="fft")
+def rfft_by_matmul(op: Any, x: Any, length: Any, axis: int, norm: Any) -> Any:
+    """A product with cosines and sines, for the two parts of the transform of a real signal."""
+    return rfft_pairs(x, length, axis, norm)
+
+
+@rewrite("aten.abs", reads=RFFT, cost="a matrix of the length squared", specs="fft")
+def spectrum_by_matmul(op: Any, *arguments: Any) -> Any:
+    """A product with cosines and sines, for the magnitudes of the transform of a real signal."""
+    return rfft_pairs(*arguments).square().sum(-1).sqrt()
 
 
 @rewrite(
@@ -50,16 +58,19 @@ def round_trip_by_matmul(op: Any, x: Any, length: Any, axis: int, norm: Any, *in
     return (x.movedim(axis, -1) @ matrix).movedim(-1, axis)
 
 
-@rewrite(
-    "aten.view_as_real",
-    reads="stft(x, length, hop, kept, window, normalized, onesided, is_complex, aligned)",
-    cost="a copy of every frame, and a matrix of its length squared",
-    specs="stft",
-)
-def stft_by_matmul(
-    op: Any, x: Any, length: int, hop: Any, kept: Any, window: Any, *flags: Any
-) -> Any:
+@rewrite("aten.view_as_real", reads=STFT, cost=FRAMES_COST, specs="stft")
+def stft_by_matmul(op: Any, *arguments: Any) -> Any:
     """A gather of the frames, and a product with cosines and sines."""
+    return stft_pairs(*arguments)
+
+
+@rewrite("aten.abs", reads=STFT, cost=FRAMES_COST, specs="stft")
+def spectrogram_by_matmul(op: Any, *arguments: Any) -> Any:
+    """A gather of the frames, a product with cosines and sines, and the magnitudes of that."""
+    return stft_pairs(*arguments).square().sum(-1).sqrt()
+
+
+def stft_pairs(x: Any, length: int, hop: Any, kept: Any, window: Any, *flags: Any) -> Any:
     normalized, onesided, _, aligned = flags
     require(x.is_floating_point() and not aligned, "it is complex, or aligned to its window")
     require(is_static(x.shape[-1]), "the length of its signal is dynamic")

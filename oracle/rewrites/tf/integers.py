@@ -17,7 +17,7 @@ def require_signed(x: Any) -> None:
 
 @rewrite(
     "tf.FloorDiv FloorMod TruncateDiv TruncateMod",
-    cost="about 10 ops for one",
+    cost="up to 40 ops for one",
     specs="floor_divide remainder fmod div",
 )
 def divide_exactly(op: Any, x: Any, divisor: Any) -> Any:
@@ -25,10 +25,19 @@ def divide_exactly(op: Any, x: Any, divisor: Any) -> Any:
     require(x.dtype.is_integer, "it is not of integers")
     # A converter may give this the sign of either operand.
     rest = tf.math.floormod(x, divisor)
-    leader = divisor if op.type.startswith("Floor") else x
+    # With the dividend's sign, the subtraction moves it towards zero, and cannot overflow.
+    towards_zero = signed_like(x, rest, divisor)
+    rest = signed_like(divisor, rest, divisor) if op.type.startswith("Floor") else towards_zero
+    if op.type.endswith("Mod"):
+        return rest
+    is_rounded_down = tf.not_equal(rest, towards_zero)
+    return tf.math.floordiv(x - towards_zero, divisor) - tf.cast(is_rounded_down, x.dtype)
+
+
+def signed_like(leader: Any, rest: Any, divisor: Any) -> Any:
+    """The remainder that differs from `rest` by the divisor, if `rest` has the other sign."""
     is_wrong = ((rest < 0) & (leader > 0)) | ((rest > 0) & (leader < 0))
-    rest += tf.where(is_wrong, tf.where(rest < 0, divisor, -divisor) * sign_of(divisor), 0)
-    return rest if op.type.endswith("Mod") else tf.math.floordiv(x - rest, divisor)
+    return rest + tf.where(is_wrong, tf.where(rest < 0, divisor, -divisor) * sign_of(divisor), 0)
 
 
 def sign_of(x: Any) -> Any:

@@ -21,7 +21,7 @@ def resize_by_axis(op: Any, x: Any, *settings: Any) -> Any:
     require(x.dtype.is_floating, "it is not of floats")
     sizes = fixed(x.shape[1:3], "the height and the width")
     require(max(sizes) <= LONGEST, f"a side is longer than {LONGEST}")
-    require(values := computed_values(op.inputs[1:]), "the new size is not a constant")
+    require(values := computed_values(op.inputs[1:]), "its size or scale is read from a shape")
     size, *others = values
     x = tf.cast(x, op.outputs[0].dtype)
     for place, length in enumerate(sizes):
