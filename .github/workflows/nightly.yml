@@ -22,6 +22,19 @@ jobs:
       - run: pip install tox
       - run: tox -e slow
 
+  # A job of its own, so that its failure does not cost macOS its night.
+  interpreter:
+    name: Compare the MIL interpreter with Core ML itself
+    runs-on: macos-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: pip install tox
+      - run: tox -e native
+
   graphs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
@@ -31,6 +44,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install tox
+      - run: sudo apt-get update && sudo apt-get install -y libvulkan1
       # Fresh graphs nearly always find something new, and only a regression makes a night red.
       - run: tox -e graphs -- --seed ${{ github.run_id }}
         continue-on-error: true
@@ -50,9 +64,8 @@ jobs:
         # each shard gets them all.
         shard: [1, 2, 3, 4, 5]
         include:
-          - { name: linux, os: ubuntu-latest, options: --backends all }
-          # Only macOS has Apple's runtime. Its runner has the memory for one worker.
-          - { name: macos, os: macos-latest, options: --backends coreml -n 1 }
+          - { name: linux, os: ubuntu-latest, env: nightly }
+          - { name: macos, os: macos-latest, env: nightly-coreml }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 100
     steps:
@@ -61,9 +74,9 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install tox
-      - name: Compare the MIL interpreter with Core ML itself
-        if: ${{ matrix.name == 'macos' }}
-        run: tox -e native
+      - name: Install the loader for the software Vulkan of the runner's Chrome
+        if: ${{ matrix.name == 'linux' }}
+        run: sudo apt-get update && sudo apt-get install -y libvulkan1
       - name: Restore the previous report, which holds the cases that passed
         uses: actions/cache/restore@v6
         with:
@@ -72,7 +85,7 @@ jobs:
           restore-keys: nightly-${{ matrix.name }}-
       - id: night
         run: >-
-          tox -e nightly -- ${{ matrix.options }}
+          tox -e ${{ matrix.env }} --
           --oracle-seed ${{ github.run_id }} --oracle-shard ${{ matrix.shard }}/5
       # A regression fails the job, and that is the night whose report matters most.
       - uses: actions/upload-artifact@v7

@@ -6,19 +6,19 @@ from typing import Any
 
 import msgspec
 
-from oracle.core.conditions import Condition, holds, unspell
+from oracle.core.conditions import Condition, holds, split, unspell
 
 
 class Use(msgspec.Struct):
     """One way in which real models call an op."""
 
     models: list[str]
-    # As the parameters and traits of the op's spec.
+    # As the parameters and traits of the op's spec. `dynamic` is "batch" if it could be that.
     facts: dict[str, Any]
 
 
 class RealUse(msgspec.Struct):
-    """`cases/real_use.json`, which `benchmarks/real_use.py` writes."""
+    """`cases/real_use.json`, which `benchmarks/real_use.py --record` writes."""
 
     # By source framework.
     models: dict[str, list[str]]
@@ -36,7 +36,9 @@ def models_meeting(source: str, op: str, condition: Condition, precision: str) -
     found: set[str] = set()
     for use in recorded().uses.get(source, {}).get(op, ()):
         facts = {name: unspell(value) for name, value in use.facts.items()}
-        shapes = [{"dynamic": each, "precision": precision} for each in ("static", "batch")]
-        if any(holds(condition, facts | each) for each in shapes):
+        facts["precision"] = precision
+        # What a node does not tell is not guessed.
+        told = [each for each in condition if all(split(name)[0] in facts for name in each)]
+        if holds(told, facts) or holds(told, facts | {"dynamic": "static"}):
             found.update(use.models)
     return found

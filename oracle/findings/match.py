@@ -99,11 +99,7 @@ class Matcher:
 
     def _holds(self, known: Known, node: Node, is_identified: bool) -> bool:
         """For a finding that is otherwise identified, what the node does not tell need not hold."""
-        entry = self.entry_of(node)
-        assert entry is not None
-        # An optional argument that the node lacks was omitted.
-        optional = {n: None for n, c in entry.spec.params.items() if not callable(c) and None in c}
-        told = optional | facts_of(node, self.precision)
+        told = self.told_facts(node, _source_of(known))
         condition = [
             {
                 s: x
@@ -112,7 +108,15 @@ class Matcher:
             }
             for clauses in known.condition
         ]
-        return conditions.holds(condition, _with_traits(entry, _source_of(known), told, False))
+        return conditions.holds(condition, told)
+
+    def told_facts(self, node: Node, source: str) -> Point:
+        """Those of its spec's parameters and traits that the node itself tells."""
+        entry = self.entry_of(node)
+        assert entry is not None
+        # An optional argument that the node lacks was omitted.
+        optional = {n: None for n, c in entry.spec.params.items() if not callable(c) and None in c}
+        return _with_traits(entry, source, optional | facts_of(node, self.precision), False)
 
     def forecast(self, node: Node, route: str) -> list[Known]:
         """Those whose conditions it is likely to meet."""
@@ -120,10 +124,10 @@ class Matcher:
         return [
             each
             for each in (self.on_route(entry, route) if entry else ())
-            if conditions.holds(each.condition, self.likely_facts(node, _source_of(each)))
+            if conditions.holds(each.condition, self._likely_facts(node, _source_of(each)))
         ]
 
-    def likely_facts(self, node: Node, source: str) -> Point:
+    def _likely_facts(self, node: Node, source: str) -> Point:
         """Its spec's parameters and traits, with the simplest choice for what it does not tell."""
         entry, told = self.entry_of(node), facts_of(node, self.precision) | {"values": "normal"}
         assert entry is not None
@@ -133,6 +137,9 @@ class Matcher:
 def facts_of(node: Node, precision: str) -> Point:
     """The parameters that the node tells."""
     given = {name: frozen(value) for name, value in node.attributes.items()}
+    if given.get("dilation") in ((1,), (1, 1), (1, 1, 1)):
+        # A layer passes this on, where a spec omits it.
+        del given["dilation"]
     moving = {axis for each in node.tensors for axis in each.dynamic}
     facts = given | {
         "dynamic": "sizes" if moving - {0} else "batch" if moving else "static",

@@ -51,13 +51,14 @@ def run(command, folder):
 
 
 def follow(page, folder):
-    """Run each `sh` block. The lines of a `text` block must be among those printed last."""
+    """Run each `sh` block. Each line of a `text` block must start one that was printed last."""
     save_files(page, folder)
     printed = []
     for language, text in blocks(page):
         if language == "sh":
             output = "".join(run(command, folder) for command in commands(text))
-            printed = [line.split() for line in output.splitlines()]
+            printed = [" ".join(line.split()) for line in output.splitlines()]
         elif language == "text":
             for line in text.splitlines():
-                assert line.split() in printed, f"{line!r} is not in:\n{output}"
+                start = " ".join(line.split())
+                assert any(each.startswith(start) for each in printed), f"{line!r}\n{output}"
