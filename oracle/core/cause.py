@@ -37,8 +37,8 @@ class Cause(Struct, kw_only=True):
     models: list[str] = []
 
     def without_findings(self) -> "Cause":
-        gathered = {"ops": [], "routes": [], "versions": {}, "models": [], "error_size": None}
-        return structs.replace(self, ordinary=False, silent=False, only_refuses=False, **gathered)
+        bare = structs.replace(self, ops=[], routes=[], versions={}, models=[], error_size=None)
+        return structs.replace(bare, ordinary=False, silent=False, only_refuses=False)
 
     def add(self, finding: Finding, op: str, route: str, versions: Mapping[str, str]) -> None:
         """`versions` has those of the route's packages, by module name."""

@@ -121,8 +121,8 @@ class ValueProbes:
                 yield probe
         # Nearly every model refuses these.
         for name, each in ((x, self.inputs[x]) for x in sweeps if self.inputs[x].role.tables):
-            for label, (ids,) in each.outside(rng):
-                probe = self.prober.attempt(inputs | {name: ids}, self.example)
+            for label, (outside,) in each.outside(rng):
+                probe = self.prober.attempt(inputs | {name: outside}, self.example)
                 # No gather promises a row beyond its table, unless the model catches the error.
                 if probe and (label != BEYOND or each.role.is_one_hot or probe.reading is None):
                     probe.labels = [label]

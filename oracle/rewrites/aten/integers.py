@@ -93,8 +93,9 @@ def fmod_by_remainder(op: Any, x: Any, divisor: Any) -> Any:
 
 
 @rewrite("aten.floor_divide", cost="none", specs="scalar_operator")
-def dividend_as_a_tensor(op: Any, x: Any, divisor: Any) -> Any:
-    """A constant tensor in place of a dividend that is a number."""
-    require(isinstance(x, int | float), "its dividend is a tensor already")
-    dtype = torch.result_type(x, divisor)
-    return op(torch.tensor(x, dtype=dtype), cast(divisor, dtype))
+def number_as_a_tensor(op: Any, *operands: Any) -> Any:
+    """A constant tensor of the result's dtype, in place of an operand that is a number."""
+    require(any(isinstance(x, int | float) for x in operands), "neither operand is a number")
+    dtype = torch.result_type(*operands)
+    tensors = [x if torch.is_tensor(x) else torch.tensor(x, dtype=dtype) for x in operands]
+    return op(*(cast(x, dtype) for x in tensors))
