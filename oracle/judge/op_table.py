@@ -26,6 +26,7 @@ COMPARISONS = _ops(
     "greaterorequal",
 )
 LOGIC = _ops("and or all any logicaland logicalor bitwiseand bitwiseor")
+ADDITIONS = _ops("add sub rsub")
 ROUNDINGS = _ops("round rint floor ceil trunc")
 REMAINDERS = _ops("mod fmod floormod truncatemod remainder")
 DIVISIONS = REMAINDERS | _ops("div floordiv floordivide truncatediv")

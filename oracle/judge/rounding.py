@@ -140,6 +140,8 @@ class Errors:
     spatial: slice
     decided: Decisions = field(default_factory=dict)
     _random: np.random.Generator = field(init=False)
+    # Each sum with a constant -> the magnitudes of the constants that have been added to it.
+    _addends: dict[str, Any] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         self._random = np.random.default_rng(self.seed)
@@ -179,6 +181,8 @@ class Errors:
             if kernel.samples:
                 extra = ROUNDING * max(*first.shape[self.spatial], *value.shape[self.spatial], 2)
             floor: Any = float(kernel.floor == "one")
+            if ops.plain_name(node.op) in ops.ADDITIONS:
+                floor = self._regrouped(node, arguments)
             if kernel.floor == "typical":
                 floor = typical(value)
             if kernel.floor == "input":
@@ -193,6 +197,18 @@ class Errors:
             if node.is_in_place:
                 value[...], moved[place] = moved[place], value
         return moved
+
+    def _regrouped(self, node: Node, arguments: dict[str, Any]) -> Any:
+        """An optimiser may add two constants first, and that rounds at the size of the earlier."""
+        constants = [value for name, value in arguments.items() if name in self.weights]
+        constants += [x for x in [node.attributes.get("other")] if isinstance(x, int | float)]
+        if len(constants) != 1:
+            return 0.0
+        earlier = next((self._addends[name] for name in node.inputs if name in self._addends), 0.0)
+        own = np.asarray(np.abs(constants[0]), "float32")
+        # A mask's fill hides its element, and leaves no digits to lose.
+        self._addends[node.outputs[0]] = earlier + np.where(own < 2**24, own, 0)
+        return earlier
 
     def _size(self, value: np.ndarray, terms: float, extra: float) -> float:
         own = _unit(value)

@@ -127,6 +127,15 @@ def test_a_closed_gate_has_the_absolute_error_of_a_sigmoid():
     assert compare(expected, [got], {}).outcome == "value"
 
 
+def test_the_constants_of_a_sum_may_be_added_first():
+    case = case_of("return input(64, dtype='uint8', between=(250, 255)) - 255.0 - constant(64)")
+    expected = compute_reference(SPACE.spec, case, "torch", False).runs[0]
+    (x,), (constant,) = case.runs[0].values(), case.constants.values()
+    regrouped = x.astype("float32") - (np.float32(255) + constant)
+    assert compare(expected, [regrouped], {}).outcome == "pass"
+    assert compare(expected, [regrouped + np.float32(0.002)], {}).outcome == "value"
+
+
 def test_a_graph_of_billions_of_elements_is_passed_over():
     starts = iter(map(read_graph, ["return input(99999, 99999).relu()", "return input(2).relu()"]))
     drawing = Drawing(SPACE, [], random.Random(0))
