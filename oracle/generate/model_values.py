@@ -39,6 +39,9 @@ class Role:
     # whether it may be a size or a count.
     is_divided: bool = False
     may_count: bool = False
+    # Whether it is multiplied as an integer, and the bits of an integer that it says how to shift.
+    is_multiplied: bool = False
+    shifted_bits: int = 0
     # Whether a norm subtracts the mean of its own numbers, which may then be large.
     is_centred: bool = False
 
@@ -127,7 +130,8 @@ class Values:
         array = self.example
         if self.role.tables:
             yield from self._ids(shape, rng)
-            if self.role.is_one_hot and array.dtype.kind in "iu":
+            # Ids that are hashed or one-hot need not be within the table.
+            if (self.role.is_one_hot or self.role.is_divided) and array.dtype.kind in "iu":
                 yield from self._integers(shape, rng)
         elif self.is_mask:
             yield from self._masks(shape, rng)
@@ -239,6 +243,11 @@ class Values:
         for low in (1, 0, max(info.min, -9)):
             values = rng.integers(low, 10, shape)
             yield Variation("small integers", [np.sort(values) if is_ordered else values, own])
+        for _ in range(2 if self.role.shifted_bits else 0):
+            yield Variation("every count of bits", [rng.integers(0, self.role.shifted_bits, shape)])
+        if self.role.is_multiplied and not self.role.may_count and info.bits > 16:
+            # A route may keep the product in 32 bits, or in a float.
+            yield Variation("16-bit integers", [rng.integers(2**15, 2**16, shape)])
         if self.role.is_divided and not self.role.may_count:
             # A route that narrows integers gets only the first. Their sum fits in the second.
             for bits, most in ((32, 2**31 - 1), (64, 2**62 // max(math.prod(shape), 1))):

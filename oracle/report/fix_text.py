@@ -1,6 +1,5 @@
 """The result of `oracle fix`, for the terminal and for `report.txt`."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -65,8 +64,8 @@ def _details(fix: RouteFix) -> Iterator[str]:
     if fix.verified:
         yield f"  final check, against the original in {fix.reference.removesuffix(' in float64')}:"
         yield f"    tried {fix.tried}"
-        for shapes, count in Counter(fix.checked_on).items():
-            yield f"    of those, {count} that no search had seen: {shapes}"
+        if unseen := "; ".join(dict.fromkeys(fix.checked_on)):
+            yield f"    of those, {len(fix.checked_on)} that no search had seen: {unseen}"
         yield from (
             () if fix.diagnosis else [f"    the largest error is {fix.worst:.0%} of its bound"]
         )

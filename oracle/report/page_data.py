@@ -9,6 +9,7 @@ from oracle.core.cause import Cause
 from oracle.core.cell import Cell
 from oracle.core.finding import Finding
 from oracle.core.precision import precisions
+from oracle.discovery import catalogue
 from oracle.discovery.names import catalogue_names
 from oracle.report import absent, answer, markdown, results, words
 from oracle.report.records import Matrix
@@ -16,6 +17,7 @@ from oracle.report.terms import TERMS
 
 SOURCES = {"torch": "PyTorch", "tf": "TensorFlow"}
 CHANGE_TAGS = {"regression": "regression", "fix": "fixed"}
+SHORT_NAMES = {"float32": ["fp32"], "float16": ["fp16"], "bfloat16": ["bf16"]}
 Json = dict[str, Any]
 
 
@@ -65,6 +67,7 @@ def _ops(cells: list[Cell]) -> list[Json]:
     """In the order in which they rank when a search matches them equally well."""
     names, aliases = catalogue_names(), {cell.op: cell.aliases for cell in reversed(cells)}
     order = dict.fromkeys([*names, *sorted(aliases)])
+    aliases = {each.spec.name: [*each.spec.aliases] for each in catalogue.built_in()} | aliases
     return [
         {"name": op, "aliases": aliases.get(op, []), "names": names.get(op, [])} for op in order
     ]
@@ -80,7 +83,11 @@ def _places() -> list[Json]:
         {"kind": "route", "name": name, "words": [name], "backend": backend.name}
         for name, (backend, _) in routes().items()
     ]
-    return found + [{"kind": "precision", "name": name, "words": [name]} for name in precisions()]
+    found += [{"kind": "shapes", "name": name, "words": [name]} for name in ("static", "dynamic")]
+    return found + [
+        {"kind": "precision", "name": name, "words": [name, *SHORT_NAMES.get(name, ())]}
+        for name in precisions()
+    ]
 
 
 def _tags(matrix: Matrix) -> dict[str, set[str]]:

@@ -15,6 +15,8 @@ from oracle.report.store import Report
 from oracle.runs.cell import BATCH, CellRun
 from oracle.runs.plan import Task
 
+# How many of the ops that a baseline lacks are named.
+FEW_OPS = 8
 ASPECTS = {
     "backends": attrgetter("backend.name"),
     "routes": attrgetter("route.name"),
@@ -50,6 +52,8 @@ def narrow(
         if cell.route in routes and cell.dtype in dtypes
     ]
     ungated = sorted(ops - set(map(ASPECTS["ops"], kept)))
+    if ungated[FEW_OPS:]:
+        ungated[FEW_OPS:] = [f"and {len(ungated) - FEW_OPS} more"]
     notes = [f"Not in the baseline, so not run: {', '.join(ungated)}."] if ungated else []
     return kept, lost, notes
 

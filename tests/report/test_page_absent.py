@@ -42,6 +42,9 @@ def test_it_names_what_was_not_run_and_how_to_run_it(show):
         ("source=tf", "no source framework tf", False),
         ("view=causes&component=gone", "no component gone", False),
         ("cell=erf[torch.tvm-static]", "no cell erf[torch.tvm-static]", True),
+        ("q=conv2d fp16", "--oracle-dtypes float16 --oracle-ops conv2d", False),
+        ("q=conv2d dynamic", "no kind of shapes dynamic", False),
+        ("q=['Relu', 'Erf']", "The op erf was not run", True),
         ("cause=gone", "no cause gone", True),
         ("q=conv2d openvino", "pytest --backends openvino", False),
         ("q=conv2d int8", "--oracle-dtypes int8", False),
@@ -123,4 +126,5 @@ def test_it_fits_a_phone_on_its_side(show):
     cells = [cell("add", route, shapes=x) for route in routes for x in ("static", "dynamic")]
     page = show(matrix_of(cells), width=844, height=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 844
+    assert page.locator("#matrix tbody tr").first.bounding_box()["y"] < 340
     assert len(page.evaluate(TILES)) == 10 and not page.is_visible("#matrix thead")

@@ -114,3 +114,16 @@ def buckets():
     import tensorflow as tf
 
     return tf.function(lambda ids: ids // 1000), tf.constant([2000, 7])
+
+
+def hashed_vocabulary():
+    table = torch.arange(150.0)
+    return Function(lambda ids: table[torch.where(ids < 100, ids, 100 + ids % 50)]), torch.arange(4)
+
+
+def bit_of_a_word():
+    return Function(lambda word, k: (word >> k) & 1), (torch.arange(4), torch.arange(4))
+
+
+def packed_pair():
+    return Function(lambda high, low: high * 65536 + low), (torch.arange(4), torch.arange(4))

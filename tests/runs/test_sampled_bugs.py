@@ -66,6 +66,11 @@ def test_a_shipped_file_is_right_on_integers_unlike_the_example(check, model, ro
     np.testing.assert_array_equal(run(np.int32(given)), right)
 
 
+@pytest.mark.parametrize("model", ["hashed_vocabulary", "bit_of_a_word", "packed_pair"])
+def test_a_runtime_that_narrows_integers_fails_where_the_example_does_not_show_it(check, model):
+    assert check(f"{MODELS}:{model}", backends="openvino") == 1
+
+
 def test_a_known_cause_is_shown_where_nothing_mends_it(check):
     assert check(f"{MODELS}:large_quotient", backends="openvino") == 1
     assert "285714285" in check.out and findings()[-1].cause == "openvino-integers-in-float"

@@ -64,7 +64,7 @@ class Reading:
         self._follow(node, op, arguments, arrays)
         if op in ops.READS | ops.WRITES or op == "onehot":
             self._note_table(node, op, arguments, arrays[0])
-        self._note_use(node, op, arguments)
+        self._note_use(node, op, arguments, arrays)
         if op in DECISIONS:
             self._note_decision(node, op, arguments, results[0])
         if node.computes_sizes and op in ("mul", "truediv"):
@@ -165,14 +165,22 @@ class Reading:
             for role in depends if is_raw else self._roles_of(self._holds, arguments):
                 role.marks.update((np.nan, np.inf, -np.inf))
 
-    def _note_use(self, node: Node, op: str, arguments: dict[str, Any]) -> None:
-        only_moves = node.is_view or op in ops.CARRIES | ops.SHAPED_LIKE | ops.LOOKUPS | {"symsize"}
+    def _note_use(
+        self, node: Node, op: str, arguments: dict[str, Any], results: Sequence[np.ndarray]
+    ) -> None:
+        only_moves = node.is_view or op in ops.CARRIES | ops.SHAPED_LIKE | {"symsize"}
+        # Without a number of classes, torch makes as many as the largest id needs.
+        looks_up = op in ops.LOOKUPS or node.op == "OneHot"
+        bits = 8 * results[0].itemsize if results and results[0].dtype.kind in "iu" else 0
         for place, name in enumerate(arguments):
+            is_count = op in ops.BIT_SHIFTS and place > 0
             is_taken_apart = op in ops.DIVISIONS | ops.BIT_SHIFTS and place == 0
-            is_cheap = op in ops.INTEGER_ARITHMETIC or is_taken_apart or (only_moves and place == 0)
+            is_cheap = op in ops.INTEGER_ARITHMETIC or is_taken_apart or looks_up
             for role in self._roles_of(self._grows, [name]):
                 role.is_divided |= is_taken_apart or op in ops.BITWISE
-                role.may_count |= not is_cheap
+                role.is_multiplied |= op == "mul" and bits > 0
+                role.shifted_bits = max(role.shifted_bits, bits * is_count)
+                role.may_count |= not (is_cheap or (only_moves and place == 0))
             for role in self._roles_of(self._holds, [name]):
                 role.is_centred |= op in ops.CENTRING and self._learnt.isdisjoint([name])
 

@@ -2,13 +2,15 @@
 
 const FIELDS = { source: "source framework", shapes: "kind of shapes", dtype: "data dtype" };
 
-function absentNote(kind, name) {
+// `ops` are those that the search names, so that the command runs no others.
+function absentNote({ kind, name, ops = [] }) {
   // The routes of a backend that was not run are not listed apart from it.
   const backend = data.places.find((place) => place.kind === kind && place.name === name)?.backend;
   const whole = absentOf("backend", backend)?.command;
   const command = absentOf(kind, name)?.command ?? (whole && `${whole} --oracle-routes ${name}`);
   if (!command) return element("p", {}, `This report has no ${FIELDS[kind] ?? kind} `, element("b", {}, name), ".");
-  const how = [" was not run, so nothing is known of it. To run it: ", element("code", {}, command)];
+  const only = ops.length ? ` --oracle-ops ${ops.join(",")}` : "";
+  const how = [" was not run, so nothing is known of it. To run it: ", element("code", {}, command + only)];
   return element("p", {}, `The ${kind} `, element("b", {}, name), how);
 }
 
@@ -26,6 +28,6 @@ function missingDetails() {
 function drawAbsent(searched) {
   const asked = [...state.lacking, ...missingDetails(), ...searched];
   const back = state.lacking.length > 0 && link(NO_DETAIL, "Show what it has");
-  fill(one("#absent"), asked.map(({ kind, name }) => absentNote(kind, name)), back);
+  fill(one("#absent"), asked.map(absentNote), back);
   one("#absent").hidden = !asked.length;
 }

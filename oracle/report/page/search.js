@@ -76,7 +76,9 @@ function termsOf(query) {
   // "layer norm" is one name, and "relu gelu" is two.
   const isName = (phrase) => !/\.\S*\s/.test(phrase) && byExactName(phrase).length > 0;
   const terms = phrases.flatMap((phrase) => (isName(phrase) ? [phrase] : phrase.split(/\s+/)));
-  return { terms, isList: phrases.length > 1 && terms.length <= 2 * phrases.length };
+  // A number is the name of no op. It is a size in an error message.
+  const names = terms.filter((term) => terms.length === 1 || /[A-Za-z]/.test(term));
+  return { terms: names, isList: phrases.length > 1 && terms.length <= 2 * phrases.length };
 }
 
 // Gives `matches`, best first, and the `unmatched` terms, which are the name of no op.
@@ -114,10 +116,13 @@ function placesIn(query) {
   return places.length && isShort ? { places, rest } : { places: [], rest: query };
 }
 
-// Gives `found`, a map from op to its best match, and `unmatched`.
+// Gives `found`, a map from op to its best match; `unmatched`; and in `named`, for each term that
+// is a name, the ops that have it.
 function search(query, texts) {
   const { matches, unmatched } = matchesOf(query, texts);
   const found = new Map();
   for (const match of matches) if (!found.has(match.op)) found.set(match.op, match);
-  return { found, unmatched };
+  const isByText = matches.every((match) => match.words);
+  const named = (isByText ? [] : termsOf(query).terms).map((term) => byExactName(term).map((name) => name.op));
+  return { found, unmatched, named: named.filter((ops) => ops.length) };
 }

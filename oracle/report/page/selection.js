@@ -44,11 +44,12 @@ function select(given) {
   }
   const textOf = ({ cell, findings }) => [cell.text, ...findings.map((f) => f.text)].join(" ");
   const texts = new Map([...byOp].map(([op, own]) => [op, own.map(textOf).join(" ")]));
-  const { found, unmatched } = search(rest, texts);
+  const { found, unmatched, named } = search(rest, texts);
   const rows = [...found].map(([op, match]) => ({ op, entries: byOp.get(op), match }));
-  // Only an op that was named outright is missed, and not one whose name is merely near.
-  const isMissed = ({ op, match }) => match.score >= SCORE.own && absentOf("op", op);
-  absent.push(...rows.filter(isMissed).map(({ op }) => ({ kind: "op", name: op })));
+  const meant = unique(named.map(([best]) => best));
+  for (const [place, each] of absent.entries()) absent[place] = { ...each, ops: meant };
+  const missed = named.filter((ops) => ops.every((op) => absentOf("op", op))).map(([best]) => best);
+  absent.push(...unique(missed).map((name) => ({ kind: "op", name })));
   return { rows: rows.filter((row) => row.entries), unmatched, absent };
 }
 
