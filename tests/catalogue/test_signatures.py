@@ -1,5 +1,6 @@
 """The catalogue against torch's own list of ops, and against each op's signature."""
 
+import operator
 import random
 import tomllib
 from collections import defaultdict
@@ -78,4 +79,5 @@ def test_every_core_aten_op_has_a_spec_or_a_stated_reason():
 
 
 def test_every_aten_name_is_an_op():
-    assert [name for name in NAMED if not hasattr(torch.ops.aten, name)] == []
+    for name in NAMED:
+        assert callable(operator.attrgetter(name)(torch.ops.aten))

@@ -128,5 +128,5 @@ def test_a_cell_that_keeps_hanging_still_runs_its_other_cases(run_cell):
     cell = run_cell(fault="hang", examples=32, timeout=2.5).cell
     (finding,) = cell.findings
     assert finding.kind == "timeout" and "ran out of its budget" in finding.condition
-    assert cell.passed > 16 and cell.passed + cell.unverified + finding.count == 32
+    assert cell.passed > 16 and cell.passed + cell.unverified + finding.count == cell.cases
     assert any("after other cases had hung" in note for note in cell.notes)

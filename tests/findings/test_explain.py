@@ -67,7 +67,7 @@ def test_a_loud_case_does_not_spoil_its_pack(run_cell, fault, kind):
 
 def test_a_failure_counts_only_if_it_shows_alone(run_cell):
     cell = run_cell(fault="only_packed").cell
-    assert (cell.status, cell.passed) == ("pass", 32)
+    assert cell.status == "pass" and cell.passed == cell.cases >= 32
 
 
 def test_known_findings_match_only_their_kind_and_condition(run_cell):
@@ -228,7 +228,7 @@ def test_a_fault_at_the_limits_leaves_the_ordinary_status_green(run_cell):
     assert (cell.status, cell.ordinary.status) == ("partial", "pass")
     assert cell.ordinary.cases == cell.ordinary.passed >= 16
     assert sum(each.every.cases for each in cell.by_dtype.values()) == cell.cases
-    assert set(cell.by_dtype) == {"float32", "int64"}
+    assert set(cell.by_dtype) == {"float32", "int64", "int16", "int8", "uint8"}
 
 
 def test_shrinking_keeps_an_ordinary_finding_ordinary(run_cell, tmp_path):
