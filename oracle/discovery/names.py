@@ -44,11 +44,13 @@ def specs_of(op: str, source: str, entries: Sequence[Entry]) -> list[Entry]:
 
     by_name = {each.spec.name: each for each in entries}
     listed = [spec for spec, names in catalogue_names().items() if any(map(same, names))]
+    # One overload may be another op, as `view(dtype)` is.
+    exact = [spec for spec, names in catalogue_names().items() if source == "torch" and op in names]
     # A user's own spec is known by its name or an alias.
     named = [
         each.spec.name for each in entries if name.lower() in (each.spec.name, *each.spec.aliases)
     ]
-    return [by_name[spec] for spec in dict.fromkeys([*listed, *named]) if spec in by_name]
+    return [by_name[spec] for spec in dict.fromkeys([*exact, *listed, *named]) if spec in by_name]
 
 
 def _plain(name: str) -> str:

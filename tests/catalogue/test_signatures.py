@@ -9,7 +9,7 @@ from importlib.resources import files
 import pytest
 
 from oracle.discovery.catalogue import built_in
-from oracle.discovery.names import catalogue_names
+from oracle.discovery.names import catalogue_names, specs_of
 from oracle.generate.build import build
 from oracle.generate.space import Space
 
@@ -81,3 +81,8 @@ def test_every_core_aten_op_has_a_spec_or_a_stated_reason():
 def test_every_aten_name_is_an_op():
     for name in NAMED:
         assert callable(operator.attrgetter(name)(torch.ops.aten))
+
+
+def test_an_overload_may_have_a_spec_of_its_own():
+    firsts = [specs_of(f"aten.view.{x}", "torch", built_in())[0] for x in ("dtype", "default")]
+    assert [each.spec.name for each in firsts] == ["view_dtype", "reshape"]
