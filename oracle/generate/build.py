@@ -55,7 +55,7 @@ def build(space: Space, point: Point) -> Case:
     if space.spec.carry and not symbols:
         runs += _later_calls(space, point, runs[0])
     tensors = layout(space, point)
-    constant = [name for name in constants_of(space, point) if name not in symbols]
+    constant = [name for name in constants_of(space, point, tensors) if name not in symbols]
     if len(constant) == len(runs[0]):
         raise OracleError("a case needs at least one input that is not a weight")
     return Case(
@@ -67,9 +67,8 @@ def build(space: Space, point: Point) -> Case:
     )
 
 
-def constants_of(space: Space, point: Point) -> list[str]:
+def constants_of(space: Space, point: Point, tensors: dict[str, Tensor]) -> list[str]:
     """An input that is named as a constant trades places with the first weight."""
-    tensors = layout(space, point)
     weights = [name for name in tensors if tensors[name].weight and point["weights"] == "constant"]
     named = point.get(CONSTANT_INPUT) if CONSTANT_INPUT in space.further else None
     if named in tensors and named not in weights:
@@ -80,11 +79,12 @@ def constants_of(space: Space, point: Point) -> list[str]:
 def _shows_its_rare_choice(space: Space, point: Point) -> bool:
     assert space.rare is not None
     (name, value), tensors = space.rare, layout(space, point)
-    runtime = [tensors[each] for each in tensors.keys() - constants_of(space, point)]
+    constants = constants_of(space, point, tensors)
+    runtime = [tensors[each] for each in tensors.keys() - constants]
     if name == INPUT_LAYOUT:
         return any(each.layout for each in runtime)
     if name == CONSTANT_INPUT:
-        constants, weights = constants_of(space, point), [x for x in tensors if tensors[x].weight]
+        weights = [x for x in tensors if tensors[x].weight]
         return value in constants and constants != weights and bool(runtime)
     return name not in space.usual.sizes or any(0 in each.shape for each in runtime)
 

@@ -68,7 +68,7 @@ def _has_a_batch(point: Point) -> bool:
 
 def _peculiarity(space: Space, point: Point) -> tuple[int, ...]:
     """A plain case has all its operands and weights, of one dtype, and no axis of size 1."""
-    tensors = layout(space, point).values()
-    ones = sum(list(each.shape).count(1) for each in tensors)
-    dtypes, constants = {each.dtype for each in tensors}, constants_of(space, point)
-    return len(dtypes), -len(tensors), -len(constants), ones
+    tensors = layout(space, point)
+    ones = sum(list(each.shape).count(1) for each in tensors.values())
+    dtypes = {each.dtype for each in tensors.values()}
+    return len(dtypes), -len(tensors), -len(constants_of(space, point, tensors)), ones
