@@ -4,6 +4,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor, given
 
+from .spatial import has_one_window_and_more
 from .windows import pair, same_padding, taps
 
 
@@ -38,6 +39,14 @@ def uneven_axes(p: Params) -> str:
     axes = zip(("height", "width"), pads(p, (p.height, p.width)), pair(p.stride), strict=True)
     uneven = [name for name, (before, after), stride in axes if before != after and stride > 1]
     return " and ".join(uneven if p.padding == "same" else ()) or "neither"
+
+
+def one_window_with_remainder(p: Params) -> bool:
+    sizes = (p.height, p.width)
+    return any(
+        has_one_window_and_more(sizes[i] + sum(pads(p, sizes)[i]), extent(p, i), pair(p.stride)[i])
+        for i in (0, 1)
+    )
 
 
 def conv2d_torch(torch: Any, p: Params, x: Any, weight: Any, bias: Any = None) -> Any:
@@ -120,7 +129,11 @@ conv2d = Spec(
         "bias": Tensor(((p.groups or 1) * p.filters,), weight=True) if p.bias else None,
     },
     dynamic=("height", "width"),
-    traits={"depthwise": is_depthwise, "uneven_same_padding": uneven_axes},
+    traits={
+        "depthwise": is_depthwise,
+        "uneven_same_padding": uneven_axes,
+        "one_window_with_remainder": one_window_with_remainder,
+    },
     # Strided SAME is padded for one size, so in torch that size cannot be symbolic.
     torch=Call(
         conv2d_torch,

@@ -11,6 +11,7 @@ from .spatial import (
     extent,
     image,
     one_window,
+    one_window_with_remainder,
     or_by_axis,
     sizes,
 )
@@ -121,7 +122,11 @@ def transposed_tf(tf: Any, p: Params, x: Any, weight: Any, bias: Any = None) -> 
     return tf.transpose(tf.nn.bias_add(y, bias) if p.bias else y, channels_first(p))
 
 
-FORWARD: Fields = {"torch": conv_torch, "tf": Call(conv_tf, only=conv_tf_can)}
+FORWARD: Fields = {
+    "torch": conv_torch,
+    "tf": Call(conv_tf, only=conv_tf_can),
+    "traits": {"one_window_with_remainder": one_window_with_remainder},
+}
 BACKWARD: Fields = {
     "torch": transposed_torch,
     "tf": Call(

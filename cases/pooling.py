@@ -12,6 +12,7 @@ from .spatial import (
     extent,
     image,
     one_window,
+    one_window_with_remainder,
     or_by_axis,
     rank,
     sizes,
@@ -137,6 +138,7 @@ def pool(spatial: int, **options: Any) -> Fields:
         "ceil_mode_overhangs": lambda p: max(beyond(p)) > 0,
         # Whether `ceil_mode` would add a window that starts in the padding.
         "ceil_mode_drops_window": lambda p: bool(p.ceil_mode) and min(beyond(p)) < 0,
+        "one_window_with_remainder": lambda p: one_window_with_remainder(p, p.kernel_size),
     }
     return image(spatial, least, **window | options) | {"inputs": untied, "traits": traits}
 

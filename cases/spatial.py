@@ -69,6 +69,22 @@ def one_window(p: Params, axis: int, stride: Any = 1) -> int:
     return least + (each_axis(p, p.stride, stride)[axis] if p.dynamic == "sizes" else 0)
 
 
+def has_one_window_and_more(size: int, window: int, stride: int) -> bool:
+    """Whether an axis of this padded size has room for one window, and for part of a step."""
+    return 0 < size - window < stride
+
+
+def one_window_with_remainder(p: Params, stride: Any = 1) -> bool:
+    if p.padding == "same":
+        return False
+    paddings = each_axis(p, None if p.padding == "valid" else p.padding, 0)
+    strides = each_axis(p, p.stride, stride)
+    return any(
+        has_one_window_and_more(size + 2 * paddings[axis], extent(p, axis), strides[axis])
+        for axis, size in enumerate(sizes(p))
+    )
+
+
 def channels_last(p: Params) -> list[int]:
     return [0, *range(2, rank(p) + 2), 1]
 
