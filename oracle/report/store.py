@@ -13,7 +13,7 @@ from oracle.core import wire
 from oracle.core.case import Case
 from oracle.core.cell import Cell, CellHistory, CellResult, Record
 from oracle.core.host import Host
-from oracle.discovery.real_use import models_meeting
+from oracle.discovery.real_use import models_at_risk
 from oracle.errors import UsageError
 from oracle.report.records import FORMAT, Matrix, source_by_name
 
@@ -122,7 +122,7 @@ class Report:
             cause = listed[finding.cause]
             cause.add(finding, cell.op, cell.route, result.environment.get(cell.backend, {}))
             if finding.ordinary:
-                met = models_meeting(cell.source, cell.op, finding.clauses, cell.dtype)
+                met = models_at_risk(cell, finding.clauses, finding.kind)
                 cause.models = sorted(met.union(cause.models))
 
     def _place(self, cell: Cell, text: str, beside: dict[str, bytes]) -> str:
