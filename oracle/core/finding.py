@@ -47,6 +47,8 @@ class Workaround(Struct):
     setting: str = ""
     # Whether it is a rewrite of the library, which `oracle fix` applies. That has no `code` here.
     by_fix: bool = False
+    # What `oracle fix` needs besides the route, to run as this was run: settings and own rewrites.
+    fix_options: list[str] = []
 
     @property
     def name(self) -> str:

@@ -1,6 +1,7 @@
 """What the library of rewrites, and the backend's other routes, do for a finding or a blocker."""
 
 import dataclasses
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -76,10 +77,21 @@ class LibraryWorkarounds:
                 if not (left and (way := self._way_for(left[0], failure))):
                     break
                 passed = {left[0][0].id} | self._passing(way, left[0][0])
-                found.append(replace(way.workaround, tried=len(self.failing), passed=len(passed)))
+                workaround = replace(way.workaround, tried=len(self.failing), passed=len(passed))
+                workaround.fix_options = self._fix_options(way)
+                found.append(workaround)
                 left = [each for each in left if each[0].id not in passed]
         whole = [each for each in found if each.passed == each.tried]
         return whole or sorted(found, key=lambda each: -each.passed)
+
+    def _fix_options(self, way: Way) -> list[str]:
+        options = []
+        for name, value in way.executor.settings.items():
+            if not callable(value):
+                options += ["--set", f"{way.executor.backend.name}.{name}={value}"]
+        for source in self.user_rewrites if way.changes else ():
+            options += ["--rewrites", os.path.relpath(source.path)]
+        return options
 
     def _way_for(self, lead: Failing, failure: Verdict) -> Way | None:
         if (name := lead[0].id) not in self.searched:

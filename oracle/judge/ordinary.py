@@ -1,4 +1,4 @@
-"""Tell a case that a real model could present from an edge case, by its data alone.
+"""Tell an ordinary case from an edge case, by its data alone.
 
 The data are the arguments, the inputs and the right outputs: never the op's name or the verdict.
 """

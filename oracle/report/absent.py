@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from oracle.backends import backends, routes
-from oracle.core.precision import DEFAULT, precisions
+from oracle.core.precision import DEFAULT, precision_of, precisions
+from oracle.discovery import catalogue
 from oracle.discovery.names import catalogue_names
 from oracle.report.records import Matrix
 from oracle.report.results import missing_cells
@@ -43,6 +44,22 @@ def absent(matrix: Matrix) -> list[Absent]:
         for name in catalogue_names()
         if name not in ops
     ]
+
+
+def never_quantised() -> dict[str, dict[str, list[str]]]:
+    """For each quantised precision, the backends, routes and ops that cannot have cells in it."""
+    found = {}
+    for name in (each for each in precisions() if precision_of(each).quantised):
+        found[name] = {
+            "backend": [
+                each.name
+                for each in backends().values()
+                if not any(route.schemes(name) for route in each.routes)
+            ],
+            "route": [route.name for _, route in routes().values() if not route.schemes(name)],
+            "op": [x.spec.name for x in catalogue.built_in() if not x.spec.in_precision(name)],
+        }
+    return found
 
 
 def summary(listed: list[Absent]) -> str:

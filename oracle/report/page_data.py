@@ -49,6 +49,7 @@ def of(matrix: Matrix, scripts: Mapping[str, str], render: Callable[..., str]) -
         "routes": list({cell.route: _route(matrix, cell) for cell in every}.values()),
         "ops": _ops(every),
         "absent": [each._asdict() for each in absent.absent(matrix)],
+        "neverQuantised": absent.never_quantised(),
         "places": _places(),
         "cells": cells,
         "causes": [_cause(cause, render) for cause in matrix.causes],

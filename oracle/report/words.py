@@ -8,7 +8,7 @@ from oracle.core.finding import UNDECIDED, CaseInfo, Finding, Workaround
 from oracle.report import results
 from oracle.report.records import Matrix
 
-ORDINARY = "ordinary: a case that a real model could present. edge: one that it would not."
+ORDINARY = "ordinary: no empty tensor, and no extreme value. edge: any other case."
 RESULTS = "WRONG: a silently wrong result. refused: the route says that it cannot."
 LEGEND = f"n/m: cases passed of cases run. {RESULTS} !: a new finding."
 
@@ -123,10 +123,14 @@ def models_text(cause: Cause) -> str:
     return f", in {counted(len(cause.models), 'real model')}" if cause.models else ""
 
 
-def fix_command(route: str, tried: Workaround) -> str:
+def fix_command(cell: Cell, tried: Workaround) -> str:
     """The command that applies it to a model. Empty for a spec's own rewrite, which has code."""
-    command = f"oracle fix MODEL --routes {shlex.quote(tried.route or route)} -o ship"
-    return command if tried.by_fix or not tried.rewrite else ""
+    if tried.rewrite and not tried.by_fix:
+        return ""
+    # With fixed sizes, a fault of a dynamic cell would not show, and so would not be mended.
+    dynamic = ["--dynamic", "0"] if cell.shapes == "dynamic" else []
+    options = ["--routes", tried.route or cell.route, *dynamic, *tried.fix_options]
+    return shlex.join(["oracle", "fix", "MODEL", *options, "-o", "ship"])
 
 
 def rewrite_text(tried: Workaround) -> str:

@@ -59,6 +59,34 @@ def test_a_link_or_a_search_for_what_is_absent_says_so(show, link, words, has_ro
         assert not page.is_visible("#absent") and page.evaluate(TILES)
 
 
+@pytest.mark.parametrize(
+    ("link", "words"),
+    [
+        ("q=conv2d tvm int8", "The backend tvm has no int8 cells, since the oracle has no quant"),
+        ("route=torch.tvm&precision=int8", "The route torch.tvm has no int8 cells"),
+        ("q=cumsum&precision=int8", "The op cumsum has no int8 cells, since its spec"),
+        ("q=relu&precision=int8", "--backends tvm,coreml --oracle-dtypes int8 --oracle-ops relu"),
+        ("q=conv2d tvm fp16", "pytest --backends tvm --oracle-dtypes float16 --oracle-ops conv2d"),
+        ("route=torch.tvm&precision=float16", "--oracle-dtypes float16 --oracle-routes torch.tvm"),
+    ],
+)
+def test_what_was_run_only_in_other_precisions_says_so(show, link, words):
+    lossy = [cell("conv2d", "torch.coreml", dtype=name) for name in ("int8", "float16")]
+    page = show(matrix_of([*two_backends().cells, *lossy]), link=f"#{link}")
+    assert words in page.inner_text("#absent") and not page.evaluate(TILES)
+    page = show(matrix_of([*two_backends().cells, *lossy]), link="#q=conv2d coreml int8")
+    assert not page.is_visible("#absent") and page.evaluate(TILES)
+
+
+def test_findings_of_one_cause_are_told_apart_by_their_conditions(show):
+    twins = [finding(cause="pool", condition=text) for text in ("stride=2", "padding=1")]
+    known = Cause(id="pool", title="A window is lost", component="tvm", known=True)
+    page = show(matrix_of([cell("add", "torch.tvm", *twins)], [known]))
+    page.click("a.tile")
+    first, second = page.locator(".finding > summary").all_inner_texts()
+    assert "A window is lost" in first and "when stride=2" in first and "when padding=1" in second
+
+
 def test_search_takes_pasted_code_and_lists(show):
     page = show(two_backends())
     for query, first in {
@@ -119,6 +147,17 @@ def test_a_rewrite_of_the_library_is_shown_as_the_command_that_applies_it(show):
     assert page.locator(".rewrite pre").all_inner_texts() == [
         f"oracle fix MODEL --routes {route} -o ship" for route in ("torch.tvm", "torch.onnx.tvm")
     ]
+
+
+def test_the_command_has_what_the_workaround_was_run_with(show):
+    options = ["--set", "tvm.pipeline=fused", "--rewrites", "my rewrites.py"]
+    tried = [Workaround("mine", 5, 5, by_fix=True, fix_options=options)]
+    page = show(matrix_of([cell("add", "torch.tvm", finding(workarounds=tried), shapes="dynamic")]))
+    page.click("a.tile")
+    assert page.inner_text(".rewrite pre") == (
+        "oracle fix MODEL --routes torch.tvm --dynamic 0 --set tvm.pipeline=fused "
+        "--rewrites 'my rewrites.py' -o ship"
+    )
 
 
 def test_it_fits_a_phone_on_its_side(show):

@@ -66,7 +66,8 @@ def warp():
 def printed_for(op, backend, pytester, tab):
     """The workarounds of the op's static cell, each with the text that the page shows for it."""
     arguments = f"--backends={backend}", f"--oracle-ops={op}", "--oracle-examples=6", "-k=static"
-    assert pytester.runpytest_subprocess(*arguments, "--oracle-explain=0.001").ret == 1
+    arguments += "--oracle-explain=0.001", "--oracle-set=tvm.pipeline=fused"
+    assert pytester.runpytest_subprocess(*arguments).ret == 1
     (cell,) = [each for each in read_matrix(Path("reports/latest")).cells if each.findings]
     for finding in (each for each in cell.findings if each.ordinary):
         link = urlencode({"cell": cell.name, "finding": finding.cause})
@@ -87,6 +88,7 @@ def test_every_snippet_runs_as_it_is_printed(pytester, tab, monkeypatch):
             assert workaround.tried >= finding.count
             whole |= {workaround.rewrite} if workaround.passed == workaround.tried else set()
             if text.startswith("oracle "):
+                assert ("--set tvm.pipeline=fused" in text) == (backend == "tvm")
                 assert main(shlex.split(text.replace("MODEL", f"models.py:{op}"))[1:]) == 0
             else:
                 exec(text, scope := {})

@@ -2,8 +2,32 @@
 
 const FIELDS = { source: "source framework", shapes: "kind of shapes", dtype: "data dtype" };
 
+// For a backend, a route, an op or a kind of shapes that was run only in other precisions.
+function precisionNote({ kind, name, precision, ops }) {
+  const subject = [kind === "shapes" ? "With " : `The ${kind} `, element("b", {}, name)];
+  const never = data.neverQuantised[precision];
+  if (kind === "shapes") {
+    return element("p", {}, subject, ` shapes, this report has no ${precision} cells.`);
+  }
+  if (never?.[kind].includes(name)) {
+    const why = kind === "op" ? "its spec does not ask for them" : "the oracle has no quantiser for it";
+    return element("p", {}, subject, ` has no ${precision} cells, since ${why}.`);
+  }
+  const own = data.cells.filter((cell) => isAt(cell, [{ kind, name }]));
+  const backends = unique(own.map((cell) => routes.get(cell.route).backend));
+  const only = kind === "op" ? [name] : ops;
+  const command = present([
+    `pytest --backends ${backends.join(",")} --oracle-dtypes ${precision}`,
+    kind === "route" && `--oracle-routes ${name}`,
+    only.length > 0 && `--oracle-ops ${only.join(",")}`,
+  ]);
+  const how = ` was not run in ${precision}, so nothing is known of it there. To run it: `;
+  return element("p", {}, subject, how, element("code", {}, command.join(" ")));
+}
+
 // `ops` are those that the search names, so that the command runs no others.
-function absentNote({ kind, name, ops = [] }) {
+function absentNote({ kind, name, precision, ops = [] }) {
+  if (precision) return precisionNote({ kind, name, precision, ops });
   // The routes of a backend that was not run are not listed apart from it.
   const backend = data.places.find((place) => place.kind === kind && place.name === name)?.backend;
   const whole = absentOf("backend", backend)?.command;

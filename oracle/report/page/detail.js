@@ -35,6 +35,7 @@ function cellDetail(cell) {
   const others = cell.findings.filter((finding) => !inView.includes(finding)).sort(worstFirst);
   const where = [term("route"), ` ${cell.route}, `, term("shapes", cell.shapes), " shapes, "];
   const title = [`${cell.op} on ${routes.get(cell.route).label}`];
+  const note = (finding) => findingNote(finding, cell);
   const meaning = entry.group === "pass" || !entry.findings.length;
   return [
     title,
@@ -42,9 +43,9 @@ function cellDetail(cell) {
       element("p", {}, small(where, cell.precision, " ", term("precision"))),
       element("p", { id: "verdict" }, resultChip(entry), ` on ${casesText(state)}. `),
       meaning && element("p", {}, small(data.terms[entry.group || entry.word])),
-      element("div", { id: "in-view" }, inView.map(findingNote)),
+      element("div", { id: "in-view" }, inView.map(note)),
       others.length > 0 && heading(term("finding", "Findings"), " on other cases"),
-      element("div", { id: "out-of-view" }, others.map(findingNote)),
+      element("div", { id: "out-of-view" }, others.map(note)),
       data.ordinary && cell.dtypes.length > 0 && [heading("By dtype"), dtypeTable(cell)],
       cell.markup.trim() && heading("The whole ", term("cell")),
       fromMarkup(cell.markup),
@@ -53,13 +54,16 @@ function cellDetail(cell) {
   ];
 }
 
-function findingNote(finding) {
+function findingNote(finding, cell) {
+  // One cause can give a cell several findings, which their conditions tell apart.
+  const hasTwin = cell.findings.some((each) => each !== finding && each.title === finding.title);
   // A refusal that is not recorded does not fail a run, so it is not flagged as new.
   const standing = finding.failsRun || finding.standing !== "new";
   const facts = [
     finding.ordinary !== null && term(finding.ordinary ? "ordinary" : "edge"),
     finding.dtypes.join(", "),
     finding.sizeText,
+    finding.title && hasTwin && element("span", {}, "when ", element("code", {}, finding.condition)),
     standing && element("span", { class: finding.failsRun && "urgent" }, term(finding.standing)),
   ];
   const title = finding.title ? prose(finding.title) : element("code", {}, finding.condition);

@@ -27,6 +27,16 @@ function isAt(cell, places) {
 // A row applies unless the op has no call in this framework, or no data of this dtype.
 const applies = (row) => row.entries.some((entry) => entry.group);
 
+// Those of `asked` that the report has, but not in this precision.
+function onlyInOtherPrecisions(asked, precision) {
+  if (!data.cells.some((cell) => cell.precision === precision)) return [];
+  const lacks = (place) => {
+    const own = data.cells.filter((cell) => isAt(cell, [place]));
+    return own.length > 0 && own.every((cell) => cell.precision !== precision);
+  };
+  return asked.filter(lacks).map((place) => ({ ...place, precision }));
+}
+
 // Gives `rows`, each an op with its entries and its match; the search's `unmatched` terms; and
 // what it names that is `absent` from the report.
 function select(given) {
@@ -38,6 +48,8 @@ function select(given) {
   const chosen = data.cells.filter((cell) => isChosen(cell, view) && isAt(cell, places));
   const byOp = groupBy(chosen.map((cell) => entryOf(cell, view)), (entry) => entry.cell.op);
   const absent = places.filter(({ kind, name }) => !data.cells.some((cell) => isAt(cell, [{ kind, name }])));
+  const route = view.route === ALL ? [] : [{ kind: "route", name: view.route }];
+  absent.push(...onlyInOtherPrecisions([...route, ...places], view.precision));
   if (!rest.trim()) {
     const rows = [...byOp.keys()].sort().map((op) => ({ op, entries: byOp.get(op), match: {} }));
     return { rows: rows.filter(applies), unmatched: [], absent };
@@ -50,6 +62,9 @@ function select(given) {
   for (const [place, each] of absent.entries()) absent[place] = { ...each, ops: meant };
   const missed = named.filter((ops) => ops.every((op) => absentOf("op", op))).map(([best]) => best);
   absent.push(...unique(missed).map((name) => ({ kind: "op", name })));
+  const unseen = named.filter((ops) => !ops.some((op) => byOp.has(op)));
+  const asked = unique(unseen.map(([best]) => best)).map((name) => ({ kind: "op", name }));
+  absent.push(...onlyInOtherPrecisions(asked, view.precision));
   return { rows: rows.filter((row) => row.entries), unmatched, absent };
 }
 
