@@ -178,7 +178,9 @@ class LibraryWorkarounds:
         if way.changes is None:
             return self._run(way.executor, self.subject, pack[0]).outcome == "pass"
         case, reference = joined(pack)
-        edited = self._rewriter.edit(self.subject, case, packed=[each for each, _ in pack])
+        cases = [each for each, _ in pack]
+        # Until a change is made it is the op itself, whose outputs need no proof.
+        edited = self._rewriter.edit(self.subject, case, with_outputs=False, packed=cases)
         for change in way.changes:
             same = [x for x in edited.options if x.rewrite == change.rewrite]
             if edited.file and same:
