@@ -1,17 +1,22 @@
 """What a report of ops did not run, and the command that runs each. None is left to be guessed."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from oracle.backends import backends, routes
+from oracle.core.cell import Cell
 from oracle.core.precision import DEFAULT, precision_of, precisions
 from oracle.discovery import catalogue
 from oracle.discovery.names import catalogue_names
 from oracle.report.records import Matrix
 from oracle.report.results import missing_cells
 
+# More routes or ops than this are counted, and not named.
+FEW = 3
+
 
 class Absent(NamedTuple):
-    # "backend", "route", "precision" or "op".
+    # "backend", "route", "precision" or "op"; or "part", for some routes or ops in one precision.
     kind: str
     name: str
     command: str
@@ -38,12 +43,29 @@ def absent(matrix: Matrix) -> list[Absent]:
         for name in sorted(precisions(), key=lambda name: name != DEFAULT)
         if all(cell.dtype != name for cell in cells)
     ]
+    found += _parts(cells, chosen)
     ops = {cell.op for cell in cells}
     return found + [
         Absent("op", name, f"{chosen} --oracle-ops {name}")
         for name in catalogue_names()
         if name not in ops
     ]
+
+
+def _parts(cells: list[Cell], chosen: str) -> Iterator[Absent]:
+    """The routes and the ops that ran in some of the report's precisions, and not in another."""
+    never = never_quantised()
+    for precision in dict.fromkeys(cell.dtype for cell in cells):
+        for kind in ("route", "op"):
+            # A replay's column, or another project's op, is not one that this command could run.
+            valid = routes() if kind == "route" else catalogue_names()
+            names = {getattr(cell, kind) for cell in cells}.intersection(valid)
+            names -= {getattr(cell, kind) for cell in cells if cell.dtype == precision}
+            names -= {*never.get(precision, {}).get(kind, ())}
+            if listed := sorted(names):
+                what = ", ".join(listed) if len(listed) <= FEW else f"{len(listed)} {kind}s"
+                options = f"--oracle-dtypes {precision} --oracle-{kind}s {','.join(listed)}"
+                yield Absent("part", f"{precision} for {what}", f"{chosen} {options}")
 
 
 def never_quantised() -> dict[str, dict[str, list[str]]]:
@@ -68,8 +90,8 @@ def summary(listed: list[Absent]) -> str:
     for kind in ("backend", "route", "precision", "op"):
         names = [each.name for each in listed if each.kind == kind]
         plural = "s" if len(names) > 1 else ""
-        if kind in ("route", "op") and len(names) > 3:
+        if kind in ("route", "op") and len(names) > FEW:
             parts.append(f"{len(names)} other {kind}s")
         elif names:
             parts.append(f"the {kind}{plural} {', '.join(names)}")
-    return "; ".join(parts)
+    return "; ".join(parts + [each.name for each in listed if each.kind == "part"])

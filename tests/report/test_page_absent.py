@@ -78,6 +78,18 @@ def test_what_was_run_only_in_other_precisions_says_so(show, link, words):
     assert not page.is_visible("#absent") and page.evaluate(TILES)
 
 
+def test_it_names_what_a_precision_was_not_run_for(show):
+    cells = [cell(op, x) for op in ("relu", "cumsum") for x in ("torch.tvm", "torch.coreml")]
+    cells += [cell("relu", "torch.coreml", dtype=name) for name in ("int8", "float16")]
+    page = show(matrix_of(cells))
+    # TVM has no quantiser, and cumsum no int8 cells, so nothing is missing in int8.
+    assert page.inner_text("#not-run summary").endswith(
+        "other ops; float16 for torch.tvm; float16 for cumsum."
+    )
+    page.click("#not-run summary")
+    assert "--oracle-dtypes float16 --oracle-ops cumsum" in page.inner_text("#not-run")
+
+
 def test_findings_of_one_cause_are_told_apart_by_their_conditions(show):
     twins = [finding(cause="pool", condition=text) for text in ("stride=2", "padding=1")]
     known = Cause(id="pool", title="A window is lost", component="tvm", known=True)
