@@ -38,7 +38,8 @@ TERMS = {
     "fixed": "A finding of this cell, on a case of any kind, no longer fails.",
     "cause": "One bug in one component. It may explain many findings.",
     "real models": "Benchmark models of common architectures that call the op in a way that meets "
-    "the cause's condition, with fixed sizes or a dynamic batch. They were read, not converted.",
+    "the cause's condition, with fixed sizes or a dynamic batch. "
+    "A model is left out if its own nodes were run, and did not fail in that way.",
     "component": "The library that the fault is in. Undecided means that the experiments did not "
     "single one out.",
     "part": "An exporter writes the model out of its framework. A converter translates it. "

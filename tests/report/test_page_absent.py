@@ -64,6 +64,7 @@ def test_a_link_or_a_search_for_what_is_absent_says_so(show, link, words, has_ro
     [
         ("q=conv2d tvm int8", "The backend tvm has no int8 cells, since the oracle has no quant"),
         ("route=torch.tvm&precision=int8", "The route torch.tvm has no int8 cells"),
+        ("q=conv2d tvm int8 fp16", "The backend tvm has no int8 cells"),
         ("q=cumsum&precision=int8", "The op cumsum has no int8 cells, since its spec"),
         ("q=relu&precision=int8", "--backends tvm,coreml --oracle-dtypes int8 --oracle-ops relu"),
         ("q=conv2d tvm fp16", "pytest --backends tvm --oracle-dtypes float16 --oracle-ops conv2d"),

@@ -34,7 +34,8 @@ function onlyInOtherPrecisions(asked, precision) {
     const own = data.cells.filter((cell) => isAt(cell, [place]));
     return own.length > 0 && own.every((cell) => cell.precision !== precision);
   };
-  return asked.filter(lacks).map((place) => ({ ...place, precision }));
+  const others = asked.filter((place) => place.kind !== "precision");
+  return others.filter(lacks).map((place) => ({ ...place, precision }));
 }
 
 // Gives `rows`, each an op with its entries and its match; the search's `unmatched` terms; and
