@@ -8,6 +8,7 @@ from .strategies import (
     EVERY,
     IDENTITIES,
     PROMOTED,
+    holds_its_factor,
     indices,
     is_float,
     is_integer,
@@ -73,10 +74,13 @@ sub = Spec(
 mul = Spec(
     "mul",
     **operands(EVERY, scalars=(2, -1, 0.5, *IDENTITIES)),
-    torch=lambda torch, p, x, other=None: torch.mul(x, other if p.scalar is None else p.scalar),
+    torch=Call(
+        lambda torch, p, x, other=None: torch.mul(x, other if p.scalar is None else p.scalar),
+        only=holds_its_factor,
+    ),
     tf=Call(
         lambda tf, p, x, other=None: tf.math.multiply(x, other if p.scalar is None else p.scalar),
-        only=lambda p: is_plain(p) and is_number(p),
+        only=lambda p: is_plain(p) and is_number(p) and holds_its_factor(p),
     ),
     error="arithmetic",
     int8=True,
@@ -89,10 +93,13 @@ div = Spec(
         rounding_mode=(None, "floor", "trunc"),
         fill=lambda p: nonzero if p.rounding_mode and is_integer(p) else None,
     ),
-    torch=lambda torch, p, x, other=None: torch.div(
-        x, other if p.scalar is None else p.scalar, **given(rounding_mode=p.rounding_mode)
+    torch=Call(
+        lambda torch, p, x, other=None: torch.div(
+            x, other if p.scalar is None else p.scalar, **given(rounding_mode=p.rounding_mode)
+        ),
+        only=holds_its_factor,
     ),
-    tf=Call(div_tf, only=is_plain),
+    tf=Call(div_tf, only=lambda p: is_plain(p) and holds_its_factor(p)),
     error=lambda p: "quotient" if p.rounding_mode and not is_integer(p) else "arithmetic",
 )
 

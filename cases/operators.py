@@ -5,7 +5,7 @@ from typing import Any
 
 from oracle import Call, Params, Spec, Tensor
 
-from .strategies import IDENTITIES, is_float
+from .strategies import IDENTITIES, holds_its_factor, is_float
 
 NAMES = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod"}
 NAMES |= {"**": "pow", "<": "lt", ">=": "ge"}
@@ -25,6 +25,10 @@ def scalars(p: Params) -> tuple[Any, ...]:
 
 def is_integer(p: Params) -> bool:
     return not is_float(p) and isinstance(p.scalar, int)
+
+
+def has_one_answer(p: Params) -> bool:
+    return p.operator != "*" or holds_its_factor(p)
 
 
 def operand(p: Params) -> dict[str, Tensor]:
@@ -57,7 +61,7 @@ scalar_operator = Spec(
     },
     inputs=operand,
     traits={"promotes": lambda p: not is_float(p) and not is_integer(p)},
-    torch=apply,
-    tf=Call(apply, only=lambda p: is_float(p) or is_integer(p)),
+    torch=Call(apply, only=has_one_answer),
+    tf=Call(apply, only=lambda p: (is_float(p) or is_integer(p)) and has_one_answer(p)),
     error=error_model,
 )

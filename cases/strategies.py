@@ -12,8 +12,9 @@ PROMOTED = ("float", "int64")
 NUMBERS = ("float", "int64", "int32")
 EVERY = (*NUMBERS, "bool")
 RANKS = (2, 1, 3, 4)
+NEARLY_ZERO = 1e-8
 # Constants that an optimiser may take for an identity. 1.0 is none on an integer tensor.
-IDENTITIES = (0, 1, 1.0, 1e-8, 1.000005)
+IDENTITIES = (0, 1, 1.0, NEARLY_ZERO, 1.000005)
 
 Fields = dict[str, Any]
 Least = int | Callable[[Params], int]
@@ -30,6 +31,11 @@ def holds_its_numbers(p: Params) -> bool:
     names = ("scalar", "alpha", "beta", "min", "max", "min_val", "max_val", "value", "start")
     numbers = [x for x in added(p, *names).values() if isinstance(x, int | float)]
     return p.dtype != "uint8" or min(numbers, default=0) >= 0
+
+
+def holds_its_factor(p: Params) -> bool:
+    """A float16 graph rightly stores 1e-8 as zero, so a product with it has no one right answer."""
+    return p.precision != "float16" or p.scalar != NEARLY_ZERO
 
 
 def shape(p: Params) -> tuple[int, ...]:
