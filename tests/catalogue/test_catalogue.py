@@ -77,10 +77,10 @@ def test_the_repros_text_computes_what_the_spec_does_and_the_judge_accepts_it(sp
 def test_rounding_a_scalar_to_float16_is_no_finding(name, operator):
     tf = pytest.importorskip("tensorflow")
     (spec,) = (each for each in SPECS if each.name == name)
-    space, outcomes = Space(spec, "tf", precision="float16"), []
-    for scalar, values in itertools.product(IDENTITIES[1:], ("large", "ties")):
-        point = space.pinned({"scalar": scalar, "values": values, "operator": operator, "width": 8})
-        if space.covers(point):
+    space, outcomes = Space(spec, "tf"), []
+    for scalar, values in itertools.product(IDENTITIES[1:], ("large", "integers")):
+        fixed = {"precision": "float16", "scalar": scalar, "values": values, "operator": operator}
+        if space.covers(point := space.pinned(fixed | {"width": 8})):
             case = build(space, point)
             got = spec.call("tf").function(tf, case.p, tf.constant(case.inputs(0)["x"]))
             expected = compute_reference(spec, case, "tf", eager=False).runs[0]
