@@ -68,6 +68,7 @@ CASES = {
     "wrapping negation": ("small_integers_widened", torch.neg, BYTES.view(torch.int16)),
     "mixed signs": ("small_integers_widened", torch.sub, BYTES, BYTES.view(torch.int8)),
     "selu": ("selu_by_elu", F.selu, SWEEP),
+    "scaled elu": ("elu_unscaled", lambda x: torch.ops.aten.elu(x, 1.5, 0.75, 0.5), SWEEP),
     "logsigmoid": ("stable_logsigmoid", F.logsigmoid, SWEEP),
     "logsigmoid of limits": ("stable_logsigmoid", F.logsigmoid, SIGNED),
     "log1p": ("accurate_log1p", torch.log1p, SWEEP),

@@ -50,8 +50,8 @@ del (
 del REWRITES["onnx.always_squeeze"], REWRITES["onnx.topk_by_slicing"]
 del REWRITES["one_channel_in_plain_order"]
 del REWRITES["spectrum_by_matmul"], REWRITES["spectrogram_by_matmul"]
-# No spec draws its dtypes, so `test_edge_values.py` has it.
-del REWRITES["small_integers_widened"]
+# No spec draws their dtypes or arguments, so `test_edge_values.py` has them.
+del REWRITES["small_integers_widened"], REWRITES["elu_unscaled"]
 
 
 @functools.cache

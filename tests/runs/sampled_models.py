@@ -55,6 +55,10 @@ def scaled_by_size():
     return Function(lambda x: x * (6 / x.shape[0])), torch.tensor([1.0, 2])
 
 
+def selu_in_place():
+    return Function(lambda x: functional.selu(x * 2, inplace=True)), torch.tensor([1.0, -2])
+
+
 def scalar_input():
     import tensorflow as tf
 

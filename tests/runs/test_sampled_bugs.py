@@ -86,6 +86,12 @@ def test_a_setting_mends_an_input_of_rank_0(check):
     assert "setting: scalars=vectors" in check.out
 
 
+def test_an_op_is_mended_where_its_form_in_place_becomes_another(check):
+    assert check(f"{MODELS}:selu_in_place", "-o=ship", backends="tvm", command="fix") == 0
+    run = runpy.run_path("ship/torch.tvm/run.py")["load"]()
+    np.testing.assert_allclose(run(np.float32([0.5, -0.5])), [1.050701, -1.111331], 1e-5)
+
+
 def test_a_rewrite_of_several_nodes_mends_a_model(check):
     assert check(f"{MODELS}:power_spectrum", "-o=ship", backends="litert", command="fix") == 0
     assert "fourier_by_matmul" in check.out

@@ -129,6 +129,13 @@ def selu_by_elu(op: Any, x: Any) -> Any:
     return cast(torch.nn.functional.elu(widened(x), ALPHA) * SCALE, x.dtype)
 
 
+@rewrite("aten.elu", cost="one multiplication")
+def elu_unscaled(op: Any, x: Any, alpha: Any = 1, scale: Any = 1, input_scale: Any = 1) -> Any:
+    """A multiplication in place of `scale`. torch makes such an `elu` of an in-place `selu`."""
+    require(scale != 1, "it has no scale")
+    return cast(op(widened(x), alpha, 1, input_scale) * scale, x.dtype)
+
+
 @rewrite("aten.prelu", cost="3 ops for one", specs="prelu")
 def prelu_by_selecting(op: Any, x: Any, slope: Any) -> Any:
     """A selection between `x` and `slope * x`. It applies anywhere."""
