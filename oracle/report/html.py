@@ -20,8 +20,9 @@ from oracle.report.terms import TERMS
 # Joined into one module, in this order. Each uses only those before it.
 SCRIPTS = (
     "data",
-    "state",
+    "code",
     "search",
+    "state",
     "selection",
     "parts",
     "absent",

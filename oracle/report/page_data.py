@@ -144,6 +144,7 @@ def _findings(
             "word": results.worst_word([finding]),
             "title": cause.title if cause and cause.known else "",
             "condition": finding.condition,
+            "forAnyShapes": any("dynamic" not in clause for clause in finding.clauses),
             "standing": words.standing(finding),
             "failsRun": finding.fails_run,
             "ordinary": finding.ordinary,

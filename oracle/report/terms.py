@@ -31,6 +31,8 @@ TERMS = {
     "unverified": "A case that ran and could not be judged. It is neither a pass nor a failure.",
     "finding": "One distinct way in which a route fails on an op.",
     "new": "A finding that is not among the known findings. ! marks one that fails the run.",
+    "†": "The op fails on this route with the other kind of shapes, under a condition that does "
+    "not name shapes. This cell's cases may only have missed that fault.",
     "known": "A finding that was recorded before this run, and does not fail it.",
     "documented": "The backend's own documentation states this behaviour.",
     "regression": "A case of this cell, of any kind, does worse than in the earlier report.",
@@ -39,7 +41,8 @@ TERMS = {
     "cause": "One bug in one component. It may explain many findings.",
     "real models": "Benchmark models of common architectures that call the op in a way that meets "
     "the cause's condition, with fixed sizes or a dynamic batch. "
-    "A model is left out if its own nodes were run, and did not fail in that way.",
+    "A model is left out if its own nodes were run, and did not fail in that way. "
+    "They were run only in float32.",
     "component": "The library that the fault is in. Undecided means that the experiments did not "
     "single one out.",
     "part": "An exporter writes the model out of its framework. A converter translates it. "

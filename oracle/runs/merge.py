@@ -27,7 +27,7 @@ def merge(shards: Sequence[Report]) -> Report:
             profile=first.profile,
             complete=not absent and all(part.complete for part in parts),
             started=min(part.started for part in parts),
-            seconds=max(part.seconds for part in parts),
+            seconds=sum(part.seconds for part in parts),
             notes=[f"Shard {index}/{count} is missing." for index in absent],
             postponed=[name for part in parts for name in part.postponed],
             fail_on=first.fail_on,

@@ -4,6 +4,7 @@ from oracle.core.cause import Cause
 from oracle.core.cell import Cell, DtypeTally, ReportChange, Tally
 from oracle.core.finding import CaseInfo, Finding, Input, PassingKnown, Workaround
 from oracle.core.verdict import Difference
+from oracle.discovery.names import catalogue_names
 from oracle.report.records import Matrix, Summary
 
 CORE_ML = "Core ML (converter, MIL interpreted)"
@@ -51,6 +52,11 @@ def matrix_of(cells, causes=(), **fields):
             listed.setdefault(each.cause, made).add(each, one.op, one.route, {"coremltools": "9.0"})
     usual = {"seed": 41, "profile": "nightly", "complete": True}
     return Matrix(cells=cells, causes=list(listed.values()), **usual | fields)
+
+
+def two_backends():
+    cells = [cell(op, "torch.tvm") for op in sorted(catalogue_names()) if op != "erf"]
+    return matrix_of([*cells, cell("conv2d", "torch.coreml"), cell("relu", "torch.coreml")])
 
 
 def sample():

@@ -1,18 +1,12 @@
-"""The page says what was not run, takes pasted code, and leads with what real models meet."""
+"""The page says what was not run, and leads with what real models meet."""
 
 import pytest
-from page_controls import TILES, choose, shown
-from sample_matrix import cell, finding, matrix_of
+from page_controls import TILES, tile
+from sample_matrix import cell, finding, matrix_of, two_backends
 
 from oracle.core.cause import Cause
 from oracle.core.finding import Workaround
-from oracle.discovery.names import catalogue_names
 from oracle.report import markdown
-
-
-def two_backends():
-    cells = [cell(op, "torch.tvm") for op in sorted(catalogue_names()) if op != "erf"]
-    return matrix_of([*cells, cell("conv2d", "torch.coreml"), cell("relu", "torch.coreml")])
 
 
 def test_it_names_what_was_not_run_and_how_to_run_it(show):
@@ -79,6 +73,45 @@ def test_what_was_run_only_in_other_precisions_says_so(show, link, words):
     assert not page.is_visible("#absent") and page.evaluate(TILES)
 
 
+@pytest.mark.parametrize("link", ["q=conv2d float16", "q=conv2d, relu&precision=float16"])
+def test_an_op_that_shares_a_name_does_not_stand_for_one_that_was_not_run(show, link):
+    halves = [cell(op, "torch.tvm", dtype="float16") for op in ("conv2d_same", "relu")]
+    page = show(matrix_of([*two_backends().cells, *halves]), link=f"#{link}")
+    assert "The op conv2d was not run in float16" in page.inner_text("#absent")
+
+
+@pytest.mark.parametrize(
+    ("link", "words"),
+    [
+        ("source=torch&q=conv2d tf.tflite", "no cell of the route tf.tflite from PyTorch"),
+        ("route=torch.coreml&q=relu, silu", "no cell of the op silu from PyTorch"),
+    ],
+)
+def test_what_the_view_leaves_no_cell_of_says_so(show, link, words):
+    page = show(matrix_of([*two_backends().cells, cell("conv2d", "tf.tflite")]), link=f"#{link}")
+    assert words in page.inner_text("#absent")
+
+
+def test_a_pass_is_marked_where_its_twin_fails_for_any_shapes(show):
+    conditions = {"add": {"scalar": 1e-8}, "sub": {"dynamic": "static"}}
+    cells = [cell(op, "torch.tvm", finding(cause=op, clauses=[x])) for op, x in conditions.items()]
+    cells += [cell(op, "torch.tvm", shapes="dynamic") for op in conditions]
+    page = show(matrix_of(cells))
+    marked = [name for name, text in page.evaluate(TILES).items() if "†" in text]
+    assert marked == ["add[torch.tvm-dynamic]"]
+    tile(page, marked[0]).click()
+    page.click("#unmet a")
+    assert "static shapes" in page.inner_text("dialog") and page.is_visible(".finding[open]")
+
+
+def test_a_cause_shows_each_workaround_that_was_run_once(show):
+    tried = [Workaround("gathers", 5, 5, by_fix=True)]
+    cells = [cell(op, "torch.tvm", finding(cause="c", workarounds=tried)) for op in ("add", "sub")]
+    page = show(matrix_of(cells), link="#cause=c")
+    commands = page.locator("#run pre").all_inner_texts()
+    assert commands == ["oracle fix MODEL --routes torch.tvm -o ship"]
+
+
 def test_it_names_what_a_precision_was_not_run_for(show):
     cells = [cell(op, x) for op in ("relu", "cumsum") for x in ("torch.tvm", "torch.coreml")]
     cells += [cell("relu", "torch.coreml", dtype=name) for name in ("int8", "float16")]
@@ -98,40 +131,6 @@ def test_findings_of_one_cause_are_told_apart_by_their_conditions(show):
     page.click("a.tile")
     first, second = page.locator(".finding > summary").all_inner_texts()
     assert "A window is lost" in first and "when stride=2" in first and "when padding=1" in second
-
-
-def test_search_takes_pasted_code_and_lists(show):
-    page = show(two_backends())
-    for query, first in {
-        "F.relu(F.max_pool2d(x, 2))": ["relu", "max_pool2d"],
-        "y = torch.tanh(x @ w + b).mean(1)": ["tanh", "mean", "matmul", "add"],
-        "['aten.silu.default', \"aten.cumsum.default\"]": ["silu", "cumsum"],
-        "{silu, cumsum}": ["silu", "cumsum"],
-        "F.silu(x), cumsum": ["silu", "cumsum"],
-        "silu, foo, bar, baz, qux": ["silu"],
-        "silu foo bar": ["silu"],
-    }.items():
-        choose(page, q=query)
-        assert shown(page)[: len(first)] == first, query
-    assert "named foo or bar" in page.inner_text("#unmatched")
-    choose(page, q="frobnicate")
-    assert "named frobnicate" in page.inner_text("#unmatched")
-
-
-def test_a_backend_in_a_search_chooses_its_columns(show):
-    page = show(two_backends())
-    for query, route in {"nn.Conv2d tvm": "torch.tvm", "conv2d on Core ML": "torch.coreml"}.items():
-        choose(page, q=query)
-        assert shown(page)[0] == "conv2d"
-        assert all(route in name for name in page.evaluate(TILES))
-
-
-def test_a_row_that_does_not_apply_is_not_counted(show):
-    cells = [cell(op, "tf.onnx.tvm") for op in ("add", "sub")]
-    page = show(matrix_of([*cells, cell("fold", "tf.onnx.tvm", sizes={}, status="not-applicable")]))
-    assert shown(page) == ["add", "sub"] and "Of 2 ops" in page.inner_text("#totals")
-    choose(page, q="add, fold, sub")
-    assert "fold" in shown(page) and page.inner_text("#shown").startswith("2 ops")
 
 
 def test_causes_that_real_models_meet_come_first_and_kinds_are_counted_apart(show):
@@ -176,7 +175,10 @@ def test_the_command_has_what_the_workaround_was_run_with(show):
 def test_it_fits_a_phone_on_its_side(show):
     routes = ["torch.tvm", "torch.coreml", "torch.openvino", "torch.executorch", "torch.coreai"]
     cells = [cell("add", route, shapes=x) for route in routes for x in ("static", "dynamic")]
-    page = show(matrix_of(cells), width=844, height=390)
+    notes = [f"This is note {number} on how the run was made." for number in range(4)]
+    cells += [cell("add", "tf.tflite"), cell("add", "torch.tvm", dtype="float16")]
+    page = show(matrix_of(cells, notes=notes), width=844, height=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 844
-    assert page.locator("#matrix tbody tr").first.bounding_box()["y"] < 340
+    assert page.locator("#matrix tbody tr").first.bounding_box()["y"] < 300
+    assert page.locator("select[name=precision]").bounding_box()["width"] > 75
     assert len(page.evaluate(TILES)) == 10 and not page.is_visible("#matrix thead")

@@ -109,7 +109,7 @@ def test_hostile_text_stays_text(show):
         history=[Summary(text, 0, {text: 1}, 0)],
     )
     page = show(matrix, {text: text}, "#" + urlencode({"source": text, "precision": text}))
-    assert page.text_content(".name") == page.text_content("main > .remark") == text
+    assert page.text_content(".name") == page.text_content("#notes p") == text
     page.click("a.tile")
     for place in (".script", ".what", ".rewrite pre", ".advice p", "dialog [data-cause]"):
         assert page.text_content(place) == text

@@ -26,7 +26,12 @@ function precisionNote({ kind, name, precision, ops }) {
 }
 
 // `ops` are those that the search names, so that the command runs no others.
-function absentNote({ kind, name, precision, ops = [] }) {
+function absentNote({ kind, name, precision, isOutside, ops = [] }) {
+  if (isOutside) {
+    const from = state.source === ALL ? "" : ` from ${data.sources[state.source]}`;
+    const rest = `${from} with the other choices of this view, so nothing below covers it.`;
+    return element("p", {}, `This report has no cell of the ${FIELDS[kind] ?? kind} `, element("b", {}, name), rest);
+  }
   if (precision) return precisionNote({ kind, name, precision, ops });
   // The routes of a backend that was not run are not listed apart from it.
   const backend = data.places.find((place) => place.kind === kind && place.name === name)?.backend;

@@ -44,6 +44,7 @@ function cellDetail(cell) {
       element("p", { id: "verdict" }, resultChip(entry), ` on ${casesText(state)}. `),
       meaning && element("p", {}, small(data.terms[entry.group || entry.word])),
       element("div", { id: "in-view" }, inView.map(note)),
+      unmetList(cell),
       others.length > 0 && heading(term("finding", "Findings"), " on other cases"),
       element("div", { id: "out-of-view" }, others.map(note)),
       data.ordinary && cell.dtypes.length > 0 && [heading("By dtype"), dtypeTable(cell)],
@@ -52,6 +53,12 @@ function cellDetail(cell) {
       otherRoutes(cell),
     ],
   ];
+}
+
+function unmetList(cell) {
+  const hits = unmetFindings(cell, state);
+  const title = hits.length > 0 && heading(term("†"), ` Found with ${hits[0].cell.shapes} shapes, and not ruled out here`);
+  return title && [title, element("ul", { id: "unmet", class: "hits" }, hits.map(hitItem))];
 }
 
 function findingNote(finding, cell) {
@@ -109,6 +116,30 @@ function otherRoutes(cell) {
   return [title, table("other-routes", [term("route"), ...shapes], rows)];
 }
 
+// A finding in a list, with a link to its cell.
+function hitItem({ cell, finding }) {
+  const facts = [
+    variantOf(cell),
+    term(finding.ordinary ? "ordinary" : "edge"),
+    finding.dtypes.some((dtype) => dtype !== cell.precision) && `${finding.dtypes.join(", ")} data`,
+    finding.sizeText,
+  ];
+  const target = { ...NO_DETAIL, cell: cell.name, finding: finding.id };
+  const name = link(target, `${cell.op} on ${cell.route}`);
+  const when = element("p", {}, element("code", {}, finding.condition));
+  return element("li", {}, chip(finding.word), " ", name, " ", small(spaced(facts, " · ")), when);
+}
+
+// Each command once, as the first of the findings that has it shows it.
+function workaroundsOf(hits) {
+  const found = hits.flatMap(({ cell, finding }) =>
+    all(".rewrite:has(pre)", fromMarkup(finding.markup)).map((tried) => ({ cell, tried })),
+  );
+  const distinct = [...groupBy(found, ({ tried }) => one("pre", tried).textContent).values()];
+  const rows = distinct.map(([{ cell, tried }]) => [element("dt", {}, `${cell.op} on ${cell.route}`), tried]);
+  return rows.length > 0 && [heading(term("rewrite", "Workarounds"), " that were run"), element("dl", { id: "run" }, rows)];
+}
+
 function causeDetail(cause) {
   const hits = data.cells.flatMap((cell) =>
     cell.findings.filter((each) => each.cause === cause.id).map((finding) => ({ cell, finding })),
@@ -116,27 +147,16 @@ function causeDetail(cause) {
   hits.sort((a, b) => worstFirst(a.finding, b.finding));
   const isInView = ({ cell, finding }) =>
     isChosen(cell, state) && entryOf(cell, state).findings.includes(finding);
-  const item = ({ cell, finding }) => {
-    const facts = [
-      variantOf(cell),
-      term(finding.ordinary ? "ordinary" : "edge"),
-      finding.dtypes.some((dtype) => dtype !== cell.precision) && `${finding.dtypes.join(", ")} data`,
-      finding.sizeText,
-    ];
-    const target = { ...NO_DETAIL, cell: cell.name, finding: finding.id };
-    const name = link(target, `${cell.op} on ${cell.route}`);
-    const when = element("p", {}, element("code", {}, finding.condition));
-    return element("li", {}, chip(finding.word), " ", name, " ", small(spaced(facts, " · ")), when);
-  };
   const list = (id, title, own) =>
     own.length > 0 && [
       heading(term("finding", counted(own.length, "finding")), title),
-      element("ul", { id, class: "hits" }, own.map(item)),
+      element("ul", { id, class: "hits" }, own.map(hitItem)),
     ];
   return [
     prose(cause.title),
     [
       fromMarkup(cause.markup),
+      workaroundsOf(hits),
       list("in-view", " in this view", hits.filter(isInView)),
       list("out-of-view", " outside this view", hits.filter((hit) => !isInView(hit))),
     ],

@@ -146,5 +146,7 @@ addEventListener("popstate", () => {
   typing = false;
   draw();
 });
+// On a phone, open notes would fill the first screen.
+if (matchMedia("(max-width: 46rem), (max-height: 30rem)").matches) one("#notes")?.removeAttribute("open");
 draw();
 document.body.classList.add("ready");

@@ -74,6 +74,7 @@ function tile([entry], shapes) {
   if (!entry) return element("span", { class: "tile none" }, shapesLabel(shapes), "not tested");
   const { cell, findings, word } = entry;
   const only = findings.length === 1 ? findings[0].id : "";
+  const doubt = entry.group === "pass" && unmetFindings(cell, state).length > 0 && "†";
   const attributes = {
     class: `tile ${entry.tags.includes(state.show) ? tone(word) : "none"}`,
     href: address({ ...NO_DETAIL, cell: cell.name, finding: only }),
@@ -84,7 +85,7 @@ function tile([entry], shapes) {
     "a",
     attributes,
     shapesLabel(shapes),
-    element("b", {}, word === "other dtype" ? `no ${state.dtype}` : wordOf(entry)),
+    element("b", {}, word === "other dtype" ? `no ${state.dtype}` : wordOf(entry), doubt),
     " ",
     element("span", { class: "count" }, countOf(entry)),
     cell.tags.length > 0 && element("i", {}, cell.tags.join(", ")),

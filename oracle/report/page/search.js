@@ -58,19 +58,10 @@ function byText(query, texts) {
   return found.length || general.length < 4 ? found : having(general);
 }
 
-const CALL = /[A-Za-z_][\w.:]*(?=\()/g;
-const OPERATORS = { "+": "add", "-": "sub", "*": "mul", "/": "div", "@": "matmul", "**": "pow" };
-
-// The names in a query. Code gives each function that it calls, however deep, and its operators.
+// The names in a query, and whether it is a list of them. Code always is.
 function termsOf(query) {
-  const calls = query.match(CALL) ?? [];
-  if (calls.length) {
-    const signs = query.split(/\s+/).filter((each) => Object.hasOwn(OPERATORS, each));
-    // What stands beside the calls is a name of an op only if it has a namespace, or a comma after.
-    const outside = query.replace(/[\w.:]*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)/g, "(");
-    const others = outside.split(/[,;]/).map((each) => each.trim()).filter((each) => /^[\w.:]+$/.test(each));
-    return { terms: unique([...calls, ...others, ...signs.map((sign) => OPERATORS[sign])]), isList: true };
-  }
+  const inCode = opsInCode(query);
+  if (inCode.length) return { terms: inCode, isList: true };
   const bare = query.replace(/[[\]{}()'"`]/g, " ");
   const phrases = bare.split(/[,;]/).map((each) => each.trim()).filter(Boolean);
   // "layer norm" is one name, and "relu gelu" is two.
@@ -87,7 +78,7 @@ function matchesOf(query, texts) {
   const named = terms.map(byExactName);
   const unmatched = terms.filter((_, place) => !named[place].length);
   const inText = unmatched.length ? byText(query, texts) : [];
-  if (terms.length === 1) {
+  if (terms.length === 1 && !isList) {
     const matches = [...byName(terms[0]), ...inText];
     // `nn.Fold` is near `unfold`, and the reader must not take one for the other.
     const isFullName = terms[0].includes(".") && !inText.length;
@@ -116,13 +107,13 @@ function placesIn(query) {
   return places.length && isShort ? { places, rest } : { places: [], rest: query };
 }
 
-// Gives `found`, a map from op to its best match; `unmatched`; and in `named`, for each term that
-// is a name, the ops that have it.
+// Gives `found`, a map from op to its best match; `unmatched`; and in `meant`, for each term that
+// is a name, the op that it names best.
 function search(query, texts) {
   const { matches, unmatched } = matchesOf(query, texts);
   const found = new Map();
   for (const match of matches) if (!found.has(match.op)) found.set(match.op, match);
   const isByText = matches.every((match) => match.words);
-  const named = (isByText ? [] : termsOf(query).terms).map((term) => byExactName(term).map((name) => name.op));
-  return { found, unmatched, named: named.filter((ops) => ops.length) };
+  const best = (isByText ? [] : termsOf(query).terms).flatMap((term) => byExactName(term).slice(0, 1));
+  return { found, unmatched, meant: unique(best.map((name) => name.op)) };
 }

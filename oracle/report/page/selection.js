@@ -38,35 +38,50 @@ function onlyInOtherPrecisions(asked, precision) {
   return others.filter(lacks).map((place) => ({ ...place, precision }));
 }
 
+// Those of `asked` that the view's other choices, such as its source framework, leave no cell of.
+function outsideView(asked, chosen) {
+  const lacks = (place) => !chosen.some((cell) => isAt(cell, [place]));
+  return asked.filter(lacks).map((place) => ({ ...place, isOutside: true }));
+}
+
+// The findings of a cell's twin with the other kind of shapes, where nothing says that shapes matter.
+function unmetFindings(cell, view) {
+  const other = cell.shapes === "static" ? "dynamic" : "static";
+  const twin = cells.get(cell.name.replace(`-${cell.shapes}`, `-${other}`));
+  const isUnmet = (finding) =>
+    finding.forAnyShapes && !cell.findings.some((own) => own.cause === finding.cause);
+  return twin ? entryOf(twin, view).findings.filter(isUnmet).map((finding) => ({ cell: twin, finding })) : [];
+}
+
 // Gives `rows`, each an op with its entries and its match; the search's `unmatched` terms; and
 // what it names that is `absent` from the report.
-function select(given) {
-  if (given.lacking.length) return { rows: [], unmatched: [], absent: [] };
-  const { places, rest } = placesIn(given.q);
-  const precision = places.find((place) => place.kind === "precision")?.name;
-  const dtype = given.dtype === given.precision ? precision : given.dtype;
-  const view = precision ? { ...given, precision, dtype } : given;
+function select(view) {
+  if (view.lacking.length) return { rows: [], unmatched: [], absent: [] };
+  const { places, rest } = placesIn(view.q);
   const chosen = data.cells.filter((cell) => isChosen(cell, view) && isAt(cell, places));
   const byOp = groupBy(chosen.map((cell) => entryOf(cell, view)), (entry) => entry.cell.op);
   const absent = places.filter(({ kind, name }) => !data.cells.some((cell) => isAt(cell, [{ kind, name }])));
   const route = view.route === ALL ? [] : [{ kind: "route", name: view.route }];
   absent.push(...onlyInOtherPrecisions([...route, ...places], view.precision));
+  if (!absent.length) absent.push(...outsideView(places, chosen));
   if (!rest.trim()) {
     const rows = [...byOp.keys()].sort().map((op) => ({ op, entries: byOp.get(op), match: {} }));
     return { rows: rows.filter(applies), unmatched: [], absent };
   }
   const textOf = ({ cell, findings }) => [cell.text, ...findings.map((f) => f.text)].join(" ");
   const texts = new Map([...byOp].map(([op, own]) => [op, own.map(textOf).join(" ")]));
-  const { found, unmatched, named } = search(rest, texts);
+  const { found, unmatched, meant } = search(rest, texts);
   const rows = [...found].map(([op, match]) => ({ op, entries: byOp.get(op), match }));
-  const meant = unique(named.map(([best]) => best));
   for (const [place, each] of absent.entries()) absent[place] = { ...each, ops: meant };
-  const missed = named.filter((ops) => ops.every((op) => absentOf("op", op))).map(([best]) => best);
-  absent.push(...unique(missed).map((name) => ({ kind: "op", name })));
-  const unseen = named.filter((ops) => !ops.some((op) => byOp.has(op)));
-  const asked = unique(unseen.map(([best]) => best)).map((name) => ({ kind: "op", name }));
-  absent.push(...onlyInOtherPrecisions(asked, view.precision));
-  return { rows: rows.filter((row) => row.entries), unmatched, absent };
+  // Another op that shares its name does not stand for one that has no row.
+  for (const op of meant.map((name) => ({ kind: "op", name }))) {
+    const [elsewhere] = onlyInOtherPrecisions([op], view.precision);
+    if (absentOf("op", op.name)) absent.push(op);
+    else if (elsewhere) absent.push(elsewhere);
+    else if (chosen.length) absent.push(...outsideView([op], chosen));
+  }
+  const isShown = (row) => row.entries && (applies(row) || meant.includes(row.op));
+  return { rows: rows.filter(isShown), unmatched, absent };
 }
 
 const withTag = (rows, tag) => rows.filter((row) => row.entries.some((e) => e.tags.includes(tag)));

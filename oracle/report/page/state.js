@@ -38,8 +38,17 @@ const CHOICES = {
 // These only choose among what is there, so the default will do for a value that is not.
 const HARMLESS = ["view", "show", "cases"];
 
+// A precision in the search chooses the view's, so that the controls and the captions name it.
+function withSearchedPrecision(given) {
+  const precision = placesIn(given.q ?? "").places.find((place) => place.kind === "precision")?.name;
+  if (!CHOICES.precision().includes(precision)) return given;
+  const follows = given.dtype === (given.precision ?? CHOICES.precision()[0]);
+  return { ...given, precision, dtype: follows ? precision : given.dtype };
+}
+
 // Fill in the defaults. `lacking` has the values that were asked for, and that this report lacks.
-function complete(given) {
+function complete(asked) {
+  const given = withSearchedPrecision(asked);
   const state = { defaults: {}, lacking: [] };
   for (const [name, choices] of Object.entries(CHOICES)) {
     const values = choices(state);
