@@ -61,12 +61,19 @@ def warp():
     sample = lambda x, grid: functional.grid_sample(x, grid, align_corners=False)
     return Call(sample).eval(), (torch.rand(2, 1, 4, 4), torch.rand(2, 3, 3, 2))
 """
+REWRITES = """
+from oracle import rewrite
+
+@rewrite("aten.avg_pool2d")
+def own_sums(op, x, kernel, *others):
+    return op(x, kernel) * (kernel[0] * kernel[1])
+"""
 
 
-def printed_for(op, backend, pytester, tab):
+def printed_for(op, backend, pytester, tab, *options):
     """The workarounds of the op's static cell, each with the text that the page shows for it."""
     arguments = f"--backends={backend}", f"--oracle-ops={op}", "--oracle-examples=6", "-k=static"
-    arguments += "--oracle-explain=0.001", "--oracle-set=tvm.pipeline=fused"
+    arguments += "--oracle-explain=0.001", "--oracle-set=tvm.pipeline=fused", *options
     assert pytester.runpytest_subprocess(*arguments).ret == 1
     (cell,) = [each for each in read_matrix(Path("reports/latest")).cells if each.findings]
     for finding in (each for each in cell.findings if each.ordinary):
@@ -97,3 +104,13 @@ def test_every_snippet_runs_as_it_is_printed(pytester, tab, monkeypatch):
                 torch.testing.assert_close(scope["op"](x), expected)
     # A matrix for a constant grid would not serve the cases in which the grid is an input.
     assert whole == {"by_scaling", "avg_pool_padded", "gathers"}
+
+
+def test_a_command_applies_the_users_own_rewrite(pytester, tab, monkeypatch, capsys):
+    monkeypatch.delenv("PYTEST_ADDOPTS")
+    pytester.makepyfile(**{"cases/mine": SPECS, "models": MODELS, "my rewrites": REWRITES})
+    printed = printed_for("sum_pool", "ort", pytester, tab, "--oracle-rewrites=my rewrites.py")
+    (text,) = {text for _, workaround, text in printed if workaround.rewrite == "own_sums"}
+    capsys.readouterr()
+    assert main(shlex.split(text.replace("MODEL", "models.py:sum_pool"))[1:]) == 0
+    assert "own_sums" in capsys.readouterr().out
