@@ -43,6 +43,11 @@ def within_one(draw: Any) -> Any:
     return values
 
 
+def small_in_float16(p: Params) -> Fill | None:
+    """For an op with a step that larger values overflow, which leaves it no right answer."""
+    return within_one if p.precision == "float16" else None
+
+
 def from_one(draw: Any) -> Any:
     return abs(draw.values).clip(1)
 

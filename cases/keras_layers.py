@@ -4,6 +4,7 @@ from typing import Any
 
 from oracle import Params, Spec, Tensor
 
+from .fills import small_in_float16
 from .normalization import standardised
 from .strategies import magnitudes
 
@@ -153,8 +154,9 @@ keras_attention = Spec(
     "keras_attention",
     params={**BATCH, "heads": (2, 1), "keys": (3, 1)},
     inputs=lambda p: {
-        "x": Tensor((p.batch, 2, 3)),
-        "other": Tensor((p.batch, p.keys, 3)),
+        # A score is a product of four inputs.
+        "x": Tensor((p.batch, 2, 3), fill=small_in_float16(p)),
+        "other": Tensor((p.batch, p.keys, 3), fill=small_in_float16(p)),
         **weights(*[(3, p.heads, 2)] * 3, (p.heads, 2, 3)),
     },
     tf=attention,

@@ -4,6 +4,7 @@ from typing import Any
 
 from oracle import Params, Spec, Tensor
 
+from .fills import small_in_float16
 from .near_misses import is_tf, mean, outputs, pattern
 
 
@@ -14,7 +15,9 @@ def normalised(p: Params) -> dict[str, Tensor]:
         sizes = (p.batch,) * p.rank
     scales = {"scale per row": (*sizes[1:-1], 1), "scale of higher rank": (2, *[1] * p.rank)}
     scale = Tensor(scales.get(p.change, sizes[-1:]), weight=True)
-    x = Tensor((*sizes[:-1], 1) if p.change == "input broadcasts" else sizes)
+    # The error models know that squares may overflow, and not that fourth powers may.
+    fill = small_in_float16(p) if p.change == "exponent" else None
+    x = Tensor((*sizes[:-1], 1) if p.change == "input broadcasts" else sizes, fill=fill)
     return {"x": x, "scale": scale}
 
 

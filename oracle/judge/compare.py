@@ -29,7 +29,9 @@ def compare(
             message = f"output{want.path}: expected shape {want.value.shape}, got {got.shape}"
             return Verdict(outcome="shape", message=message)
     for want, got in pairs:
-        if got.dtype.name not in (want.dtype, narrows.get(want.dtype)):
+        # A converter that holds float64 as float32 may lower that to float16 too.
+        narrow = narrows.get(want.dtype, want.dtype)
+        if got.dtype.name not in (want.dtype, narrow, narrows.get(narrow)):
             message = f"output{want.path}: expected dtype {want.dtype}, got {got.dtype}"
             return Verdict(outcome="dtype", message=message)
     return combine([_values(output, *pair) for output, pair in enumerate(pairs)])

@@ -300,6 +300,13 @@ def test_a_narrowing_counts_only_where_it_is_declared():
     assert outcome(want, np.array([1, -2], "int16"), narrows) == "dtype"
 
 
+def test_a_narrowed_output_may_be_lowered_too():
+    want, narrows = expect([1.5, -2], dtype="float64"), {"float64": "float32"}
+    assert outcome(want, np.float16([1.5, -2]), narrows) == "dtype"
+    assert outcome(want, np.float16([1.5, -2]), narrows | {"float32": "float16"}) == "pass"
+    assert outcome(want, np.float16([1.5, 2]), narrows | {"float32": "float16"}) == "value"
+
+
 def test_a_result_that_the_narrow_type_cannot_hold_is_unverified():
     want = expect([2**32 + 1], dtype="int64")
     assert outcome(want, np.array([1], "int32"), {"int64": "int32"}) == "unverified"
