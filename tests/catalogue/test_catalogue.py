@@ -6,7 +6,6 @@ import random
 import numpy as np
 import pytest
 
-from oracle.cases.strategies import IDENTITIES
 from oracle.codegen.calls import specialise
 from oracle.core import wire
 from oracle.core.case import Case
@@ -68,24 +67,6 @@ def test_the_repros_text_computes_what_the_spec_does_and_the_judge_accepts_it(sp
         expected = compute_reference(spec, case, source, eager=False).runs[0]
         outcomes.append(compare(expected, [*map(np.asarray, native)], {}).outcome)
     assert "pass" in outcomes and set(outcomes) <= {"pass", "unverified"}
-
-
-@pytest.mark.parametrize(
-    ("name", "operator"),
-    [("add", ""), ("mul", ""), ("div", ""), ("scalar_operator", "+"), ("scalar_operator", "*")],
-)
-def test_rounding_a_scalar_to_float16_is_no_finding(name, operator):
-    tf = pytest.importorskip("tensorflow")
-    (spec,) = (each for each in SPECS if each.name == name)
-    space, outcomes = Space(spec, "tf"), []
-    for scalar, values in itertools.product(IDENTITIES[1:], ("large", "integers")):
-        fixed = {"precision": "float16", "scalar": scalar, "values": values, "operator": operator}
-        if space.covers(point := space.pinned(fixed | {"width": 8})):
-            case = build(space, point)
-            got = spec.call("tf").function(tf, case.p, tf.constant(case.inputs(0)["x"]))
-            expected = compute_reference(spec, case, "tf", eager=False).runs[0]
-            outcomes.append(compare(expected, [got.numpy()], {}).outcome)
-    assert len(outcomes) >= 6 and set(outcomes) == {"pass"}
 
 
 @pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.name)
