@@ -43,9 +43,13 @@ def within_one(draw: Any) -> Any:
     return values
 
 
-def small_in_float16(p: Params) -> Fill | None:
-    """For an op with a step that larger values overflow, which leaves it no right answer."""
-    return within_one if p.precision == "float16" else None
+def in_float16_at_most(p: Params, limit: float) -> Fill | None:
+    """Scales down values that would overflow a step of the op, and so leave no right answer."""
+
+    def scaled(draw: Any) -> Any:
+        return draw.values * (limit / max(limit, abs(draw.values).max(initial=0)))
+
+    return scaled if p.precision == "float16" else None
 
 
 def from_one(draw: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 from oracle import Params, Spec, Tensor
 
-from .fills import small_in_float16
+from .fills import in_float16_at_most
 from .normalization import standardised
 from .strategies import magnitudes
 
@@ -155,8 +155,8 @@ keras_attention = Spec(
     params={**BATCH, "heads": (2, 1), "keys": (3, 1)},
     inputs=lambda p: {
         # A score is a product of four inputs.
-        "x": Tensor((p.batch, 2, 3), fill=small_in_float16(p)),
-        "other": Tensor((p.batch, p.keys, 3), fill=small_in_float16(p)),
+        "x": Tensor((p.batch, 2, 3), fill=in_float16_at_most(p, 1)),
+        "other": Tensor((p.batch, p.keys, 3), fill=in_float16_at_most(p, 1)),
         **weights(*[(3, p.heads, 2)] * 3, (p.heads, 2, 3)),
     },
     tf=attention,

@@ -4,7 +4,7 @@ from typing import Any
 
 from oracle import Params, Spec, Tensor
 
-from .fills import small_in_float16
+from .fills import in_float16_at_most
 from .near_misses import is_tf, mean, outputs, pattern
 
 
@@ -16,7 +16,7 @@ def normalised(p: Params) -> dict[str, Tensor]:
     scales = {"scale per row": (*sizes[1:-1], 1), "scale of higher rank": (2, *[1] * p.rank)}
     scale = Tensor(scales.get(p.change, sizes[-1:]), weight=True)
     # The error models know that squares may overflow, and not that fourth powers may.
-    fill = small_in_float16(p) if p.change == "exponent" else None
+    fill = in_float16_at_most(p, 4) if p.change == "exponent" else None
     x = Tensor((*sizes[:-1], 1) if p.change == "input broadcasts" else sizes, fill=fill)
     return {"x": x, "scale": scale}
 

@@ -42,5 +42,6 @@ def test_rounding_a_scalar_is_no_finding(name, operator):
 
 @pytest.mark.parametrize("name", ["rms_norm_pattern", "layer_norm_pattern", "keras_attention"])
 def test_no_step_of_a_pattern_overflows(name):
-    found = outcomes(name, change=["exponent"], values=("large", "ramp"), seed=(0, 1), batch=[3])
+    sizes = {"batch": [3], "width": [5], "rank": [2]}
+    found = outcomes(name, change=["exponent"], values=("large", "ramp"), seed=range(3), **sizes)
     assert "pass" in found and set(found) <= {"pass", "unverified"}
