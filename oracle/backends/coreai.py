@@ -157,6 +157,7 @@ BACKEND = Backend(
     requirement="pytest-op-oracle[coreai]",
     label=lambda: "Core AI",
     boilerplate=BOILERPLATE,
+    refusals="unable to handle call function op",
     open_file=_open_file,
     suffixes=(".aimodel",),
 )

@@ -209,7 +209,7 @@ BACKEND = Backend(
     label=lambda: "ExecuTorch",
     settings=("max_size",),
     logged=LOGGED,
-    refusals="is not in Core ATen opset",
+    refusals="is not in Core ATen opset|Missing out variants",
     open_file=_open_file,
     suffixes=(".pte",),
 )

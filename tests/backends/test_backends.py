@@ -187,6 +187,24 @@ def test_a_refusal_names_the_op_that_is_missing(run_cell, tmp_path, route, call,
     assert finding.kind == "unsupported" and reason in finding.message
 
 
+OWN_OP = """
+import torch
+
+torch.library.define("own::twice", "(Tensor x) -> Tensor")
+torch.library.impl("own::twice", "default", lambda x: x * 2)
+torch.library.register_fake("own::twice", torch.empty_like)
+"""
+
+
+@pytest.mark.parametrize("route", ["torch.executorch-portable", "torch.coreai"])
+def test_a_missing_op_of_another_library_is_a_refusal(run_cell, tmp_path, route):
+    source = SPEC.replace("x * a", "torch.ops.own.twice(x)", 1) + OWN_OP
+    # One process can define an op only once.
+    spec = spec_from(source.replace("own", re.sub(r"\W", "_", route)), tmp_path)
+    (finding,) = run_cell(spec, route, examples=1, budget=1e-9).cell.findings
+    assert finding.kind == "unsupported" and "twice" in finding.message
+
+
 def test_executorchs_complaints_about_the_cpu_are_not_taken_for_the_reason():
     printed = (
         "[cpuinfo_utils.cpp:87] Failed to open midr file /sys/devices/soc0/image_version\n"

@@ -25,7 +25,7 @@ def outcomes(name, **choices):
             case = build(space, point)
             inputs = {name: tf.constant(array) for name, array in case.inputs(0).items()}
             got = spec.call("tf").function(tf, case.p, **inputs)
-            expected = compute_reference(spec, case, "tf", eager=False).runs[0]
+            expected = compute_reference(spec, case, "tf", eager=True).runs[0]
             found.append(compare(expected, [got.numpy()], {}).outcome)
     return found
 
