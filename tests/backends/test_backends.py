@@ -1,6 +1,7 @@
 """A slice of every real route."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
