@@ -159,6 +159,7 @@ def facts_of(node: Node, precision: str) -> Point:
         facts[INPUT_LAYOUT] = orders.get(tuple(x.layout)) if x.layout else None
         if node.op.startswith("aten.") and len(x.shape) == 4:
             facts |= zip(("batch", "channels", "height", "width"), x.shape, strict=True)
+    facts |= _optional_tensors(node)
     if isinstance(given.get("other"), int | float):
         facts |= {"other": "scalar", "scalar": given["other"]}
     if "grid_sampler" in node.op:
@@ -169,6 +170,18 @@ def facts_of(node: Node, precision: str) -> Point:
         facts |= {"mode": mode[1].replace("_", "-"), "antialias": bool(mode[2]) or None}
         facts |= {"size": given.get("output_size"), "scale_factor": given.get("scale_factors")}
     return facts
+
+
+def _optional_tensors(node: Node) -> Point:
+    """Whether a layer has a weight and a bias. One that is passed as None is an attribute."""
+    if re.match(r"aten\.(linear|conv(_transpose)?\dd|_?convolution)\.", node.op):
+        return {"bias": len(node.tensors) > 2}
+    if re.match(r"aten\.(batch|instance)_norm\.", node.op):
+        return {name: name not in node.attributes for name in ("weight", "bias")}
+    if re.match(r"aten\.(layer|group|rms)_norm\.", node.op):
+        has_weight = len(node.tensors) > 1 and "weight" not in node.attributes
+        return {"weight": has_weight, "bias": len(node.tensors) > 1 + has_weight}
+    return {}
 
 
 def _names(known: Known, nodes: Sequence[Node]) -> bool:
