@@ -56,8 +56,8 @@ def try_library(runner: CaseRunner, failing: Sequence[Case]) -> list[Workaround]
     """The first of `failing` is the finding's own case."""
     route, verdict = runner.executor.route, runner.verdict(failing[0])
     # A converter's own precision is not in the graph that a rewrite is proved on.
-    cases = [*{case.id: case for case in failing if case.precision == DEFAULT}.values()]
-    if route.eager or verdict.outcome == "timeout" or failing[0].precision != DEFAULT:
+    cases = [*{case.id: case for case in failing}.values()]
+    if route.eager or verdict.outcome == "timeout" or any(x.precision != DEFAULT for x in cases):
         return []
     if any(map(callable, runner.executor.settings.values())):
         # What fails is the spec's own converter or pass.

@@ -15,6 +15,7 @@ CODE = {
     "y[:, 0] += x ** 2": "setitem add pow",
     "x[i] == y": "getitem eq",
     "x.float().sum(-1)": "cast sum",
+    "def forward(self, x): a, b = x.sum(0) return a": "sum",
     # None of these signs is an op on a tensor.
     "F.softmax(x, dim=-1, *rest, **more)": "softmax",
     "F.silu(x, 1e-5, 2 * 3, [1, 2], x.shape[0])": "silu",

@@ -7,6 +7,7 @@ const BINARY = {
 };
 const UNARY = { "-": "neg", "~": "bitwise_not" };
 const KEYWORDS = ["return", "yield", "if", "elif", "else", "while", "for", "in", "is", "and", "or", "not", "assert"];
+const DEFINES = ["def", "class"];
 const CAST = /\.(float|half|double|bfloat16|long|int|short|byte|bool|type|type_as)$/;
 const TRANSPOSE = /\.m?T(\.|$)/;
 // A number, a name with its namespace, a word in quotes, an operator, or any other character.
@@ -48,7 +49,8 @@ function opWithoutCall(token, place, tokens) {
 // Gives nothing for text that is not code.
 function opsInCode(text) {
   const tokens = text.match(TOKEN) ?? [];
-  const isCalled = (token, place) => isWord(token) && tokens[place + 1] === "(" && text.includes(`${token}(`);
+  const isCalled = (token, place) =>
+    isWord(token) && tokens[place + 1] === "(" && text.includes(`${token}(`) && !DEFINES.includes(tokens[place - 1]);
   const calls = tokens.filter(isCalled).map((name) => (CAST.test(name) ? "cast" : name.replace(/^\./, "")));
   // Without a call, a sentence has two words in a row, and a name such as `in-place` has no space.
   const isSentence = tokens.some((token, place) => isWord(token) && isWord(tokens[place + 1]));
@@ -56,6 +58,7 @@ function opsInCode(text) {
   if (!calls.length && (isSentence || !hasSyntax)) return [];
   // What stands beside the calls is the name of an op only if commas set it apart, as in a list.
   const outside = text.replace(/[\w.:]*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\[[^[\]]*\]/g, "(");
-  const listed = outside.split(/[,;]/).map((each) => each.trim()).filter((each) => /^[\w.:]+$/.test(each));
+  const phrases = outside.includes("=") ? [] : outside.split(/[,;]/).map((each) => each.trim());
+  const listed = phrases.filter((each) => /^[\w.:]+$/.test(each));
   return unique([...calls, ...listed, ...tokens.map(opWithoutCall).filter(Boolean)]);
 }
