@@ -20,6 +20,7 @@ from oracle.core import wire
 from oracle.core.product import Product
 from oracle.core.verdict import Verdict
 from oracle.errors import OracleError, UsageError
+from oracle.judge.exceptions import NOISE
 from oracle.progress import count, log
 from oracle.worker import messages
 
@@ -230,4 +231,6 @@ class Worker:
         # After a fatal signal faulthandler lists Python's frames, innermost first.
         fatal = next((i for i, line in enumerate(lines) if line.startswith("Fatal Python")), None)
         kept = lines if fatal is None else lines[: fatal + 1]
-        return "".join(f"\n{line[:300]}" for line in [line for line in kept if line.strip()][-6:])
+        last = [line[:1000] for line in kept if line.strip()][-6:]
+        # Reports get published, so they do not name the folders of this machine's packages.
+        return "".join(f"\n{NOISE.sub('', line)[:300]}" for line in last)

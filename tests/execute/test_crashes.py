@@ -30,7 +30,8 @@ def test_a_death_is_a_finding_and_the_cell_goes_on(run_cell, fault, kind, words)
     cell = run_cell(fault=fault, examples=4, pack=1, timeout=3, budget=1e-9).cell
     (finding,) = cell.findings
     assert (finding.kind, finding.stage, finding.case.params["gain"]) == (kind, "load", 3)
-    assert words in finding.message and "last words of the backend" in finding.message
+    assert words in finding.message
+    assert "backend.py:7] last words of the backend" in finding.message.splitlines()
     assert (cell.cases, cell.passed) == (4, 3)
 
 

@@ -21,7 +21,7 @@ def same_even(p):
 
 
 def die(how):
-    print("last words of the backend", file=sys.stderr, flush=True)
+    print("/home/someone/lib/backend.py:7] last words of the backend", file=sys.stderr, flush=True)
     how()
 
 
