@@ -66,6 +66,7 @@ class LibraryWorkarounds:
     def find(self, failure: Verdict) -> list[Workaround]:
         """One that passes on every case, or else each that passes on some, the best first."""
         found: list[Workaround] = []
+        dynamic = {case.id for case, _ in self.failing if case.shapes == "dynamic"}
         # Another machine cannot read the rewritten file, and another route may be broken.
         with (
             tempfile.TemporaryDirectory(prefix="oracle-") as folder,
@@ -79,7 +80,9 @@ class LibraryWorkarounds:
                 passed = {left[0][0].id} | self._passing(way, left[0][0])
                 workaround = replace(way.workaround, tried=len(self.failing), passed=len(passed))
                 workaround.fix_options = self._fix_options(way)
-                found.append(workaround)
+                # Shrinking may have fixed the first case's sizes. Passing only there is no help.
+                if not dynamic or dynamic & passed:
+                    found.append(workaround)
                 left = [each for each in left if each[0].id not in passed]
         whole = [each for each in found if each.passed == each.tried]
         return whole or sorted(found, key=lambda each: -each.passed)
