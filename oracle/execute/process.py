@@ -231,6 +231,7 @@ class Worker:
         # After a fatal signal faulthandler lists Python's frames, innermost first.
         fatal = next((i for i, line in enumerate(lines) if line.startswith("Fatal Python")), None)
         kept = lines if fatal is None else lines[: fatal + 1]
+        # Each line is cut first, since the pattern is slow on a very long one.
         last = [line[:1000] for line in kept if line.strip()][-6:]
-        # Reports get published, so they do not name the folders of this machine's packages.
+        # Reports get published, so they do not name the folders of source files.
         return "".join(f"\n{NOISE.sub('', line)[:300]}" for line in last)

@@ -80,7 +80,7 @@ class LibraryWorkarounds:
                 passed = {left[0][0].id} | self._passing(way, left[0][0])
                 workaround = replace(way.workaround, tried=len(self.failing), passed=len(passed))
                 workaround.fix_options = self._fix_options(way)
-                # Shrinking may have fixed the first case's sizes. Passing only there is no help.
+                # Shrinking may have made the first case static. Passing only it is no help.
                 if not dynamic or dynamic & passed:
                     found.append(workaround)
                 left = [each for each in left if each[0].id not in passed]

@@ -42,6 +42,7 @@ MISSING_KERNEL = re.compile(
 )
 # How a library says that a signal ended a program that it ran.
 EXIT_SIGNAL = re.compile(r"(?<=Error code: -)\d+\b")
+# Terminal colours, and the folders before the name of a source file.
 NOISE = re.compile(r"\x1b\[[0-9;]*m|\S*/(?=[\w.]+\.(cc|cpp|h|py))")
 
 
